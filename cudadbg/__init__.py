@@ -1,0 +1,1 @@
+"""Catch CUDA hangs from a notebook cell."""

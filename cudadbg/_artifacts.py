@@ -1,0 +1,68 @@
+"""What a build hands on: plain data that can be cached and sent to a worker."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    name: str  # as shown to the user; never an absolute path
+    text: str
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: str  # as C++ spells it, such as "float const*"
+    size: int
+    element: str | None = None  # NumPy name of the scalar, or of what the pointer points to; None if it has none
+    is_pointer: bool = False
+
+
+@dataclass
+class KernelInfo:
+    """The prober fills the first four fields, and the build the rest."""
+
+    symbol: str  # the name in the PTX
+    key: int  # what its warps write to the table to name their kernel
+    probed: bool
+    finite: bool  # proven to end by itself, and so left without probes
+    name: str = ""  # as the user wrote it, such as "scale<float>"
+    parameters: tuple[Parameter, ...] = ()
+    registers: int | None = None
+    plain_registers: int | None = None
+    static_shared: int = 0
+
+
+@dataclass
+class ProbedModule:
+    plain_ptx: str
+    ptx: str  # with probes
+    kernels: dict[str, KernelInfo]  # by symbol
+    first_site: int = 0
+    site_count: int = 0
+    notes: list[str] = field(default_factory=list)
+    sources: dict[str, SourceFile] = field(default_factory=dict)  # the user's own files, by their path in `.file`
+    # NumPy name of each `__device__` or `__shared__` variable's elements, by symbol, where the source tells.
+    variable_elements: dict[str, str] = field(default_factory=dict)
+    language: str = "cuda"  # or "triton", "numba"
+
+
+@dataclass
+class Program:
+    """A whole program: an executable for the GPU, or a shared library with `main` for the CPU device."""
+
+    path: str
+    modules: list[ProbedModule]
+    sources: list[SourceFile]
+    toolkit: str
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class KernelLibrary:
+    """Kernels without a `main`, to launch from Python."""
+
+    module: ProbedModule
+    cubin: bytes | None  # None when built for the CPU device, which runs `module.ptx`
+    toolkit: str
+    notes: list[str] = field(default_factory=list)

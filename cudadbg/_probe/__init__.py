@@ -1,0 +1,1 @@
+"""Rewrites PTX so that every resident thread publishes where it is."""

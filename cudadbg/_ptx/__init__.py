@@ -1,0 +1,1 @@
+"""One model of PTX, shared by the probes, the analyses and the CPU device."""
