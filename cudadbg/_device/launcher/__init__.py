@@ -1,0 +1,1 @@
+"""The warm worker that launches kernels from Python, on either device."""

@@ -1,0 +1,113 @@
+"""Stands between cudadbg and one child, and leaves none of the child's descendants behind.
+
+Run as a script, with a socket's descriptor as its argument. When the other end closes, for whatever reason, every
+descendant is killed. It imports little, because its start is part of every run.
+"""
+
+import ctypes
+import marshal
+import os
+import select
+import signal
+import struct
+import sys
+
+WORD = struct.Struct("i")
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_prctl = ctypes.CDLL(None).prctl
+
+
+def _tell(link: int, value: int) -> None:
+    try:  # noqa: SIM105  (contextlib takes longer to import than the rest of this script to run)
+        os.write(link, WORD.pack(value))
+    except OSError:
+        pass
+
+
+def _start(argv: list[str], environment: dict[str, str]) -> int:
+    """The child's pid, or minus the error number."""
+    errors, report_error = os.pipe()
+    pid = os.fork()
+    if pid == 0:
+        try:
+            os.setpgid(0, 0)
+            _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+            for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+                signal.signal(ignored_by_python, signal.SIG_DFL)
+            os.execvpe(argv[0], argv, environment)
+        except OSError as error:
+            _tell(report_error, -(error.errno or 1))
+        finally:
+            os._exit(127)
+    os.close(report_error)
+    failure = os.read(errors, WORD.size)
+    return int(WORD.unpack(failure)[0]) if failure else pid
+
+
+def _wait(pid: int, link: int, signals: int) -> None:
+    """Until the child has exited or cudadbg lets go."""
+    while not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+        if link in select.select([link, signals], [], [])[0] or signal.SIGTERM in os.read(signals, 4096):
+            return
+
+
+def _children() -> list[int]:
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            with open(f"/proc/{name}/stat", "rb") as stat:
+                if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                    found.append(int(name))
+        except (OSError, IndexError):
+            continue
+    return found
+
+
+def _kill_orphans() -> None:
+    """Descendants that left the child's group become our children as their parents die."""
+    try:
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0] == 0:
+                for orphan in _children():
+                    os.kill(orphan, signal.SIGKILL)
+                os.wait()
+    except ChildProcessError:
+        return
+
+
+def main() -> None:
+    # A low number, because select() cannot watch a high one.
+    link = os.dup(int(sys.argv[1]))
+    os.close(int(sys.argv[1]))
+    with open(link, "rb", closefd=False) as request:
+        try:
+            argv, environment, passed = marshal.load(request)
+        except EOFError:
+            return
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    signals, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake)
+    for number in (signal.SIGCHLD, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    pid = _start(argv, environment)
+    for descriptor in passed:
+        os.close(descriptor)
+    _tell(link, pid)
+    if pid < 0:
+        return
+    _wait(pid, link, signals)
+    os.kill(pid, signal.SIGKILL)
+    try:  # noqa: SIM105
+        os.killpg(pid, signal.SIGKILL)
+    except OSError:
+        pass
+    status = os.waitpid(pid, 0)[1]
+    _kill_orphans()
+    _tell(link, os.waitstatus_to_exitcode(status))
+
+
+if __name__ == "__main__":
+    main()
+    os._exit(0)
