@@ -13,6 +13,10 @@ TYPE_BYTES = {
 SPACES = frozenset({"global", "shared", "local", "const", "param"})
 
 
+class PtxError(Exception):
+    """Text that is not PTX, or is PTX of a kind that this model does not cover."""
+
+
 class Reg(NamedTuple):
     """A declared register."""
 

@@ -1,0 +1,1 @@
+"""Watches a worker from outside, and decides when a launch is hung."""
