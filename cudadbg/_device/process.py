@@ -165,7 +165,7 @@ class Child:
             for name, (ours, theirs) in zip(names, (stdout, stderr), strict=True):
                 their_ends.callback(os.close, theirs)
                 os.set_blocking(ours, False)
-                self._streams[ours] = (name, codecs.getincrementaldecoder("utf-8")("replace"))
+                self._streams[ours] = (name, codecs.getincrementaldecoder("utf-8")("surrogateescape"))
             text = None
             if stdin is not None:
                 text = their_ends.enter_context(open(shared_memory(), "w+b"))

@@ -1,0 +1,7 @@
+"""`python -m cudadbg`."""
+
+import sys
+
+from cudadbg._frontend.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""What users touch: the command line, the magics, the Python API and the pytest plugin."""

@@ -1,0 +1,130 @@
+"""The `cudadbg` command."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from cudadbg._errors import CudadbgError, UsageError
+from cudadbg._frontend.options import Parser, add_run_options, parsed_options
+
+_STATUSES = {"hung": 124, "timeout": 124, "fault": 125}
+_USAGE_STATUS = 2
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # the program's bytes, unchanged
+    try:
+        parser = _parser()
+        parsed = parser.read(sys.argv[1:] if argv is None else argv)
+        if parsed.command is None:
+            parser.print_help(sys.stderr)
+            return _USAGE_STATUS
+        return {"run": _run, "show": _show, "doctor": _doctor}[parsed.command](parsed)
+    except CudadbgError as error:
+        print(f"cudadbg: {error}", file=sys.stderr)
+        return _USAGE_STATUS
+    except KeyboardInterrupt:
+        print("cudadbg: interrupted.", file=sys.stderr)
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
+        return 128 + signal.SIGPIPE
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"cudadbg {version('cudadbg')}")
+        parser.exit()
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="cudadbg", description="Runs CUDA code and, when it hangs, shows where and why.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command")
+    run = commands.add_parser(
+        "run",
+        help="run a CUDA program or a Python script",
+        usage="cudadbg run FILE [FILE ...] [options] [-- program arguments]",
+        description="Runs a program. Its output goes to stdout and the diagnosis to stderr.",
+        epilog="Exit status: the program's own if it finished, 124 if it hung or timed out, 125 for a fault, "
+        "2 for a usage or compile error.",
+    )
+    run.add_argument("files", nargs="+", type=Path, metavar="FILE", help="the program's source files, or one script")
+    add_run_options(run)
+    show = commands.add_parser(
+        "show", help="print or convert a saved report", description="Prints a saved report, or converts it."
+    )
+    show.add_argument("report", type=Path, metavar="REPORT", help="a file from --json or Report.save")
+    show.add_argument("query", nargs="*", metavar="QUERY", help="as for %%cuda, such as: info threads block 3")
+    show.add_argument("--format", choices=("txt", "md", "json", "html"), default="txt", help="the form to print")
+    show.add_argument("--json", metavar="OUT", help="save as JSON instead of printing")
+    show.add_argument("--html", metavar="OUT", help="save the inspector as one HTML file instead of printing")
+    commands.add_parser("doctor", help="say what was found on this machine and what to install")
+    return parser
+
+
+def _run(parsed: argparse.Namespace) -> int:
+    from cudadbg._frontend.outcome import one_interrupt
+    from cudadbg._frontend.runs import run_files
+    from cudadbg._frontend.saving import Destinations
+    from cudadbg._views.terminal import TerminalStatus
+    from cudadbg._views.text import report_text
+
+    options = parsed_options(parsed)
+    destinations = Destinations(parsed, parsed.files)
+    status = TerminalStatus(sys.stderr)
+    line_open = False
+
+    def echo(stream: str, text: str) -> None:
+        nonlocal line_open
+        status.clear()
+        file = getattr(sys, stream)
+        print(text, end="", file=file, flush=True)
+        if text and (stream == "stderr" or file.isatty()):
+            line_open = not text.endswith("\n")
+
+    with one_interrupt():
+        try:
+            # The status rewrites its line, so it keeps off an unfinished one, such as a prompt.
+            record = run_files(parsed.files, options, echo, lambda now: None if line_open else status.update(now))
+        finally:
+            status.clear()
+        print("\n" * line_open + report_text(record).rstrip("\n"), file=sys.stderr)
+        destinations.save(record)
+    return _STATUSES.get(record.verdict, record.exit_code or 0)
+
+
+def _show(parsed: argparse.Namespace) -> int:
+    from cudadbg._frontend.saving import Destinations
+    from cudadbg._report.storage import load
+    from cudadbg._views.files import render
+    from cudadbg._views.info import answer
+
+    destinations = Destinations(parsed, [parsed.report])
+    if parsed.query and parsed.format != "txt":
+        raise UsageError("A query is answered as text, so it cannot go with --format.")
+    record = load(parsed.report)
+    destinations.save(record)
+    if parsed.query:
+        print(answer(record, " ".join(parsed.query)))
+    elif not destinations.paths:
+        print(render(record, parsed.format).rstrip("\n"))
+    return 0
+
+
+def _doctor(_parsed: argparse.Namespace) -> int:
+    from cudadbg._build.doctor import examine
+    from cudadbg._device.gpu.card import find_card
+
+    checkup = examine(find_card() if sys.platform == "linux" else None)
+    print(checkup.text)
+    return 0 if checkup.ok else 1

@@ -1,0 +1,66 @@
+"""The caller's own device arrays, reached through the context that CuPy or PyTorch already made."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from cuda.bindings import driver
+
+from cudadbg._errors import UsageError
+
+_IPC_HANDLE_BYTES = 64
+
+
+def _checked(result: tuple[Any, ...]) -> Any:
+    if result[0] != driver.CUresult.CUDA_SUCCESS:
+        raise UsageError(f"A device array cannot be used: CUDA reports {result[0].name} in this process.")
+    return result[-1]
+
+
+def _device_of(address: int) -> int:
+    attribute = driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    return int(_checked(driver.cuPointerGetAttribute(attribute, address)))
+
+
+@functools.cache
+def _primary_context(ordinal: int) -> Any:
+    return _checked(driver.cuDevicePrimaryCtxRetain(_checked(driver.cuDeviceGet(ordinal))))
+
+
+@contextlib.contextmanager
+def _settled(address: int) -> Iterator[None]:
+    """In the context of that memory, once the work queued there, on any stream, is done."""
+    _checked(driver.cuCtxPushCurrent(_primary_context(_device_of(address))))
+    try:
+        _checked(driver.cuCtxSynchronize())
+        yield
+    finally:
+        driver.cuCtxPopCurrent()
+
+
+def read(address: int, into: memoryview) -> None:
+    with _settled(address):
+        _checked(driver.cuMemcpyDtoH(np.frombuffer(into, np.uint8).ctypes.data, address, len(into)))
+
+
+def write(address: int, data: memoryview) -> None:
+    with _settled(address):
+        _checked(driver.cuMemcpyHtoD(address, np.frombuffer(data, np.uint8).ctypes.data, len(data)))
+        _checked(driver.cuCtxSynchronize())
+
+
+def share(address: int, size: int) -> tuple[bytes, int] | None:
+    """The IPC handle of the allocation and the offset in it. None for memory that cannot be shared, as a pool's."""
+    with _settled(address):
+        status, base, length = driver.cuMemGetAddressRange(address)
+        if status != driver.CUresult.CUDA_SUCCESS or address + size > int(base) + length or _device_of(address) != 0:
+            return None
+        status, handle = driver.cuIpcGetMemHandle(base)
+        if status != driver.CUresult.CUDA_SUCCESS:
+            return None
+        return ctypes.string_at(handle.getPtr(), _IPC_HANDLE_BYTES), address - int(base)

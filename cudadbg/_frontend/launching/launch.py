@@ -1,0 +1,123 @@
+"""One launch, in the warm worker. A quick one never meets the watchdog."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import dataclasses
+import os
+import threading
+import time
+
+from cudadbg._device.base import Launch
+from cudadbg._device.launcher.client import Launcher
+from cudadbg._device.launcher.messages import Progress, Request, SharingRefused
+from cudadbg._device.launcher.running import RunningLaunch
+from cudadbg._device.process import deferred_interrupts
+from cudadbg._errors import UsageError
+from cudadbg._frontend import deadline
+from cudadbg._frontend.launching.library import Library
+from cudadbg._frontend.launching.signature import Binding, Signature
+from cudadbg._frontend.launching.transfer import Transfer
+from cudadbg._frontend.outcome import one_interrupt, raise_unless_finished, remember
+from cudadbg._frontend.runs import complete
+from cudadbg._frontend.transcript import Transcript, print_output
+from cudadbg._options import Options
+from cudadbg._report.model import LaunchRecord, Record
+from cudadbg._views.notebook import RunDisplay
+from cudadbg._watchdog.watch import watch
+
+_QUICK_S = 0.02
+
+_launchers: dict[object, Launcher] = {}  # one for each device and schedule
+_turn = threading.Lock()
+
+
+@atexit.register
+def stop_workers() -> None:
+    while _launchers:
+        _launchers.popitem()[1].close()
+
+
+def _forget_workers() -> None:
+    global _turn
+    _launchers.clear()
+    _turn = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_forget_workers)
+
+
+def launch(library: Library, signature: Signature, binding: Binding, shape: Launch, timeout: float | None) -> None:
+    __tracebackhide__ = True
+    options = library.options
+    if (timeout := timeout or options.timeout or deadline.seconds) != options.timeout:
+        options = dataclasses.replace(options, timeout=timeout)
+    transfer = Transfer(signature.info.name, binding.arrays)
+    transcript = Transcript(print_output)
+    with one_interrupt(), _turn, RunDisplay() as display:
+        launcher = _warm_launcher(library, options)
+        launcher.child.on_output = transcript.write
+        try:
+            progress = _start(launcher, signature, transfer, shape, min(_QUICK_S, timeout or _QUICK_S))
+            if progress.ending and not progress.ending.fault:
+                record = _quick_record(launcher, signature, shape, progress)
+            else:
+                worker = RunningLaunch(launcher, signature.library.module, shape, progress, time.monotonic() - _QUICK_S)
+                record = watch(worker, timeout=timeout, schedule=options.schedule, on_status=display.update)
+                record.exit_code = None
+        except UsageError:
+            raise  # the device refused the launch, and the worker is none the worse
+        except BaseException:
+            launcher.close()
+            raise
+        record.stdout, record.stderr, cuts = transcript.finish()
+        record.notes += cuts
+        if record.verdict == "finished":
+            with deferred_interrupts():
+                transfer.receive()
+            display.finish(record, quiet=True)  # before the build's notes, which were shown when it was compiled
+        else:
+            launcher.close()
+        complete(record, options, signature.library.toolkit, library.notes, library.sources)
+        report = remember(record)
+    raise_unless_finished(report)
+
+
+def _warm_launcher(library: Library, options: Options) -> Launcher:
+    key = (library.card, options.schedule)
+    launcher = _launchers.get(key)
+    if launcher and launcher.child.returncode is None and launcher.child.poll() is not None:
+        print_output("stderr", "cudadbg: the worker had died. A new one starts, with fresh __device__ variables.\n")
+    if launcher is None or launcher.child.returncode is not None:
+        if launcher:
+            launcher.close()
+        launcher = _launchers[key] = Launcher(library.card, options, print_output)
+    return launcher
+
+
+def _start(launcher: Launcher, signature: Signature, transfer: Transfer, shape: Launch, seconds: float) -> Progress:
+    def attempt(may_share: bool) -> Progress:
+        request = Request(shape, *transfer.send(launcher, may_share=may_share))
+        return launcher.start(signature.library, request, seconds)
+
+    if launcher.card.backend == "gpu":
+        with contextlib.suppress(SharingRefused):
+            return attempt(may_share=True)
+    return attempt(may_share=False)
+
+
+def _quick_record(launcher: Launcher, signature: Signature, shape: Launch, progress: Progress) -> Record:
+    info, card = signature.info, launcher.card
+    entry = LaunchRecord(
+        info.name,
+        shape.grid,
+        shape.block,
+        cluster=shape.cluster,
+        shared_bytes=shape.shared_bytes,
+        cooperative=shape.cooperative,
+        probed=info.probed,
+        registers=info.registers,
+        plain_registers=info.plain_registers,
+    )
+    return Record("finished", card.backend, device=card.name, notes=progress.notes, launches=[entry])

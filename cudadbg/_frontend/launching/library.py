@@ -1,0 +1,138 @@
+"""The kernels of one source, and the choice among overloads and template instances for a call."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from cudadbg._artifacts import KernelLibrary
+from cudadbg._build.kernels import build_kernels, template_names
+from cudadbg._errors import UsageError
+from cudadbg._frontend.groups import is_header
+from cudadbg._frontend.launching import templates
+from cudadbg._frontend.launching.signature import Binding, Signature
+from cudadbg._frontend.runs import Project
+from cudadbg._frontend.target import choose_target
+from cudadbg._frontend.transcript import print_output
+from cudadbg._options import Options
+from cudadbg._ptx.model import Module
+from cudadbg._ptx.parse import PtxError, parse
+
+
+class Library:
+    def __init__(self, project: Project, options: Options) -> None:
+        self.options = options
+        self.sources = [project.sources[0], *filter(is_header, project.sources[1:])]
+        self._include_dirs = project.include_dirs
+        self.card, self.target_notes = choose_target(options)
+        built, module = self._build()
+        self.notes = [*self.target_notes, *built.notes, *built.module.notes]
+        self.signatures: dict[str, list[Signature]] = {}  # by name, without template arguments
+        for signature in _signatures(built, module):
+            self.signatures.setdefault(_base_name(signature.info.name), []).append(signature)
+        for name in map(_base_name, template_names(self.sources[0])):
+            self.signatures.setdefault(name, [])
+        if not self.signatures:
+            raise UsageError(f"{self.sources[0].name} has neither a main() nor a __global__ kernel.")
+        self.templates = {
+            name: templates.declarations(name, [source.text for source in self.sources])
+            for name, signatures in self.signatures.items()
+            if not signatures
+            or name in map(_base_name, template_names(self.sources[0]))
+            or any(map(_is_instance, signatures))
+        }
+        self._instances = {
+            _squeezed(signature.info.name): signature
+            for signatures in self.signatures.values()
+            for signature in filter(_is_instance, signatures)
+        }
+
+    def instance(self, name: str, arguments: Sequence[str]) -> Signature:
+        expression = f"{name}<{', '.join(arguments)}>"
+        if _squeezed(expression) not in self._instances:
+            built, module = self._build(expression)
+            found = [signature for signature in _signatures(built, module) if signature.info.name == expression]
+            self._instances[_squeezed(expression)] = found[0]
+            if module and any(
+                v.space == "global" and not v.name.startswith(("$", "_")) for v in module.variables.values()
+            ):
+                print_output(
+                    "stderr",
+                    f"cudadbg: {expression} was compiled apart, so it has its own __device__ variables. "
+                    "To share them, instantiate it in the source.\n",
+                )
+        return self._instances[_squeezed(expression)]
+
+    def resolve(self, name: str, values: Sequence[object]) -> tuple[Signature, Binding]:
+        candidates = self.signatures[name]
+        if name in self.templates:
+            deduced = [
+                self.instance(name, arguments)
+                for template, parameters in self.templates[name]
+                if (len(parameters) == len(values) or len(self.templates[name]) == 1)
+                and (arguments := templates.deduce(template, parameters, values)) is not None
+            ]
+            if deduced:
+                candidates = [*(signature for signature in candidates if not _is_instance(signature)), *deduced]
+            elif not candidates:
+                wanted = "; ".join(f"<{', '.join(template)}>" for template, _ in self.templates[name])
+                raise UsageError(
+                    f"The template arguments of {name}{wanted} do not follow from this call. "
+                    f'Give them first, as C++ text: {name}["float, 256"][grid, block](...).'
+                )
+        if len(candidates) == 1:
+            return candidates[0], candidates[0].bind(values)
+        return _best(name, candidates, values)
+
+    def _build(self, *instantiate: str) -> tuple[KernelLibrary, Module | None]:
+        source, *headers = self.sources
+        built = build_kernels(
+            source, self.options, self.card, headers=headers, include_dirs=self._include_dirs, instantiate=instantiate
+        )
+        try:
+            return built, parse(built.module.plain_ptx)
+        except PtxError:
+            return built, None
+
+
+def _signatures(built: KernelLibrary, module: Module | None) -> list[Signature]:
+    kernels = built.module.kernels.items()
+    return [Signature(built, info, module and module.functions[symbol].params) for symbol, info in kernels]
+
+
+def _best(name: str, candidates: Sequence[Signature], values: Sequence[object]) -> tuple[Signature, Binding]:
+    fitting, refusals = [], []
+    for signature in candidates:
+        try:
+            binding = signature.bind(values)
+        except UsageError as error:
+            refusals.append(f"  {error}")
+        else:
+            fitting.append(((binding.conversions, _is_instance(signature)), signature, binding))
+    if not fitting:
+        raise UsageError("\n".join([f"No version of {name} takes these arguments:", *refusals]))
+    best = min(rank for rank, _, _ in fitting)
+    winners = [(signature, binding) for rank, signature, binding in fitting if rank == best]
+    if len(winners) > 1:
+        raise UsageError(
+            "\n".join(
+                [
+                    f"These arguments fit several versions of {name}:",
+                    *(f"  {signature}" for signature, _ in winners),
+                    f'Pass NumPy scalars, such as np.float32(2), or give template arguments: {name}["..."][grid, block].',
+                ]
+            )
+        )
+    return winners[0]
+
+
+def _is_instance(signature: Signature) -> bool:
+    return signature.info.name.endswith(">")
+
+
+def _base_name(name: str) -> str:
+    return name.replace("(anonymous namespace)::", "").partition("<")[0]
+
+
+def _squeezed(expression: str) -> str:
+    return re.sub(r"\s", "", expression)

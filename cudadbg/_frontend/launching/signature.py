@@ -1,0 +1,185 @@
+"""Checks a call's arguments against a kernel's parameters, and lays them out as the kernel expects."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import math
+import re
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cudadbg._artifacts import KernelInfo, KernelLibrary, Parameter
+from cudadbg._errors import UsageError
+from cudadbg._frontend.launching.arrays import Array, as_array
+from cudadbg._ptx.model import Variable
+
+_FLOAT_FORMATS = {"float16": "<e", "float32": "<f", "float64": "<d", "complex64": "<ff", "complex128": "<dd"}
+_USUAL_ELEMENTS = {bool: "bool", int: "int32", float: "float64", complex: "complex128"}
+
+
+class ArrayArgument(NamedTuple):
+    name: str
+    at: int  # where its address goes in the parameters
+    array: Array
+    writable: bool  # by the kernel
+
+
+class Binding(NamedTuple):
+    parameters: bytes  # with null pointers
+    arrays: list[ArrayArgument]
+    conversions: int  # how far the arguments are from the parameters' own types, for choosing among overloads
+
+
+class _Mismatch(Exception):
+    """What the parameter needs, and what it got."""
+
+
+@dataclass
+class Signature:
+    library: KernelLibrary
+    info: KernelInfo
+    declared: Sequence[Variable] | None  # the parameters as the PTX declares them, if it could be read
+
+    def __str__(self) -> str:
+        return f"{self.info.name}({', '.join(f'{p.type} {p.name}' for p in self.info.parameters)})"
+
+    @functools.cached_property
+    def _offsets(self) -> list[int]:
+        offsets, end = [], 0
+        for index, parameter in enumerate(self.info.parameters):
+            align = self.declared[index].align if self.declared else min(parameter.size & -parameter.size, 8)
+            offsets.append(end + -end % max(align, 1))
+            end = offsets[-1] + parameter.size
+        return offsets
+
+    def bind(self, values: Sequence[object]) -> Binding:
+        parameters = self.info.parameters
+        if len(values) != len(parameters):
+            missing = ", ".join(f"'{parameter.name}'" for parameter in parameters[len(values) :])
+            raise UsageError(
+                f"{self} takes {len(parameters)} argument{'s' * (len(parameters) != 1)}, but got {len(values)}"
+                + (f": nothing for {missing}." if missing else ".")
+            )
+        data, arrays, conversions = bytearray(), [], 0
+        for index, (parameter, at, value) in enumerate(zip(parameters, self._offsets, values, strict=True)):
+            data += bytes(at - len(data))
+            try:
+                if parameter.is_pointer:
+                    data += bytes(parameter.size)
+                    conversions += parameter.element is None
+                    if value is not None:
+                        array = _array_for(parameter, value)
+                        arrays.append(ArrayArgument(parameter.name, at, array, not _points_to_const(parameter.type)))
+                elif parameter.element is None:
+                    is_scalar = bool(self.declared and self.declared[index].type != "b8")
+                    data += _opaque_bytes(parameter, value, is_scalar)
+                else:
+                    number = _number(value)
+                    data += _scalar_bytes(parameter.element, number)
+                    conversions += _conversions(parameter.element, value, number)
+            except _Mismatch as mismatch:
+                need, got = mismatch.args
+                raise UsageError(
+                    f"{self.info.name}: parameter '{parameter.name}' ({parameter.type}) needs {need}, but got {got}."
+                ) from None
+        return Binding(bytes(data), arrays, conversions)
+
+
+def element_of(value: object) -> str | None:
+    """The NumPy name of an array's elements, or of a scalar as C++ would type the same literal."""
+    if isinstance(value, np.generic):
+        return value.dtype.name
+    if array := as_array(value):
+        return array.element
+    if type(value) is int and not -(2**31) <= value < 2**31:
+        return "int64"
+    return _USUAL_ELEMENTS.get(type(value))
+
+
+@functools.cache
+def _points_to_const(spelling: str) -> bool:
+    pointee = re.sub(r"<.*>", "", spelling).rpartition("*")[0].rpartition("*")[2]
+    return bool(re.search(r"\bconst\b", pointee))
+
+
+def _described(value: object) -> str:
+    if array := as_array(value):
+        return f"an array of {array.element}"
+    return repr(value) if value is None or isinstance(value, int | float | complex) else f"a {type(value).__name__}"
+
+
+def _array_for(parameter: Parameter, value: object) -> Array:
+    array = as_array(value)
+    if array is None:
+        kind = f" of {parameter.element}" if parameter.element else ""
+        raise _Mismatch(f"a NumPy, CuPy or dense PyTorch array{kind}", _described(value))
+    if array.dtype.hasobject or not array.dtype.isnative:
+        raise _Mismatch("plain numbers in this machine's byte order", f"an array of {array.dtype}")
+    if parameter.element not in (None, array.element):
+        is_text = parameter.element in ("int8", "uint8") and array.dtype.kind == "S"
+        is_plain_char = (
+            array.element in ("int8", "uint8") and re.sub(r"const|volatile|\W", "", parameter.type) == "char"
+        )
+        is_bit_pattern = parameter.element not in np.sctypeDict and array.element == "uint16"
+        if not (is_text or is_plain_char or is_bit_pattern):
+            raise _Mismatch(f"an array of {parameter.element}", _described(value))
+    return array
+
+
+def _number(value: Any) -> object:
+    if isinstance(value, int | float | complex):
+        return value
+    return value.item() if getattr(value, "ndim", None) == 0 and hasattr(value, "item") else value
+
+
+def _conversions(element: str, value: object, number: object) -> int:
+    if element == element_of(value):
+        return 0
+    return 1 if isinstance(number, int) == ("int" in element) else 2
+
+
+def _scalar_bytes(element: str, number: object) -> bytes:
+    if element == "bool":
+        if not isinstance(number, int) or number not in (0, 1):
+            raise _Mismatch("True or False", _described(number))
+        return bytes([number])
+    if "int" in element:
+        signed, bits = element.startswith("int"), int(element.rpartition("int")[2])
+        low, high = (-(1 << bits - 1), (1 << bits - 1) - 1) if signed else (0, (1 << bits) - 1)
+        if not isinstance(number, int):
+            raise _Mismatch("an integer", _described(number))
+        if not low <= number <= high:
+            raise _Mismatch(f"an integer from {low:,} to {high:,}", _described(number))
+        return number.to_bytes(bits // 8, "little", signed=signed)
+    is_complex = element.startswith("complex")
+    if not isinstance(number, int | float | complex) or (isinstance(number, complex) and not is_complex):
+        raise _Mismatch("a number", _described(number))
+    try:
+        if element == "bfloat16":
+            (word,) = struct.unpack("<I", struct.pack("<f", number))
+            rounded = 0x7FFF if math.isnan(number.real) else (word + 0x7FFF + (word >> 16 & 1)) >> 16
+            return rounded.to_bytes(2, "little")
+        return struct.pack(_FLOAT_FORMATS[element], *((number.real, number.imag) if is_complex else (number,)))
+    except (OverflowError, struct.error):
+        raise _Mismatch(f"a number that fits in {element}", _described(number)) from None
+
+
+def _opaque_bytes(parameter: Parameter, value: object, is_scalar: bool) -> bytes:
+    """A struct, a vector type or an enum."""
+    if is_scalar and isinstance(number := _number(value), int):
+        return _scalar_bytes(f"{'u' * (number >= 0)}int{8 * parameter.size}", number)
+    need = f"its {parameter.size} bytes, as a NumPy record or array, a ctypes.Structure or bytes"
+    if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+        data = value.tobytes()
+    elif isinstance(value, bytes | ctypes.Structure | ctypes.Union | ctypes.Array):
+        data = bytes(value)
+    else:
+        raise _Mismatch("an integer" if is_scalar else need, _described(value))
+    if len(data) != parameter.size:
+        raise _Mismatch(need, f"{len(data):,} bytes")
+    return data

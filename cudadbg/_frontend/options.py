@@ -1,0 +1,126 @@
+"""Turns what the user typed, on a command line, a magic's line or in a call, into checked Options."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import math
+import numbers
+import re
+import shlex
+from collections.abc import Sequence
+from typing import Any, NoReturn, get_args
+
+from cudadbg._errors import UsageError
+from cudadbg._options import Backend, Options, Schedule
+
+# Their values often start with a dash, which argparse would take for another option.
+_TAKE_ANY_VALUE = {
+    "-c": "--compiler-args",
+    "-a": "--profiler-args",
+    **{name: name for name in ("--compiler-args", "--profiler-args", "--args", "--stdin")},
+}
+_FOLDERS = re.compile(r"(^|^-[A-Za-z]|[=,:\"'])~?/(?:[^/,:]*/)*")
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**{"allow_abbrev": False, **settings})
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
+
+    def read(self, words: Sequence[str]) -> argparse.Namespace:
+        """Parses the words; those after `--` become `program_args`."""
+        ours: list[str] = []
+        rest = iter(words)
+        for word in rest:
+            if word == "--":
+                break
+            value = next(rest, None) if word in _TAKE_ANY_VALUE else None
+            ours.append(word if value is None else f"{_TAKE_ANY_VALUE[word]}={value}")
+        parsed = self.parse_args(ours)
+        parsed.program_args = list(rest)
+        return parsed
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--backend", choices=get_args(Backend), help="auto (the default) uses a GPU if there is one")
+    add("--schedule", choices=get_args(Schedule), help="how threads take turns; lockstep and serial imply the CPU")
+    add("--timeout", type=float, metavar="SECONDS", help="limit for one launch; by default only a hung one is ended")
+    add("--device", metavar="NAME", help="the card that the CPU back end models; implies the CPU")
+    add("--json", metavar="OUT", help="save the report as JSON")
+    add("--html", metavar="OUT", help="save the inspector as one HTML file")
+    add("--arch", metavar="SM", help="compile for this architecture, such as sm_90a; the card's own by default")
+    add("-c", "--compiler-args", metavar='"ARGS"', action="append", help="more arguments for the compiler")
+    add("--args", metavar='"ARGS"', help="the program's arguments, which may also follow --")
+    add("--stdin", metavar='"TEXT"', help=r"the text that the program reads; \n starts a new line")
+    add("--no-instrument", dest="instrument", action="store_false", default=None, help="run without probes")
+
+
+def parsed_options(parsed: argparse.Namespace, **defaults: Any) -> Options:
+    """What the line says, over the defaults."""
+    given = {field.name: getattr(parsed, field.name) for field in dataclasses.fields(Options)}
+    given["args"] = [*split_words(parsed.args or "", "--args"), *parsed.program_args]
+    if parsed.compiler_args:
+        given["compiler_args"] = " ".join(parsed.compiler_args)
+    if parsed.stdin is not None:
+        given["stdin"] = parsed.stdin.replace("\\n", "\n")
+    # The line's choice of device replaces all of the default one, so that the two cannot conflict.
+    if parsed.backend == "gpu":
+        defaults |= {"schedule": "independent", "device": None}
+    elif parsed.device or parsed.schedule not in (None, "independent"):
+        defaults |= {"backend": "auto"}
+    return checked_options(**defaults | {name: value for name, value in given.items() if value is not None})
+
+
+def checked_options(
+    *, compiler_args: str | Sequence[str] = (), args: str | Sequence[object] = (), **rest: Any
+) -> Options:
+    options = Options(compiler_args=split_words(compiler_args, "compiler_args"), args=split_words(args, "args"), **rest)
+    for name, choices in (("backend", get_args(Backend)), ("schedule", get_args(Schedule))):
+        if getattr(options, name) not in choices:
+            raise UsageError(f"{name} must be one of {', '.join(choices)}, not {getattr(options, name)!r}.")
+    for name in ("device", "arch", "stdin"):
+        if not isinstance(getattr(options, name), str | None):
+            raise UsageError(f"{name} must be text, not {type(getattr(options, name)).__name__}.")
+    if options.schedule != "independent" or options.device is not None:
+        if options.backend == "gpu":
+            what = "--device" if options.device is not None else f"--schedule {options.schedule}"
+            raise UsageError(f"{what} needs the CPU back end, so it cannot go with --backend gpu.")
+        options = dataclasses.replace(options, backend="cpu")
+    return dataclasses.replace(options, timeout=checked_timeout(options.timeout))
+
+
+def checked_timeout(timeout: object) -> float | None:
+    if timeout is None:
+        return None
+    if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real) or not float(timeout) > 0:
+        raise UsageError(f"timeout must be a positive number of seconds, not {timeout!r}.")
+    return float(timeout) if math.isfinite(timeout) else 1e9
+
+
+def split_words(words: str | Sequence[object], what: str) -> tuple[str, ...]:
+    """Splits text at spaces outside quotes. Nothing is expanded, and no shell sees it."""
+    try:
+        result = tuple(shlex.split(words) if isinstance(words, str) else map(str, words))
+    except (ValueError, TypeError) as error:
+        raise UsageError(f"Cannot read {what}: {str(error).lower()}.") from None
+    if any("\0" in word for word in result):
+        raise UsageError(f"Cannot read {what}: it contains a NUL character.")
+    return result
+
+
+def describe(options: Options) -> dict[str, str]:
+    """The options that differ from their defaults, for a report: without this machine's folders or the input."""
+    described = {}
+    for name, default in vars(Options()).items():
+        value = getattr(options, name)
+        if value == default or name == "stdin":
+            continue
+        if isinstance(value, tuple):
+            described[name] = shlex.join(_FOLDERS.sub(r"\1.../", word) for word in value)
+        else:
+            described[name] = f"{value:g}" if isinstance(value, float) else str(value)
+    return described

@@ -1,0 +1,132 @@
+"""Runs a whole program or a script under the watchdog, and completes its record."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import re
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cudadbg._artifacts import Program, SourceFile
+from cudadbg._build.entry import has_main
+from cudadbg._build.program import build_program
+from cudadbg._build.source import read_source
+from cudadbg._device.base import Card, Worker
+from cudadbg._device.process import OnOutput, deferred_interrupts
+from cudadbg._errors import SetupError, UsageError
+from cudadbg._frontend import deadline
+from cudadbg._frontend.options import describe
+from cudadbg._frontend.target import choose_target
+from cudadbg._frontend.transcript import Transcript
+from cudadbg._options import Options
+from cudadbg._report.model import Record, Source, Status
+from cudadbg._watchdog.watch import watch
+
+OnStatus = Callable[[Status], None]
+
+_READS_STDIN = re.compile(r"\b(?:scanf|getchar|gets)\s*\(|\bcin\s*(?:>>|[.,])|\bstdin\s*[,)]")
+
+
+@dataclass(frozen=True)
+class Project:
+    """The files of one build, and the folders where their other headers are."""
+
+    sources: Sequence[SourceFile]
+    include_dirs: Sequence[str]
+
+    @classmethod
+    def read(cls, paths: Sequence[Path]) -> Project:
+        folders = dict.fromkeys(str(path.absolute().parent) for path in paths)
+        return cls([read_source(path) for path in paths], list(folders))
+
+    def is_program(self, options: Options) -> bool:
+        return has_main(self.sources, options, include_dirs=self.include_dirs)
+
+    def build(self, options: Options, card: Card, *, plain: bool = False) -> Program:
+        return build_program(self.sources, options, card, include_dirs=self.include_dirs, plain=plain)
+
+
+def run_files(paths: Sequence[Path], options: Options, echo: OnOutput, on_status: OnStatus) -> Record:
+    if paths[0].suffix != ".py":
+        return run_program(Project.read(paths), options, echo, on_status)
+    if len(paths) > 1:
+        raise UsageError("Give one Python script. Its own arguments follow --.")
+    return _run_script(paths[0], options, echo, on_status)
+
+
+def run_program(project: Project, options: Options, echo: OnOutput, on_status: OnStatus) -> Record:
+    card, notes = choose_target(options)
+    if not project.is_program(options):
+        raise UsageError(
+            f"{project.sources[0].name} has no main(), so there is nothing to run. "
+            "Launch kernels alone from Python, with cudadbg.compile(source) or a %%cuda cell."
+        )
+    program = project.build(options, card)
+    notes += [*program.notes, *(note for module in program.modules for note in module.notes)]
+    if options.stdin == "" and any(_READS_STDIN.search(source.text) for source in project.sources):
+        notes.append('The program can read its input, which was empty. Give it some with --stdin "TEXT".')
+
+    def start(on_output: OnOutput) -> Worker:
+        if card.backend == "gpu":
+            from cudadbg._device.gpu import worker as gpu
+
+            return gpu.start_program(program, options, on_output)
+        from cudadbg._device.cpu import worker as cpu
+
+        return cpu.start_program(program, options, card, on_output)
+
+    record = _watch_process(start, options, echo, on_status)
+    complete(record, options, program.toolkit, notes, program.sources)
+    return record
+
+
+def _run_script(path: Path, options: Options, echo: OnOutput, on_status: OnStatus) -> Record:
+    read_source(path)  # refuses a missing or unreadable file in the usual words
+    if options.backend == "cpu":
+        raise UsageError("A Python script runs only on a GPU: Triton, CuPy and Numba need the real driver.")
+    if choose_target(options).card.backend != "gpu":
+        raise SetupError("No GPU was found, and a Python script needs one. See `cudadbg doctor`.")
+    start_script = importlib.import_module("cudadbg._adapters.start").start_script
+    record = _watch_process(lambda on_output: start_script(path, options, on_output), options, echo, on_status)
+    complete(record, options, record.toolkit, [], [])
+    return record
+
+
+def _watch_process(
+    start: Callable[[OnOutput], Worker], options: Options, echo: OnOutput, on_status: OnStatus
+) -> Record:
+    # In a test nobody is there to interrupt, so host code that never ends is stopped too.
+    limit = max(deadline.seconds, options.timeout or 0) if deadline.seconds else None
+    began, overdue = time.monotonic(), False
+
+    def observe(status: Status) -> None:
+        nonlocal overdue
+        on_status(status)
+        if limit and not overdue and time.monotonic() - began > limit:
+            overdue = True
+            raise KeyboardInterrupt
+
+    transcript = Transcript(echo)
+    with contextlib.ExitStack() as cleanup:
+        with deferred_interrupts():
+            worker = start(transcript.write)
+            cleanup.callback(worker.end)
+        record = watch(worker, timeout=options.timeout, schedule=options.schedule, on_status=observe)
+    record.stdout, record.stderr, cuts = transcript.finish()
+    record.notes += cuts
+    if overdue and record.interrupted:
+        record.interrupted = False
+        record.notes.append(f"The program was stopped at the test's deadline of {limit:g} s (cudadbg_timeout).")
+    return record
+
+
+def complete(record: Record, options: Options, toolkit: str, notes: Sequence[str], files: Iterable[SourceFile]) -> None:
+    """Adds what the watchdog cannot know."""
+    record.toolkit = toolkit
+    record.options = describe(options)
+    record.notes = list(dict.fromkeys([*record.notes, *notes]))
+    known = {source.name for source in record.sources}
+    record.sources += [Source(file.name, file.text) for file in files if file.name not in known]

@@ -1,0 +1,40 @@
+"""The --json and --html options."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from cudadbg._errors import UsageError
+from cudadbg._report.model import Record
+
+
+class Destinations:
+    """Checked before the run, so that a mistyped path does not cost its report."""
+
+    def __init__(self, parsed: argparse.Namespace, inputs: Sequence[Path] = ()) -> None:
+        given = {form: getattr(parsed, form) for form in ("json", "html")}
+        self.paths = {form: Path(os.path.expanduser(path)) for form, path in given.items() if path is not None}
+        for form, path in self.paths.items():
+            if problem := _problem(path, inputs):
+                raise UsageError(f"Cannot write --{form} {path}: {problem}.")
+
+    def save(self, record: Record) -> None:
+        for form, path in self.paths.items():
+            from cudadbg._views.files import save
+
+            save(record, path, form)
+
+
+def _problem(path: Path, inputs: Sequence[Path]) -> str | None:
+    if os.path.isdir(path):
+        return "it is a folder"
+    if not os.path.isdir(path.parent):
+        return f"there is no folder {path.parent}"
+    if os.path.realpath(path) in map(os.path.realpath, inputs):
+        return "that would overwrite the input"
+    if not os.access(path if os.path.exists(path) else path.parent, os.W_OK):
+        return "permission denied"
+    return None

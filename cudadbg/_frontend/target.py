@@ -1,0 +1,30 @@
+"""Chooses the device that a run uses."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from cudadbg._build.toolkit import require_supported_system
+from cudadbg._device.base import Card
+from cudadbg._errors import SetupError
+from cudadbg._options import Options
+
+
+class Target(NamedTuple):
+    card: Card
+    notes: list[str]
+
+
+def choose_target(options: Options) -> Target:
+    require_supported_system()
+    if options.backend != "cpu":
+        from cudadbg._device.gpu.card import find_card
+
+        if card := find_card():
+            return Target(card, [])
+        if options.backend == "gpu":
+            raise SetupError("No GPU was found. Use --backend cpu, or see `cudadbg doctor`.")
+    from cudadbg._device.cpu.cards import named_card
+
+    fell_back = options.backend == "auto"
+    return Target(named_card(options.device), ["No GPU was found, so the CPU back end is used."] if fell_back else [])

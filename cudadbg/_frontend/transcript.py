@@ -1,0 +1,72 @@
+"""A run's output: passed on as it comes and kept for the report, with the middle cut out if there is too much."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cudadbg._device.process import OnOutput, Stream
+
+# Characters of each stream. A notebook gets fewer, since Jupyter drops faster output and browsers choke on it.
+START_KEPT = 16_000_000
+START_KEPT_IN_NOTEBOOK = 1_000_000
+END_KEPT = 64_000
+
+
+@dataclass
+class _Kept:
+    start: list[str] = field(default_factory=list)
+    end: str = ""
+    total: int = 0
+
+
+class Transcript:
+    def __init__(self, echo: OnOutput) -> None:
+        self._echo = echo
+        self._limit = START_KEPT_IN_NOTEBOOK if in_notebook() else START_KEPT
+        self._kept: dict[Stream, _Kept] = {"stdout": _Kept(), "stderr": _Kept()}
+
+    def write(self, stream: Stream, text: str) -> None:
+        kept = self._kept[stream]
+        room = self._limit - kept.total
+        kept.total += len(text)
+        if room > 0:
+            kept.start.append(text[:room])
+            self._echo(stream, text[:room])
+        if len(text) > room:
+            kept.end = (kept.end + text[max(room, 0) :])[-END_KEPT:]
+            if room >= 0:
+                self._echo(
+                    "stderr",
+                    f"\ncudadbg: {stream} has passed {self._limit:,} characters. "
+                    "Its end will be shown when the run ends or you interrupt it.\n",
+                )
+
+    def finish(self) -> tuple[str, str, list[str]]:
+        """Passes on what was held back. Returns stdout, stderr, and notes on what was cut."""
+        texts, notes = [], []
+        for stream, kept in self._kept.items():
+            cut = kept.total - self._limit - len(kept.end)
+            if cut > 0:
+                kept.end = f"\n[... {cut:,} characters cut ...]\n{kept.end}"
+                notes.append(f"Output was too long: {cut:,} characters were cut from the middle of {stream}.")
+            if kept.end:
+                self._echo(stream, kept.end)
+            texts.append(readable("".join(kept.start) + kept.end))
+        return texts[0], texts[1], notes
+
+
+def readable(text: str) -> str:
+    """With a replacement character for each byte that was not UTF-8."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def print_output(stream: Stream, text: str) -> None:
+    print(readable(text), end="", file=getattr(sys, stream), flush=not in_notebook())
+
+
+def in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return hasattr(ipython and ipython.get_ipython(), "kernel")
