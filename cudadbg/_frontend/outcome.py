@@ -9,8 +9,8 @@ import time
 from collections.abc import Iterator
 
 from cudadbg._errors import CudadbgError
-from cudadbg._frontend.transcript import in_notebook
 from cudadbg._report.model import Record
+from cudadbg._views.notebook import in_notebook
 from cudadbg._views.report import Report
 
 _WRAP_UP_S = 10.0

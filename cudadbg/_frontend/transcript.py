@@ -6,6 +6,8 @@ import sys
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from cudadbg._views.notebook import in_notebook
+
 if TYPE_CHECKING:
     from cudadbg._device.process import OnOutput, Stream
 
@@ -65,8 +67,3 @@ def readable(text: str) -> str:
 
 def print_output(stream: Stream, text: str) -> None:
     print(readable(text), end="", file=getattr(sys, stream), flush=not in_notebook())
-
-
-def in_notebook() -> bool:
-    ipython = sys.modules.get("IPython")
-    return hasattr(ipython and ipython.get_ipython(), "kernel")

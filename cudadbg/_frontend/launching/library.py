@@ -30,16 +30,15 @@ class Library:
         self.signatures: dict[str, list[Signature]] = {}  # by name, without template arguments
         for signature in _signatures(built, module):
             self.signatures.setdefault(_base_name(signature.info.name), []).append(signature)
-        for name in map(_base_name, template_names(self.sources[0])):
+        uninstantiated = [_base_name(name) for source in self.sources for name in template_names(source)]
+        for name in uninstantiated:
             self.signatures.setdefault(name, [])
         if not self.signatures:
             raise UsageError(f"{self.sources[0].name} has neither a main() nor a __global__ kernel.")
         self.templates = {
             name: templates.declarations(name, [source.text for source in self.sources])
             for name, signatures in self.signatures.items()
-            if not signatures
-            or name in map(_base_name, template_names(self.sources[0]))
-            or any(map(_is_instance, signatures))
+            if name in uninstantiated or any(map(_is_instance, signatures))
         }
         self._instances = {
             _squeezed(signature.info.name): signature
@@ -119,7 +118,7 @@ def _best(name: str, candidates: Sequence[Signature], values: Sequence[object]) 
                 [
                     f"These arguments fit several versions of {name}:",
                     *(f"  {signature}" for signature, _ in winners),
-                    f'Pass NumPy scalars, such as np.float32(2), or give template arguments: {name}["..."][grid, block].',
+                    f'Pass NumPy scalars, such as np.float32(2), or template arguments: {name}["..."][grid, block].',
                 ]
             )
         )

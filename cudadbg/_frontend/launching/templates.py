@@ -48,9 +48,8 @@ def declarations(name: str, texts: Sequence[str]) -> list[tuple[list[str], list[
         r"\btemplate\s*<((?:(?!\btemplate\b)[^;{}])+?)>\s*(?=[^;{}<>]*\b__global__\b)[^;{}<>]*?"
         rf"\b{re.escape(name.rpartition('::')[2])}\s*\(([^;{{}}]*)\)\s*\{{"
     )
-    return [
-        (_split(found[1]), _split(found[2])) for text in texts for found in pattern.finditer(_COMMENTS.sub(" ", text))
-    ]
+    code = _COMMENTS.sub(" ", "\n".join(texts))
+    return [(_split(found[1]), _split(found[2])) for found in pattern.finditer(code)]
 
 
 def deduce(template: Sequence[str], parameters: Sequence[str], values: Sequence[object]) -> list[str] | None:

@@ -1,0 +1,165 @@
+"""What cudadbg costs around the kernel: builds, launches from Python, loading, and the watchdog.
+
+python benchmarks/latency.py [--backend gpu|cpu] [--repeats N] [ROW ...]
+"""
+
+import argparse
+import itertools
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+import cudadbg
+from cudadbg._frontend.options import checked_options
+from cudadbg._frontend.target import choose_target
+
+KERNELS = """
+__global__ void scale(float *x, int n) {
+    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) x[i] *= 1.0001f;
+}
+__global__ void grind(float *x, long long passes) {
+    float value = x[threadIdx.x];
+    for (long long i = 0; i < passes; i++) value = value * 0.999f + 1;
+    x[threadIdx.x] = value;
+}
+"""
+PROGRAM = f"""{KERNELS}
+int main() {{
+    float *x;
+    cudaMalloc(&x, 4096);
+    scale<<<4, 256>>>(x, 1024);
+    return cudaDeviceSynchronize();
+}}
+"""
+LOAD = """
+import time
+from IPython.core.interactiveshell import InteractiveShell
+shell = InteractiveShell.instance()
+began = time.perf_counter()
+shell.run_cell({!r}).raise_error()
+print(time.perf_counter() - began)
+"""
+
+
+def seconds(action, repeats):
+    """The median."""
+    taken = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        action()
+        taken.append(time.perf_counter() - began)
+    return statistics.median(taken)
+
+
+def quietly(*command):
+    return subprocess.run(command, check=True, capture_output=True, text=True, stdin=subprocess.DEVNULL).stdout
+
+
+def builds(card, repeats):
+    with tempfile.TemporaryDirectory() as folder:
+        source, executable = Path(folder, "program.cu"), Path(folder, "program")
+        edits = itertools.count(time.time_ns())
+
+        def edit():
+            source.write_text(f"{PROGRAM}long long edit = {next(edits)};\n")
+
+        def plain():
+            quietly("nvcc", f"-arch={card.arch}", source, "-o", executable)
+            if card.backend == "gpu":
+                quietly(executable)
+
+        def in_process():
+            assert cudadbg.run(source, backend=card.backend).exit_code == 0
+
+        def command():
+            quietly(sys.executable, "-m", "cudadbg", "run", source, "--backend", card.backend)
+
+        edit()
+        print(f"very first run in this process: {seconds(in_process, 1):.2f} s")
+        baseline = seconds(plain, repeats)
+        print(f"nvcc{' and then the program' * (card.backend == 'gpu')}: {baseline:.2f} s")
+        for name, run in (("a cell", in_process), ("cudadbg run", command)):
+            first, again = seconds(lambda run=run: (edit(), run()), repeats), seconds(run, repeats)
+            print(f"{name}, new source: {first:.2f} s, {first / baseline:.2f} of that")
+            print(f"{name}, unchanged: {again:.2f} s, {again / baseline:.2f} of that")
+
+
+def launches(card, repeats):
+    scale = cudadbg.compile(KERNELS, backend=card.backend).scale
+    arrays = {"NumPy": np.ones(1024, np.float32)}
+    print(f"first launch, which starts the worker: {seconds(lambda: scale[4, 256](arrays['NumPy'], 1024), 1):.2f} s")
+    if card.backend == "gpu":
+        try:
+            import cupy
+
+            arrays["CuPy"] = cupy.asarray(arrays["NumPy"])
+        except ImportError:
+            print("CuPy is not installed, so device arrays are not measured")
+    for name, x in arrays.items():
+        taken = seconds(lambda x=x: scale[4, 256](x, 1024), 100 * repeats)
+        print(f"warm launch, 4 KB {name} array: {1000 * taken:.3f} ms")
+
+
+def loading(_card, repeats):
+    for code in ("%load_ext cudadbg", "import numpy, ipywidgets"):
+        taken = statistics.median(float(quietly(sys.executable, "-c", LOAD.format(code))) for _ in range(repeats))
+        print(f"{code}: {1000 * taken:.0f} ms")
+
+
+def watchdog(card, repeats):
+    """Counts every process except the one that runs the program, whose own wait for the GPU spins."""
+    source = f"{KERNELS}int main() {{ float *x; cudaMalloc(&x, 4096); grind<<<{card.sms * 8}, 256>>>(x, 1ll << 60);"
+    source += " cudaDeviceSynchronize(); }"
+    me, samples, done = psutil.Process(), [], threading.Event()
+    cudadbg.run(source, backend=card.backend, timeout=0.1, check=False)
+    others = set(me.children(recursive=True))
+
+    def sample():
+        while not done.wait(1):
+            try:
+                family = [p for p in me.children(recursive=True) if p not in others]
+                watchers = [me, *(p for p in family if p.exe() == me.exe() and card.backend == "gpu")]
+                cpu = sum(sum(p.cpu_times()[:2]) for p in watchers)
+                samples.append((time.monotonic(), cpu, sum(p.memory_info().rss for p in watchers) / 1e6))
+            except psutil.Error:
+                continue
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    cudadbg.run(source, backend=card.backend, timeout=4 + 2 * repeats, check=False)
+    done.set()
+    sampler.join()
+    (began, cpu_before, memory_before), (ended, cpu_after, memory_after) = samples[2], samples[-2]
+    print(
+        f"watchdog over {ended - began:.0f} s of a launch that fills the card: "
+        f"{(cpu_after - cpu_before) / (ended - began):.1%} of a core, {memory_before:.0f} to {memory_after:.0f} MB"
+    )
+
+
+ROWS = {row.__name__: row for row in (builds, launches, loading, watchdog)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
+    parser.add_argument("--backend", choices=("auto", "gpu", "cpu"), default="auto")
+    parser.add_argument("--repeats", type=int, default=5)
+    given = parser.parse_args()
+    if unknown := set(given.rows) - set(ROWS):
+        parser.error(f"no row is called {unknown.pop()}")
+    card = choose_target(checked_options(backend=given.backend)).card
+    print(f"{card.name} ({card.backend}), {os.cpu_count()} cores; medians of wall time")
+    for name in given.rows or ROWS:
+        ROWS[name](card, given.repeats)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,172 @@
+"""The magics in a real IPython shell."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+from frontend_support import KERNELS, PATIENCE_S, PROGRAM, WAITING_LINE
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+import cudadbg
+
+HELLO = """#include <stdio.h>
+#ifndef N
+#define N 1
+#endif
+__global__ void hello() { printf("hello %d\\n", N); }
+int main() { hello<<<1, 1>>>(); cudaDeviceSynchronize(); }
+"""
+
+
+@pytest.fixture
+def run(backend, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # the shell replaces it
+    shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
+
+    def run_cell(code):
+        result = shell.run_cell(code)
+        out, err = capsys.readouterr()
+        return SimpleNamespace(out=out, err=err, error=result.error_in_exec, value=result.result)
+
+    assert run_cell(f"%load_ext cudadbg\n%config CudaMagics.backend = {backend!r}").error is None
+    yield run_cell
+    InteractiveShell.clear_instance()
+
+
+def test_loading_is_light():
+    code = """
+import sys, psutil
+from IPython.core.interactiveshell import InteractiveShell
+shell = InteractiveShell.instance()
+shell.run_line_magic("load_ext", "cudadbg")
+heavy = {"numpy", "cuda", "llvmlite", "matplotlib", "ipywidgets", "anywidget"} & set(sys.modules)
+print(sorted(heavy), psutil.Process().children(), bool(shell.find_cell_magic("cuda")))
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=PATIENCE_S)
+    assert done.stdout == "[] [] True\n"
+
+
+def test_a_program_takes_arguments_and_input_and_cu_is_the_same(run):
+    assert run(f"%%cuda --args \"echo 'a b'\" -- -c\n{PROGRAM}").out == "started\n[a b]\n[-c]\nvalue 0\n"
+    assert "sum 7\n" in run(f'%%cu --args sum --stdin "3\\n4"\n{PROGRAM}').out
+    cell = run(f"%%cuda --args sum\n{PROGRAM}")
+    assert "sum 0\n" in cell.out and "--stdin" in cell.err
+
+
+def test_a_hang_is_shown_and_can_be_looked_into(run, tmp_path):
+    cell = run(f"%%cuda --json 'my report.json' -- hang\n{PROGRAM}")
+    assert cell.error is None and "HUNG" in cell.err
+    assert json.loads((tmp_path / "my report.json").read_text())["cause"]["lines"][0] == WAITING_LINE
+    assert cudadbg.last().verdict == "hung"
+    assert "cell.cu" in run("%cuda info threads block 1").out
+    assert "wait_for" in run("%cuda where").out
+
+
+def test_without_probes_a_deadline_still_ends_a_hang(run):
+    run(f"%%cuda --no-instrument --timeout 0.5 -- hang\n{PROGRAM}")
+    assert cudadbg.last().verdict in ("timeout", "hung")
+    assert {group["state"] for group in cudadbg.last().threads()} == {"unknown"}
+
+
+def test_kernels_appear_by_name_and_a_new_cell_replaces_them(run):
+    assert "scale, " in run(f"%%cuda\n{KERNELS}").out
+    run("import numpy as np; x = np.ones(1, 'f4'); old = scale")
+    run("%%cuda\n// int main() {}\n__global__ void scale(float *x, int n) { *x += n; }")
+    assert run("old[1, 1](x, 1); scale[1, 1](x, 10); float(x[0])").value == 12
+
+
+def test_run_takes_a_file(run, program):
+    assert run(f"%cuda run '{program}' -- echo x").out == "started\n[x]\nvalue 0\n"
+
+
+@pytest.mark.parametrize("tail", ["", "\nint main() {}"], ids=["kernels", "program"])
+def test_a_compile_error_has_the_cells_line_and_no_traceback(run, tail):
+    cell = run("%%cuda\n\n\n__global__ void k() { oops; }" + tail)
+    assert isinstance(cell.error, cudadbg.CompileError)
+    assert re.search(r"cell\.cu[(:]3\b", cell.out) and "Traceback" not in cell.out and ".py" not in cell.out
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("%%cuda --bogus\nint main() {}", "--bogus"),
+        ('%%cuda -c "-O3\nint main() {}', "quotation"),
+        ("%%cuda -t\n__global__ void k() {}", "no main()"),
+        ("%cuda dance", "info, where, run"),
+        ("%%cuda_group_save -n notes.txt -g g\nx", ".cu"),
+        ("%%cuda_group_save -n ../a.h -g g\nx", "'..'"),
+        ("%%cuda_group_save -n a.h\nx", "--group"),
+        ("%cuda_group_run -g nope", "no group 'nope'"),
+    ],
+)
+def test_a_wrong_line_gets_one_message(run, code, message):
+    cell = run(code)
+    assert isinstance(cell.error, cudadbg.UsageError)
+    assert message in cell.out and len(cell.out.splitlines()) == 1
+
+
+def test_every_magic_has_help(run):
+    for magic, word in [
+        ("%%cuda", "--no-instrument"),
+        ("%%cu", "old name"),
+        ("%cuda", "info threads"),
+        ("%%cuda_group_save", "--name"),
+        ("%cuda_group_run", "--profiler-args"),
+        ("%cuda_group_delete", "--group"),
+    ]:
+        assert word in run(f"{magic}?").out
+        cell = run(f"{magic} --help" + "\nx" * magic.startswith("%%"))
+        assert cell.error is None and "cuda" in cell.out
+
+
+def test_defaults_come_from_config_or_set_defaults_and_the_line_wins(run):
+    run("%config CudaMagics.compiler_args = '-DN=2'")
+    assert run(f"%%cuda\n{HELLO}").out == "hello 2\n"
+    assert run(f'%%cuda -c "--optimize 3 -DN=3"\n{HELLO}').out == "hello 3\n"
+    run(
+        "from cudadbg import set_defaults; set_defaults(compiler_args='--optimize 3 -DN=3'); set_defaults(profiler_args='')"
+    )
+    assert run(f"%%cuda\n{HELLO}").out == "hello 3\n"
+
+
+def test_groups_are_built_with_the_shared_one_and_the_diagnosis_names_the_file(run):
+    run('%%cuda_group_save --group shared --name "say.h"\n#define WORD 5\nvoid say(int);')
+    run('%%cuda_group_save -g shared -n say.cu\n#include <stdio.h>\nvoid say(int n) { printf("%d\\n", n); }')
+    run("%%cuda_group_save -g g -n wait.h\n__global__ void wait(volatile int *f);")
+    run("%%cuda_group_save -g g -n wait.cu\n__global__ void wait(volatile int *f) {\n  while (!*f) {}\n}")
+    run("""%%cuda_group_save -g g -n main.cu
+#include "say.h"
+#include "wait.h"
+int main() { say(WORD); int *f; cudaMalloc(&f, 4); cudaMemset(f, 0, 4); wait<<<1, 1>>>(f); cudaDeviceSynchronize(); }""")
+    assert run('%cuda_group_run --group "g"').out == "5\n"
+    assert (cudadbg.last().cause.files[0], cudadbg.last().cause.lines[0]) == ("wait.cu", 2)
+    uses_shared = '%%cuda\n#include "say.h"\n__global__ void k(int *x) { *x = WORD; }'
+    assert run(uses_shared).error is None
+    run("%cuda_group_delete -g shared")
+    assert "say.h" in str(run(uses_shared).error)
+
+
+def test_timeit_replaces_the_output_and_wins_over_profile(run):
+    cell = run(f"%%cuda -t -p\n{HELLO}")
+    assert re.fullmatch(r".* per loop \(mean .* of 7 runs, 1 loop each\)\n", cell.out)
+    cell = run(f"%%cuda -t -- hang\n{PROGRAM}")
+    assert cell.out == "started\n" and "HUNG" in cell.err
+
+
+def test_profile_runs_the_tool_on_the_plain_build_or_says_why_not(run, backend, tmp_path, monkeypatch):
+    tool = tmp_path / "nsys"
+    tool.write_text('#!/bin/sh\necho "profiler got $1 $2"\nexec "$3"\n')
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    cell = run(f'%%cuda -p -l nsys -a "profile --stats=true"\n{HELLO}')
+    if backend == "gpu":
+        assert cell.out == "profiler got profile --stats=true\nhello 1\n"
+    else:
+        assert cell.out == "hello 1\n" and "nsys needs the GPU back end" in cell.err
