@@ -1,0 +1,42 @@
+"""How each thread state is shown. Every view pairs the colour with a glyph, a hatch or the name."""
+
+from typing import NamedTuple
+
+from cudadbg._report.model import State, ThreadGroup
+
+
+class Look(NamedTuple):
+    label: str
+    glyph: str
+    colour: str
+    hatch: str
+
+
+# In order of interest: where a picture has room for one state, it shows the earliest.
+LOOKS: dict[State, Look] = {
+    "faulted": Look("faulted", "✕", "#d92d4a", "xxxx"),
+    "spinning": Look("spinning", "↻", "#e8642c", "////"),
+    "at-mbarrier": Look("at mbarrier", "▲", "#c257b8", "++"),
+    "at-warp-sync": Look("at warp sync", "◆", "#8a6cf0", "---"),
+    "parked": Look("parked", "‖", "#c99a06", "ooo"),
+    "at-barrier": Look("at barrier", "■", "#3b86e0", "|||"),
+    "running": Look("running", "►", "#18a377", "\\\\\\"),
+    "unknown": Look("unknown", "?", "#9a8f84", "**"),
+    "exited": Look("exited", "✓", "#7d8b99", ".."),
+    "not-started": Look("not started", "·", "#b4bbc4", ""),
+}
+_RANK = {state: rank for rank, state in enumerate(LOOKS)}
+
+
+def is_live(state: State) -> bool:
+    return state not in ("exited", "not-started")
+
+
+def by_interest(groups: list[ThreadGroup]) -> list[ThreadGroup]:
+    """The root first, then the other live threads by line, then those that are gone or yet to come."""
+
+    def rank(group: ThreadGroup) -> tuple[bool, int, bool, str, int, int]:
+        absent = 0 if is_live(group.state) else _RANK[group.state]
+        return group.role != "root", absent, group.line is None, group.file or "", group.line or 0, _RANK[group.state]
+
+    return sorted(groups, key=rank)

@@ -1,0 +1,176 @@
+"""The phrases and number formats that the views share."""
+
+from __future__ import annotations
+
+import re
+
+from cudadbg._report import ranges
+from cudadbg._report.model import Cause, Dim3, Frame, Ranges, Record, Sample, ThreadGroup
+from cudadbg._views.states import LOOKS
+
+# What a terminal would obey (all but tab and newline), what reorders text, and what UTF-8 cannot hold.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text, with control characters written out as escapes."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, width: int = 200) -> str:
+    line = printable(text[: width + 1]).replace("\n", " ").replace("\t", " ")
+    return line if len(line) <= width else line[: width - 3] + "..."
+
+
+def abridged(text: str, limit: int) -> str:
+    """A program's output, with its middle cut if it is longer than `limit` characters."""
+    if len(text) > limit:
+        text = f"{text[: limit // 2]}\n[{len(text) - limit:,} characters cut]\n{text[-(limit // 2) :]}"
+    return printable(text)
+
+
+def plural(count: int, noun: str) -> str:
+    ending = "" if count == 1 else "es" if noun.endswith(("ch", "ss")) else "s"
+    return f"{count:,} {noun}{ending}"
+
+
+def rough(number: float) -> str:
+    """2,140,000 as "2.1 M"."""
+    for unit, scale in (("T", 1e12), ("G", 1e9), ("M", 1e6)):
+        if number >= scale:
+            return f"{number / scale:.1f} {unit}"
+    if number >= 1e4:
+        return f"{number / 1e3:.0f} k"
+    return f"{number:,.0f}" if number >= 10 or number == int(number) else f"{number:.2g}"
+
+
+def seconds(time: float) -> str:
+    if time < 0.0995:
+        return f"{time * 1000:.0f} ms"
+    if time < 120:
+        return f"{time:.1f} s"
+    return f"{time // 60:,.0f} min {time % 60 // 1:.0f} s"
+
+
+def triple(values: Dim3) -> str:
+    return "({},{},{})".format(*values)
+
+
+def shape(dims: Dim3) -> str:
+    return str(dims[0]) if dims[1:] == (1, 1) else triple(dims)
+
+
+def launch(kernel: str | None, grid: Dim3 | None, block: Dim3 | None, *, triton: bool = False) -> str:
+    name = one_line(kernel or "", 100)
+    if grid is None or block is None:
+        return name
+    if triton:
+        return f"{name}[{shape(grid)}] with {plural(-(-block[0] // ranges.WARP), 'warp')}"
+    return f"{name}<<<{shape(grid)}, {shape(block)}>>>"
+
+
+def is_triton(record: Record) -> bool:
+    """Whether the launch that ended the run is a Triton kernel, whose blocks are called programs."""
+    files = {group.file for group in record.threads}
+    sources = [source for source in record.sources if source.name in files] or record.sources
+    return any(source.language == "triton" for source in sources)
+
+
+def block_noun(record: Record) -> str:
+    return "program" if is_triton(record) else "block"
+
+
+def verdict(record: Record) -> str:
+    if record.verdict == "timeout":
+        return "INTERRUPTED" if record.interrupted else "TIMED OUT"
+    return record.verdict.upper()
+
+
+def last_launch(record: Record) -> str:
+    return launch(record.kernel, record.grid, record.block, triton=is_triton(record))
+
+
+def device(record: Record) -> str:
+    name = one_line(record.device)
+    if record.backend == "gpu":
+        return name or "the GPU"
+    if "CPU" not in name:
+        name = f"the CPU, modelling {name}" if name else "the CPU"
+    schedule = one_line(record.options.get("schedule", "independent"))
+    return name if schedule == "independent" or schedule in name else f"{name} ({schedule} schedule)"
+
+
+def circumstances(record: Record) -> str:
+    """When and where the run ended: "stopped after 0.4 s on NVIDIA H100"."""
+    if record.verdict == "finished":
+        count = sum(launch.count for launch in record.launches)
+        status = f", exit status {record.exit_code}" if record.exit_code else ""
+        return f"{plural(count, 'launch')} on {device(record)}{status}"
+    stopped = "" if record.elapsed is None else f"stopped after {seconds(record.elapsed)} "
+    return f"{stopped}on {device(record)}"
+
+
+def quiet_line(record: Record) -> str:
+    return f"cudadbg: finished, {circumstances(record)}"
+
+
+def cause_label(cause: Cause) -> str:
+    return f"Cause ({cause.certainty})"
+
+
+def cause_details(cause: Cause) -> list[str]:
+    details = list(cause.details)
+    if cause.lines and not cause.exact_line and not any("last" in text for text in (cause.summary, *details)):
+        details.append(f"Line {cause.lines[0]} is the last one known: the thread may have gone further.")
+    return details
+
+
+def environment(record: Record) -> str:
+    options = ", ".join(f"{name}={value}" for name, value in record.options.items())
+    parts = (f"{record.backend.upper()} back end", record.device, record.toolkit, options)
+    return one_line("; ".join(part for part in parts if part), 1000)
+
+
+def numbers(values: Ranges, dims: Dim3 | None = None, width: int = 24) -> str:
+    """Ranges as "0-3, 8", cut to about `width` characters. In a shape of several dimensions they are coordinates."""
+
+    def name(number: int) -> str:
+        return triple(ranges.coordinates(number, dims)) if dims and dims[1:] != (1, 1) else str(number)
+
+    def run(pair: tuple[int, int]) -> str:
+        return name(pair[0]) if pair[0] == pair[1] else f"{name(pair[0])}-{name(pair[1])}"
+
+    parts = [run(pair) for pair in values[:width]]
+    if len(values) <= 2 or len(", ".join(parts)) <= width:
+        return ", ".join(parts)
+    last = run(values[-1])
+    while len(parts) > 1 and len(", ".join([*parts, "...", last])) > width:
+        parts.pop()
+    return ", ".join([*parts, "...", last])
+
+
+def passes(group: ThreadGroup) -> str:
+    if not group.passes or not group.passes[1]:
+        return ""
+    least, most = map(rough, group.passes)
+    return least if least == most else f"{least} to {most}"
+
+
+def progress(group: ThreadGroup) -> str:
+    """Whether the group advances, and how fast it loops."""
+    word = {True: "advancing", False: "stuck", None: ""}[group.advancing]
+    return ", ".join(part for part in (word, f"{rough(group.rate)} passes/s" if group.rate else "") if part)
+
+
+def state_count(group: ThreadGroup) -> str:
+    return f"{group.count:,} {LOOKS[group.state].label}"
+
+
+def block_counts(sample: Sample, noun: str = "block") -> str:
+    done, running, waiting = sample.blocks_done, sample.blocks_running, sample.blocks_not_started
+    return f"{plural(done, noun)} done, {running:,} running, {waiting:,} not started"
+
+
+def frame(entry: Frame) -> str:
+    where = f"{entry.file}:{entry.line}"
+    return one_line(f"{one_line(entry.function, 120)} at {where}" if entry.function else where)
