@@ -5,15 +5,10 @@ from __future__ import annotations
 from pathlib import PurePosixPath
 
 from cudadbg._artifacts import SourceFile
+from cudadbg._build.source import HEADER_SUFFIXES, HOST_SUFFIXES, is_header
 from cudadbg._errors import UsageError
 
 SHARED = "shared"
-_COMPILED = (".cu", ".cpp", ".cc", ".c")
-_HEADERS = (".h", ".cuh", ".hpp")
-
-
-def is_header(source: SourceFile) -> bool:
-    return source.name.endswith(_HEADERS)
 
 
 class Groups:
@@ -22,8 +17,10 @@ class Groups:
 
     def save(self, group: str, source: SourceFile) -> None:
         path = PurePosixPath(source.name)
-        if path.suffix not in _COMPILED + _HEADERS:
-            raise UsageError(f"The name {source.name!r} must end in one of {' '.join(_COMPILED + _HEADERS)}.")
+        if path.suffix not in {".cu", *HOST_SUFFIXES, *HEADER_SUFFIXES}:
+            raise UsageError(
+                f"The name {source.name!r} must be that of a source file or header, such as main.cu or util.h."
+            )
         if path.is_absolute() or ".." in path.parts:
             raise UsageError(
                 f"The name {source.name!r} must be one that #include can find, without '..' or a leading '/'."

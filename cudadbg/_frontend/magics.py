@@ -14,8 +14,9 @@ from IPython.core.magic import Magics, cell_magic, line_cell_magic, line_magic, 
 from traitlets import Bool, Enum, Float, TraitError, Unicode
 
 from cudadbg._artifacts import SourceFile
+from cudadbg._build.source import is_header, make_source
 from cudadbg._errors import UsageError
-from cudadbg._frontend.groups import Groups, is_header
+from cudadbg._frontend.groups import Groups
 from cudadbg._frontend.options import Parser, add_run_options, parsed_options, split_words
 from cudadbg._options import Backend, Options, Schedule
 
@@ -107,19 +108,19 @@ class CudaMagics(Magics):
     def cuda(self, line: str, cell: str | None = None) -> None:
         if cell is None:
             self._command(line.strip())
-        elif parsed := _read(_CELL, line):
-            self._build(self._groups.with_shared([_source("cell.cu", cell)]), parsed)
+        else:
+            self._cell(line, cell)
 
     @cell_magic
     def cu(self, line: str, cell: str) -> None:
         """The old name of %%cuda. See `%%cuda?` for the options."""
-        self.cuda(line, cell)
+        self._cell(line, cell)
 
     @cell_magic
     @_help_from(_SAVE)
     def cuda_group_save(self, line: str, cell: str) -> None:
         if parsed := _read(_SAVE, line):
-            self._groups.save(parsed.group, _source(parsed.name, cell))
+            self._groups.save(parsed.group, make_source(parsed.name, cell))
 
     @line_magic
     @_help_from(_GROUP_RUN)
@@ -132,6 +133,10 @@ class CudaMagics(Magics):
     def cuda_group_delete(self, line: str) -> None:
         if (parsed := _read(_DELETE, line)) and not self._groups.delete(parsed.group):
             print(f"There is no group {parsed.group!r} to delete.", file=sys.stderr)
+
+    def _cell(self, line: str, cell: str) -> None:
+        if parsed := _read(_CELL, line):
+            self._build(self._groups.with_shared([make_source("cell.cu", cell)]), parsed)
 
     def _command(self, line: str) -> None:
         from cudadbg._frontend.outcome import last
@@ -204,12 +209,6 @@ class CudaMagics(Magics):
         # A notebook that only changed its %load_ext still calls nvcc4jupyter's set_defaults.
         getter = getattr(theirs.get_parser_cuda().parse_args([]), name, None)
         return getattr(getter(), "value", getter()) if callable(getter) else value
-
-
-def _source(name: str, cell: str) -> SourceFile:
-    from cudadbg._build.source import make_source
-
-    return make_source(name, cell)
 
 
 def _show_run(run: Callable[[OnStatus], Record], parsed: argparse.Namespace) -> None:

@@ -62,9 +62,7 @@ def _show(name: str, report: Report) -> list[str]:
     """IPython calls this only for an exception that nobody caught, which is when the inspector is wanted."""
     if not in_notebook():
         return [f"{name}: {report}"]
-    from IPython.display import display
-
-    display(report)
+    report._ipython_display_()
     return [f"{name}: {str(report).splitlines()[0]}", *([report.cause.summary] if report.cause else [])]
 
 

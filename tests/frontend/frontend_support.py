@@ -24,7 +24,7 @@ __global__ void wait_for(volatile int *flag) {
 }
 __global__ void store(int *out, int value) { *out = value; }
 __global__ void count(volatile long long *total) { for (long long i = 0; i < 1ll << 60; i++) *total += 1; }
-__global__ void chatter() { for (long long i = 0; i < 1ll << 60; i++) printf("%s %lld\n", "a line from the device, over and over and over again:", i); }
+__global__ void chatter() { for (long long i = 0; i < 1ll << 60; i++) printf("%099lld\n", i); }
 int main(int argc, char **argv) {
     std::string what = argc > 1 ? argv[1] : "store";
     int *memory, value = 0;

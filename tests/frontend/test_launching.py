@@ -15,7 +15,9 @@ SOURCE = (
 struct Pair { char tag; double weight; };
 enum Mode { OFF, ON = 7 };
 __device__ int calls;
-extern "C" __global__ void add(const float *a, const float *b, float *out) { int i = threadIdx.x; out[i] = a[i] + b[i]; }
+extern "C" __global__ void add(const float *a, const float *b, float *out) {
+    out[threadIdx.x] = a[threadIdx.x] + b[threadIdx.x];
+}
 __global__ void relay(volatile int *first, volatile int *second) { first[1] = 5; second[1] = second[0] + 1; }
 __global__ void scalars(double *out, char c, double d, unsigned short u, long long l, bool b, float f) {
     out[0] = c; out[1] = d; out[2] = u; out[3] = l; out[4] = b; out[5] = f;
@@ -35,7 +37,8 @@ __global__ void reverse(int *x) {
     x[threadIdx.x] = tile[blockDim.x - 1 - threadIdx.x];
 }
 __global__ void busy(volatile int *x, int n) { for (int i = 0; i < n; i++) *x += 1; }
-template <typename T, int STEP = 1> __global__ void fill(T value, T *__restrict__ out) { out[threadIdx.x] = value * STEP; }
+template <typename T, int STEP = 1>
+__global__ void fill(T value, T *__restrict__ out) { out[threadIdx.x] = value * STEP; }
 template <int N> __global__ void constant(int *out) { *out = N; }
 """
 )
@@ -158,7 +161,7 @@ def test_a_launch_that_the_device_refuses_leaves_the_worker_usable(kernels):
     x = floats()
     with pytest.raises(cudadbg.UsageError, match="shared"):
         kernels.scale[1, 8](x, 8, shared_mem=10_000_000)
-    with pytest.raises(cudadbg.UsageError, match="(?i)cooperative"):
+    with pytest.raises(cudadbg.UsageError, match=r"(?i)cooperative"):
         kernels.scale[1_000_000, 1024](x, 8, cooperative=True)
     kernels.scale[2, 4](x, 8, cooperative=True)
     assert x[1] == 2
@@ -254,7 +257,7 @@ def test_device_arrays(kernels, library, n):
     kernels.scale[1, 32](x[::2], 2)
     kernels.add[1, 2](x[8:], np.float32([5, 6]), x[n - 2 :])
     assert x[:13].tolist() == [2, 1, 2, 1, 1, 1, 1, 1, 2, 2, 2, 2, 1] and x[-3:].tolist() == [1, 7, 8]
-    with pytest.raises(cudadbg.UsageError, match="'x' .* float64"):
+    with pytest.raises(cudadbg.UsageError, match=r"'x' .* float64"):
         kernels.scale[1, 1](module.ones(2, dtype=module.float64, **on_gpu), 1)
 
 

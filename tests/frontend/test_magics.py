@@ -131,7 +131,7 @@ def test_defaults_come_from_config_or_set_defaults_and_the_line_wins(run):
     assert run(f"%%cuda\n{HELLO}").out == "hello 2\n"
     assert run(f'%%cuda -c "--optimize 3 -DN=3"\n{HELLO}').out == "hello 3\n"
     run(
-        "from cudadbg import set_defaults; set_defaults(compiler_args='--optimize 3 -DN=3'); set_defaults(profiler_args='')"
+        "import cudadbg; cudadbg.set_defaults(compiler_args='--optimize 3 -DN=3'); cudadbg.set_defaults(profiler='ncu')"
     )
     assert run(f"%%cuda\n{HELLO}").out == "hello 3\n"
 
@@ -139,14 +139,15 @@ def test_defaults_come_from_config_or_set_defaults_and_the_line_wins(run):
 def test_groups_are_built_with_the_shared_one_and_the_diagnosis_names_the_file(run):
     run('%%cuda_group_save --group shared --name "say.h"\n#define WORD 5\nvoid say(int);')
     run('%%cuda_group_save -g shared -n say.cu\n#include <stdio.h>\nvoid say(int n) { printf("%d\\n", n); }')
-    run("%%cuda_group_save -g g -n wait.h\n__global__ void wait(volatile int *f);")
-    run("%%cuda_group_save -g g -n wait.cu\n__global__ void wait(volatile int *f) {\n  while (!*f) {}\n}")
+    run("%%cuda_group_save -g g -n spin.h\n__global__ void spin(volatile int *f);")
+    run("%%cuda_group_save -g g -n spin.cu\n__global__ void spin(volatile int *f) {\n  while (!*f) {}\n}")
     run("""%%cuda_group_save -g g -n main.cu
 #include "say.h"
-#include "wait.h"
-int main() { say(WORD); int *f; cudaMalloc(&f, 4); cudaMemset(f, 0, 4); wait<<<1, 1>>>(f); cudaDeviceSynchronize(); }""")
+#include "spin.h"
+int main() { say(WORD); int *f; cudaMalloc(&f, 4); cudaMemset(f, 0, 4);
+  spin<<<1, 1>>>(f); cudaDeviceSynchronize(); }""")
     assert run('%cuda_group_run --group "g"').out == "5\n"
-    assert (cudadbg.last().cause.files[0], cudadbg.last().cause.lines[0]) == ("wait.cu", 2)
+    assert (cudadbg.last().cause.files[0], cudadbg.last().cause.lines[0]) == ("spin.cu", 2)
     uses_shared = '%%cuda\n#include "say.h"\n__global__ void k(int *x) { *x = WORD; }'
     assert run(uses_shared).error is None
     run("%cuda_group_delete -g shared")

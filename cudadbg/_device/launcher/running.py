@@ -27,7 +27,8 @@ class RunningLaunch:
         self._notes = progress.notes
         self._time = 0.0
         self._table_written = False
-        self._launch, self._allocations = self._ask("describe") or (launch, [])
+        described: tuple[Launch, list[Allocation]] = self._ask("describe") or (launch, [])
+        self._launch, self._allocations = described
         self._work = Work(1, "kernel", "cuLaunchKernel", 0, (), self._launch, started=started)
 
     @property

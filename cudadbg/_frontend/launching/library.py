@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from cudadbg._artifacts import KernelLibrary
 from cudadbg._build.kernels import build_kernels, template_names
+from cudadbg._build.source import is_header
 from cudadbg._errors import UsageError
-from cudadbg._frontend.groups import is_header
 from cudadbg._frontend.launching import templates
 from cudadbg._frontend.launching.signature import Binding, Signature
 from cudadbg._frontend.runs import Project
@@ -24,9 +24,9 @@ class Library:
         self.options = options
         self.sources = [project.sources[0], *filter(is_header, project.sources[1:])]
         self._include_dirs = project.include_dirs
-        self.card, self.target_notes = choose_target(options)
+        self.card, target_notes = choose_target(options)
         built, module = self._build()
-        self.notes = [*self.target_notes, *built.notes, *built.module.notes]
+        self.notes = [*target_notes, *built.notes, *built.module.notes]
         self.signatures: dict[str, list[Signature]] = {}  # by name, without template arguments
         for signature in _signatures(built, module):
             self.signatures.setdefault(_base_name(signature.info.name), []).append(signature)
@@ -96,7 +96,7 @@ class Library:
 
 def _signatures(built: KernelLibrary, module: Module | None) -> list[Signature]:
     kernels = built.module.kernels.items()
-    return [Signature(built, info, module and module.functions[symbol].params) for symbol, info in kernels]
+    return [Signature(built, info, module.functions[symbol].params if module else None) for symbol, info in kernels]
 
 
 def _best(name: str, candidates: Sequence[Signature], values: Sequence[object]) -> tuple[Signature, Binding]:

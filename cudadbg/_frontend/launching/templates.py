@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from cudadbg._build.names import split_arguments
+from cudadbg._build.source import code_only
 from cudadbg._errors import UsageError
 from cudadbg._frontend.launching.signature import element_of
 
@@ -26,7 +28,6 @@ _CPP_TYPES = {
     "float32": "float",
     "float64": "double",
 }
-_COMMENTS = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 
 
 def spell(argument: Any) -> str:
@@ -48,12 +49,12 @@ def declarations(name: str, texts: Sequence[str]) -> list[tuple[list[str], list[
         r"\btemplate\s*<((?:(?!\btemplate\b)[^;{}])+?)>\s*(?=[^;{}<>]*\b__global__\b)[^;{}<>]*?"
         rf"\b{re.escape(name.rpartition('::')[2])}\s*\(([^;{{}}]*)\)\s*\{{"
     )
-    code = _COMMENTS.sub(" ", "\n".join(texts))
-    return [(_split(found[1]), _split(found[2])) for found in pattern.finditer(code)]
+    code = code_only("\n".join(texts))
+    return [(split_arguments(found[1]), split_arguments(found[2])) for found in pattern.finditer(code)]
 
 
 def deduce(template: Sequence[str], parameters: Sequence[str], values: Sequence[object]) -> list[str] | None:
-    """Template arguments for type parameters that appear plainly, as in `const T *x` or `T x`. None if others remain."""
+    """Arguments for type parameters that appear plainly, as in `const T *x` or `T x`. None if others remain."""
     deduced = []
     for declaration in template:
         found = re.fullmatch(r"(?:typename|class)\s+(\w+)\s*(?:=.*)?", declaration, re.DOTALL)
@@ -75,15 +76,3 @@ def _element_for(name: str, parameters: Sequence[str], values: Sequence[object])
             if plain.fullmatch(parameter) and (element := element_of(value)) in _CPP_TYPES:
                 return element
     return None
-
-
-def _split(text: str) -> list[str]:
-    """At the commas outside brackets."""
-    parts, depth = [""], 0
-    for character in text:
-        depth += (character in "<([") - (character in ">)]")
-        if character == "," and depth == 0:
-            parts.append("")
-        else:
-            parts[-1] += character
-    return [part.strip() for part in parts if part.strip()]
