@@ -1,0 +1,76 @@
+// Elements are built only through `h`, where a string is always text. Nothing parses the report as HTML.
+
+export type Child = Node | string | false | null | undefined;
+type Attribute = string | number | boolean | null | undefined | ((event: Event) => void);
+
+/** `selector` is a tag and its classes: "div.row.root". Attributes that are false or absent are left out. */
+export function h(selector: string, attributes: Record<string, Attribute> = {}, ...children: Child[]): HTMLElement {
+  const [name, ...classes] = selector.split(".");
+  const element = document.createElement(name ?? "div");
+  if (classes.length) element.className = classes.join(" ");
+  for (const [key, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(key.slice(2), value);
+    else if (value !== false && value != null) element.setAttribute(key, value === true ? "true" : String(value));
+  }
+  for (const child of children) if (child) element.append(child);
+  return element;
+}
+
+const items = (container: Element): HTMLElement[] => [...container.querySelectorAll<HTMLElement>("[data-key]")];
+
+/** Replaces the content. Among items with a `data-key`, the one that had the focus keeps it, and one takes Tab. */
+export function refill(container: HTMLElement, ...children: Child[]): void {
+  const active = (container.getRootNode() as Document).activeElement;
+  const hadFocus = active instanceof HTMLElement && container.contains(active);
+  const previous = container.querySelector<HTMLElement>("[data-key][tabindex='0']")?.dataset.key;
+  const key = hadFocus ? active.dataset.key : previous;
+  const { scrollTop, scrollLeft } = container;
+  container.replaceChildren(...children.filter((child): child is Node | string => Boolean(child)));
+  const all = items(container);
+  const stop = all.find((item) => item.dataset.key === key) ?? all[0];
+  for (const item of all) item.tabIndex = item === stop ? 0 : -1;
+  if (scrollTop || scrollLeft) container.scrollTo(scrollLeft, scrollTop);
+  if (hadFocus) stop?.focus({ preventScroll: true });
+}
+
+/** Arrow keys, Home and End move among the container's items, laid out in rows. Enter and Space click. */
+export function navigable(container: HTMLElement, columns: () => number = () => 1): HTMLElement {
+  container.addEventListener("keydown", (event) => {
+    const all = items(container);
+    const at = all.indexOf(event.target as HTMLElement);
+    if (at < 0 || event.defaultPrevented) return;
+    const row = columns();
+    const sideways = row > 1 ? { ArrowLeft: at - 1, ArrowRight: at + 1 } : {};
+    const moves: Record<string, number | undefined> = {
+      ...sideways,
+      ArrowUp: at - row,
+      ArrowDown: at + row,
+      Home: 0,
+      End: all.length - 1,
+    };
+    const move = moves[event.key];
+    if (event.key === "Enter" || event.key === " ") all[at]?.click();
+    else if (move === undefined) return;
+    else if (all[move]) {
+      for (const item of all) item.tabIndex = item === all[move] ? 0 : -1;
+      all[move].focus();
+    }
+    event.preventDefault();
+  });
+  return container;
+}
+
+/** Scrolls a panel, and never the page, so that the element shows. */
+export function reveal(container: HTMLElement, element: Element | null | undefined): void {
+  if (!element) return;
+  const [outer, inner] = [container.getBoundingClientRect(), element.getBoundingClientRect()];
+  const stickyHead = container.querySelector("thead")?.getBoundingClientRect().height ?? 0;
+  if (inner.top < outer.top + stickyHead || inner.bottom > outer.bottom + 1) {
+    container.scrollTop += inner.top - outer.top - Math.max(0, outer.height - inner.height) / 2;
+  }
+}
+
+export function section(name: string, title: string, tools: Child[], ...content: Child[]): HTMLElement {
+  const head = h("div.cd-head", {}, h("span.cd-title", { role: "heading", "aria-level": 3 }, title), ...tools);
+  return h(`section.cd-panel.cd-${name}`, { "aria-label": title }, head, ...content);
+}

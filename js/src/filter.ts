@@ -1,0 +1,73 @@
+// The thread table's filter: the words of `%cuda info`, and plain words that match a state, file or function.
+
+import type { Dim3, Group, Ranges, Span } from "./payload";
+import { EVERY, intersection, overlap, union, volume, WARP } from "./ranges";
+import type { Store } from "./store";
+
+/** The part of a group that passes, or null. */
+export type Filter = (group: Group) => Span[] | null;
+
+const NUMBERED = /\b(block|program(?:_id)?|thread|warp|lane|line)s?\b\s*(\([^)]*\)?|[\d\s,-]*)/g;
+
+/** Throws an Error that says what is wrong with the text. */
+export function parseFilter(text: string, store: Store): Filter {
+  const { grid, block, chains } = store.report;
+  let [blocks, threads, lines] = [EVERY, EVERY, EVERY];
+  const rest = text
+    .toLowerCase()
+    .replace(/warp[ -]sync/g, "sync")
+    .replace(NUMBERED, (_, name: string, value: string) => {
+      if (!/\d/.test(value)) return " "; // still being typed
+      if (name === "line") lines = [bounds(value)];
+      else if (name === "thread") threads = intersection(threads, numbers(value, block));
+      else if (name === "warp") threads = intersection(threads, warpThreads(bounds(value)));
+      else if (name === "lane") threads = intersection(threads, laneThreads(bounds(value), volume(block)));
+      else blocks = numbers(value, grid);
+      return " ";
+    });
+  const words = rest.split(/\s+/).filter((word) => word && word !== "state");
+
+  return (group) => {
+    if (lines !== EVERY && !store.places(group).some(([, line]) => intersection(lines, [[line, line]]).length)) {
+      return null;
+    }
+    const functions = (chains[group.chain] ?? []).map((frame) => frame.function);
+    const described = [group.state, store.look(group.state).label, group.role, group.file, ...functions].join(" ");
+    if (!words.every((word) => described.toLowerCase().includes(word))) return null;
+    if (blocks === EVERY && threads === EVERY) return group.spans;
+    const spans = overlap(group.spans, [[blocks, threads]]);
+    return spans.length ? spans : null;
+  };
+}
+
+function bounds(value: string): [number, number] {
+  const match = /^\(?\s*(\d+)\s*(?:-\s*(\d*))?\s*\)?\s*$/.exec(value);
+  if (!match) throw new Error(`Cannot read “${value.trim()}”: give a number, or a range such as 0-31.`);
+  const [first, last] = [Number(match[1]), Number(match[2] || match[1])];
+  return [Math.min(first, last), Math.max(first, last)];
+}
+
+/** One value is a linear number or range; two or three are coordinates. */
+function numbers(value: string, [x, y, z]: Dim3): Ranges {
+  const parts = value.split(",").filter((part) => /\d/.test(part));
+  if (parts.length > 3) throw new Error("Give at most three coordinates.");
+  const [across = [0, 0], down, deep] = parts.map(bounds);
+  if (!down) return [across];
+  const [near, far] = deep ?? [0, z - 1];
+  const rows: Ranges = [];
+  for (let k = near; k <= Math.min(far, z - 1); k++) {
+    for (let j = down[0]; j <= Math.min(down[1], y - 1) && across[0] < x; j++) {
+      if (rows.length > 100_000) throw new Error("That matches too many separate rows of the grid.");
+      const start = (k * y + j) * x;
+      rows.push([start + across[0], start + Math.min(across[1], x - 1)]);
+    }
+  }
+  return union(rows);
+}
+
+const warpThreads = ([first, last]: [number, number]): Ranges => [[first * WARP, last * WARP + WARP - 1]];
+
+function laneThreads([first, last]: [number, number], threads: number): Ranges {
+  const starts = Array.from({ length: first < WARP ? Math.ceil(threads / WARP) : 0 }, (_, warp) => warp * WARP);
+  return union(starts.map((start) => [start + first, start + Math.min(last, WARP - 1)]));
+}

@@ -1,0 +1,70 @@
+// The bundle's entry: an anywidget module that also starts by itself in a saved HTML file.
+
+import { h } from "./dom";
+import { gridMap } from "./panels/grid-map";
+import { runDetails } from "./panels/run-details";
+import { selectionPanel } from "./panels/selection";
+import { sourcePanel } from "./panels/source";
+import { threadTable } from "./panels/thread-table";
+import { timelinePanel } from "./panels/timeline";
+import { verdictPanel } from "./panels/verdict";
+import { waitGraph } from "./panels/wait-graph";
+import type { Payload } from "./payload";
+import { Store } from "./store";
+
+const OWN_KEYS = /^(Arrow|Home$|End$|Enter$| $)/;
+
+function mount(parent: HTMLElement, report: Payload): () => void {
+  const store = new Store(report);
+  const hasThreads = report.moments.length > 0;
+  const source = report.sources.length ? [sourcePanel(store)] : [];
+  const graph = report.graph.nodes.length ? [waitGraph(store)] : [];
+  const rows = [
+    [...source, ...graph],
+    ...(hasThreads ? [[threadTable(store), gridMap(store)], [selectionPanel(store)], [timelinePanel(store)]] : []),
+  ].filter((row) => row.length);
+  store.panels = rows.flat();
+
+  const root = h(
+    "div.cudadbg.tex2jax_ignore.mathjax_ignore",
+    // JupyterLab would take the arrow keys to move between cells.
+    { role: "region", "aria-label": "cudadbg inspector", "data-lm-suppress-shortcuts": true },
+    verdictPanel(store),
+    ...rows.map((row) => h("div.cd-row", {}, ...row.map((panel) => panel.element))),
+    runDetails(report),
+  );
+  root.addEventListener("keydown", (event) => {
+    if (event.key === "Escape") store.select(null);
+    if (OWN_KEYS.test(event.key)) event.stopPropagation();
+  });
+  parent.append(root);
+  store.notify("start");
+
+  // A widget is drawn before it is attached, and only then can its panels scroll to the root.
+  const attached = new ResizeObserver(() => {
+    if (!root.offsetHeight) return;
+    attached.disconnect();
+    store.notify("start");
+  });
+  if (!root.offsetHeight) attached.observe(root);
+  return () => attached.disconnect();
+}
+
+function render({ model, el }: { model: { get(name: string): string }; el: HTMLElement }): () => void {
+  const stop = mount(el, JSON.parse(model.get("payload")));
+  const hider = h("style", {}, `.${CSS.escape(model.get("hides"))}{display:none}`);
+  el.append(hider);
+  return () => {
+    stop();
+    el.replaceChildren();
+  };
+}
+
+const page = document.getElementById("cudadbg-page");
+const payload = document.getElementById("cudadbg-payload")?.textContent;
+if (page && payload) {
+  page.replaceChildren();
+  mount(page, JSON.parse(payload));
+}
+
+export default { render };

@@ -1,0 +1,114 @@
+// What Python hands over. `cudadbg/_views/payload.py` builds it.
+
+/** Sorted, disjoint and inclusive. */
+export type Ranges = [first: number, last: number][];
+/** These threads of each of these blocks. */
+export type Span = [blocks: Ranges, threads: Ranges];
+export type Dim3 = [number, number, number];
+export type Place = [file: string, line: number];
+
+export interface Look {
+  label: string;
+  glyph: string;
+  colour: string;
+  live: boolean;
+}
+
+export interface Frame {
+  file: string;
+  line: number;
+  function: string | null;
+  user: boolean;
+}
+
+export interface Group {
+  state: string;
+  count: number;
+  file?: string;
+  line?: number;
+  inexact?: true;
+  role?: "root" | "behind";
+  /** An index into `Payload.chains`. */
+  chain: number;
+  /** Before the last moment, these may cover only some of the group. */
+  spans: Span[];
+  passes?: [least: number, most: number];
+  counters?: number[];
+  rate?: number;
+  advancing?: boolean;
+  since?: number;
+}
+
+export interface Moment {
+  time: number;
+  blocks: [done: number, running: number, notStarted: number];
+  groups: Group[];
+}
+
+export interface Track {
+  label: string;
+  file: string | null;
+  line: number | null;
+  root: boolean;
+  points: ({ state: string; count: number; rate: number | null } | null)[];
+}
+
+export interface WaitNode {
+  id: number;
+  kind: string;
+  who: string;
+  what: string;
+  spans: Span[];
+  file: string;
+  line: number | null;
+  subject: string | null;
+  expected: string | null;
+  actual: string | null;
+  root: boolean;
+}
+
+export interface WaitEdge {
+  waiter: number;
+  provider: number;
+  label: string;
+}
+
+export interface Cause {
+  kind: string;
+  certainty: string;
+  summary: string;
+  details: string[];
+  fix: string | null;
+  places: Place[];
+}
+
+export interface Listing {
+  name: string;
+  lines: [number: number, tokens: [kind: string, text: string][]][];
+}
+
+export interface Payload {
+  verdict: string;
+  verdictLabel: string;
+  launch: string;
+  circumstances: string;
+  environment: string;
+  blockNoun: "block" | "program";
+  grid: Dim3;
+  block: Dim3;
+  cause: Cause | null;
+  observations: string[];
+  notes: string[];
+  /** By state, in order of interest. */
+  looks: Record<string, Look>;
+  sources: Listing[];
+  /** In order. The last one is how the launch ended. */
+  moments: Moment[];
+  chains: Frame[][];
+  tracks: Track[];
+  stalledAt: number | null;
+  graph: { nodes: WaitNode[]; edges: WaitEdge[]; omitted: number };
+  launches: { headings: string[]; rows: string[][]; numeric: string[] };
+  stdout: string;
+  stderr: string;
+}
