@@ -97,6 +97,11 @@ class RunDisplay:
         else:
             self._live.value = status_html(status)
 
+    def make_room(self) -> None:
+        """Call before printing: in a terminal, the status line is in the way."""
+        if self._terminal:
+            self._terminal.clear()
+
     def finish(self, record: Record, *, quiet: bool = False) -> None:
         """Replaces the live view by the report. With `quiet`, a run that finished shows nothing but its notes."""
         was_live = self._close_live()
@@ -115,8 +120,7 @@ class RunDisplay:
             show(record, self._output)
 
     def _close_live(self) -> bool:
-        if self._terminal:
-            self._terminal.clear()
+        self.make_room()
         live, self._live = self._live, None
         if live is not None:
             for widget in (live, live.layout, live.style):

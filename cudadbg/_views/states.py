@@ -19,7 +19,7 @@ LOOKS: dict[State, Look] = {
     "at-mbarrier": Look("at mbarrier", "▲", "#c257b8", "++"),
     "at-warp-sync": Look("at warp sync", "◆", "#8a6cf0", "---"),
     "parked": Look("parked", "‖", "#c99a06", "ooo"),
-    "at-barrier": Look("at barrier", "■", "#3b86e0", "|||"),
+    "at-barrier": Look("at barrier", "▪", "#3b86e0", "|||"),
     "running": Look("running", "►", "#18a377", "\\\\\\"),
     "unknown": Look("unknown", "?", "#9a8f84", "**"),
     "exited": Look("exited", "✓", "#7d8b99", ".."),

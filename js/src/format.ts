@@ -5,7 +5,6 @@ const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 
 export const whole = (value: number): string => grouped.format(value);
 export const plural = (count: number, noun: string): string => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
-export const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
 const UNITS = [
   [1e12, "T"],

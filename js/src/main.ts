@@ -19,11 +19,15 @@ function mount(parent: HTMLElement, report: Payload): () => void {
   const hasThreads = report.moments.length > 0;
   const source = report.sources.length ? [sourcePanel(store)] : [];
   const graph = report.graph.nodes.length ? [waitGraph(store)] : [];
-  const rows = [
-    [...source, ...graph],
-    ...(hasThreads ? [[threadTable(store), gridMap(store)], [selectionPanel(store)], [timelinePanel(store)]] : []),
-  ].filter((row) => row.length);
-  store.panels = rows.flat();
+  const [table, selection, map, timeline] = hasThreads
+    ? [threadTable(store), selectionPanel(store), gridMap(store), timelinePanel(store)]
+    : [];
+  if (selection) table?.element.append(selection.element);
+  const rows = [[...source, ...graph], [table, map], [timeline]]
+    .map((row) => row.filter((panel) => panel !== undefined))
+    .filter((row) => row.length);
+  // The selection comes first: it takes room from the table, which then scrolls.
+  store.panels = [...(selection ? [selection] : []), ...rows.flat()];
 
   const root = h(
     "div.cudadbg.tex2jax_ignore.mathjax_ignore",

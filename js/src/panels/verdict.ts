@@ -1,5 +1,4 @@
 import { h } from "../dom";
-import { capitalised } from "../format";
 import type { Store } from "../store";
 
 export function verdictPanel(store: Store): HTMLElement {
@@ -21,19 +20,13 @@ export function verdictPanel(store: Store): HTMLElement {
       h(
         "div.cd-cause",
         {},
-        h("span.cd-summary", { role: "heading", "aria-level": 2 }, sentence(cause.summary)),
+        h("span.cd-summary", { role: "heading", "aria-level": 2 }, `Cause: ${cause.summary}`),
         h("span.cd-tag", { "data-certainty": cause.certainty }, cause.certainty),
         h("span.cd-tag", {}, cause.kind),
         place && h("button.cd-tag", { onclick: () => store.select(store.ofPlace(place)) }, store.placeName(place)),
       ),
     facts.length > 0 && h("div.cd-facts", {}, ...facts.map((fact) => h("div", {}, fact))),
-    cause?.fix && h("div.cd-callout.cd-fix", {}, h("b", {}, "Fix"), h("span", {}, sentence(cause.fix))),
+    cause?.fix && h("div.cd-callout.cd-fix", {}, h("b", {}, "Fix"), h("span", {}, cause.fix)),
     ...report.notes.map((note) => h("div.cd-callout.cd-note", {}, h("b", {}, "Note"), h("span", {}, note))),
   );
 }
-
-/** Starts with a capital, unless the first word might be a name from the source. */
-const sentence = (text: string): string => (COMMON_START.test(text) ? capitalised(text) : text);
-
-const COMMON_START =
-  /^(a|an|the|every|each|all|no|nobody|nothing|some|two|threads?|lanes?|warps?|blocks?|use|make|launch|release|give|let|move|take|declare|have|put|call|check|keep|expect|pass) /;
