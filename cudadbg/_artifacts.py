@@ -45,6 +45,7 @@ class ProbedModule:
     # NumPy name of each `__device__` or `__shared__` variable's elements, by symbol, where the source tells.
     variable_elements: dict[str, str] = field(default_factory=dict)
     language: str = "cuda"  # or "triton", "numba"
+    thorough: bool = False  # as passed to `probe_module`
 
 
 @dataclass

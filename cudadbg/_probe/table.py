@@ -10,9 +10,11 @@ import numpy as np
 SYMBOL = "__cudadbg_table"
 WARP_SLOTS = 9728  # 152 SMs of 64 warps, or 202 of 48
 LANE_SLOTS = 32 * WARP_SLOTS
-LOCK_SLOTS = 1 << 14
+LOCK_BITS = 14
+LOCK_SLOTS = 1 << LOCK_BITS
 LAUNCH_SLOTS = 256
-PARAMETER_BYTES = 496
+PARAMETER_BYTES = 432
+SHARED_VARIABLES = 16
 CALL_DEPTH = 4
 
 # Site numbers that are the same in every module.
@@ -20,6 +22,10 @@ EXITED = 0
 ENTERED = 1
 FIRST_SITE = 2
 MAX_SITE = 0xFFFF
+
+MIX = 0x9E3779B1  # the multiplier of every hash
+SHARED_TAG = 1 << 62  # marks an address as an offset in shared memory
+SHARED_OFFSET = 0xFFFFFF  # the bits above it name a block of the cluster
 
 # The watchdog writes the first three words. A thread sets `moved` when it finds another warp's name in its slot.
 CONTROL = np.dtype([("epoch", "u4"), ("patience", "u4"), ("autopsy", "u4"), ("moved", "u4")])
@@ -36,27 +42,33 @@ WARP = np.dtype(
     ]
 )
 SITE = np.dtype("u2")
+# `owner` is (launch * MIX + block_yz) * MIX + block_x. `operand` is a warp mask, or a barrier's number | count << 8.
 PROGRESS = np.dtype([("passes", "u8"), ("owner", "u4"), ("operand", "u4")])
 CALLS = np.dtype(("u2", CALL_DEPTH))
+# Brent's cycle search over the state of the outermost loop that the thread has passed through in this epoch.
 EVIDENCE = np.dtype(
     [
         ("epoch", "u4"),
-        ("anchor", "u4"),  # loop depth << 16 | site
-        ("laps", "u4"),
-        ("steps", "u4"),
+        ("anchor", "u4"),  # that loop's rank << 16 | site
+        ("resets", "u4"),  # how often the search began again
+        ("repeats", "u4"),  # of `state`, at a regular interval, since the last reset
         ("state", "u4"),
-        ("trail", "u4"),
-        ("lap_trail", "u4"),
-        ("broken", "u4"),
-        ("address", "u8"),
-        ("value", "u8"),
-        ("awaited", "u8"),
-        ("extra", "u8"),  # a second polled address, or an mbarrier's state
+        ("since", "u4"),  # passes since `state` was last seen
+        ("window", "u4"),  # the passes to wait for it: the period, once it repeats
+        ("wrote", "u4"),  # a bit for each optional write that has run
     ]
 )
+POLL = np.dtype([("address", "u8"), ("value", "u8"), ("awaited", "u8"), ("which", "u4"), ("epoch", "u4")])
 LOCK = np.dtype([("key", "u4"), ("site_thread", "u4"), ("block", "u4"), ("launch", "u4")])
 LAUNCH = np.dtype(
-    [("launch", "u4"), ("kernel", "u4"), ("shared", "u4"), ("cluster", "u4"), ("parameters", "u1", PARAMETER_BYTES)]
+    [
+        ("launch", "u4"),
+        ("kernel", "u4"),
+        ("dynamic_shared", "u4"),
+        ("cluster", "u4"),  # packed like a block's shape; 0 before sm_90
+        ("shared_offsets", "u4", SHARED_VARIABLES),
+        ("parameters", "u1", PARAMETER_BYTES),
+    ]
 )
 
 CONTROL_AT = 0
@@ -67,4 +79,5 @@ PROGRESS_AT = LAUNCHES_AT + LAUNCH_SLOTS * LAUNCH.itemsize
 CALLS_AT = PROGRESS_AT + LANE_SLOTS * PROGRESS.itemsize
 LOCKS_AT = CALLS_AT + LANE_SLOTS * CALLS.itemsize
 EVIDENCE_AT = LOCKS_AT + LOCK_SLOTS * LOCK.itemsize
-SIZE = EVIDENCE_AT + LANE_SLOTS * EVIDENCE.itemsize
+POLLS_AT = EVIDENCE_AT + LANE_SLOTS * EVIDENCE.itemsize
+SIZE = POLLS_AT + LANE_SLOTS * POLL.itemsize

@@ -61,8 +61,11 @@ _ESCAPE = re.compile(rb"\\([0-7]{1,3}|.)", re.S)
 _MAX_SCOPE_DEPTH = 200
 
 
-def parse(text: str) -> Module:
-    """Raises PtxError, and nothing else, for text that it does not understand."""
+def parse(text: str, *, landings: bool = False) -> Module:
+    """Raises PtxError, and nothing else, for text that it does not understand.
+
+    With `landings`, each label is followed by an empty "nop", so that no two labels start the same block.
+    """
     code = _COMMENT_OR_STRING.sub(lambda found: found[0] if found[0][0] == '"' else " " * len(found[0]), text)
     code = code.rstrip("\0 \t\r\n")
     module = Module(text)
@@ -73,7 +76,7 @@ def parse(text: str) -> Module:
             found = _TOP_LEVEL.match(code, at)
             if not found:
                 raise PtxError("a statement does not end")
-            at = _top_level(module, found, strings)
+            at = _top_level(module, found, strings, landings)
     except (PtxError, ValueError, RecursionError) as error:
         raise PtxError(f"PTX after line {text.count(chr(10), 0, at) + 1}: {error}") from error
     if not module.target:
@@ -81,7 +84,7 @@ def parse(text: str) -> Module:
     return module
 
 
-def _top_level(module: Module, found: re.Match[str], strings: dict[str, str]) -> int:
+def _top_level(module: Module, found: re.Match[str], strings: dict[str, str], landings: bool) -> int:
     if found["major"]:
         module.version = (int(found["major"]), int(found["minor"]))
     elif found["target"] or found["address_size"]:
@@ -96,7 +99,7 @@ def _top_level(module: Module, found: re.Match[str], strings: dict[str, str]) ->
             module.functions.setdefault(function.name, function)
         else:
             module.functions[function.name] = function
-            return _Body(function, strings).read(found.string, found.end() - 1)
+            return _Body(function, strings, landings).read(found.string, found.end() - 1)
     elif declaration := (found["declaration"] or "").strip():
         if alias := re.fullmatch(rf"\.alias\s+({NAME})\s*,\s*({NAME})", declaration):
             module.aliases[alias[1]] = alias[2]
@@ -175,8 +178,9 @@ class _Scope:
 class _Body:
     """Reads one function's body. Operands come last, since a label may be used before it is declared."""
 
-    def __init__(self, function: Function, strings: dict[str, str]) -> None:
+    def __init__(self, function: Function, strings: dict[str, str], landings: bool) -> None:
         self.function = function
+        self.landings = landings
         self.strings = strings
         self.scopes = [_Scope()]
         self.scope = 0
@@ -215,6 +219,8 @@ class _Body:
                 if not found["list"]:
                     label = Label(len(statements), found.start("label"), at, self.scope)
                     function.labels[_unique(found["label"], self.scope)] = label
+                    if self.landings:
+                        statements.append((found, None, self.scope))
                 elif found["list"] != "callprototype":
                     lists.append((found, self.scope))
             elif found["directive"] and not found["directive"].startswith(".pragma"):
@@ -252,12 +258,14 @@ class _Body:
                 scope.series[variable.name] = (series, variable.type)
 
     def _instruction(self, found: re.Match[str], loc: Location | None) -> Instruction:
+        index = len(self.function.instructions)
+        if found["label"]:
+            return Instruction("nop", (), (), None, None, index, found.end(), found.end(), self.scope)
         op, *mods = found["opcode"].split(".")
         guard = self._operand(found["guard"], False) if found["guard"] else None
         if guard is not None and not isinstance(guard, Reg):
             raise PtxError(f"the predicate {found['guard']} is not declared")
         operands = tuple([self._operand(item, op == "call") for item in split_commas(found["operands"])])
-        index = len(self.function.instructions)
         return Instruction(op, tuple(mods), operands, guard, loc, index, *found.span("instruction"), self.scope)
 
     def _operand(self, text: str, in_call: bool) -> Operand:

@@ -1,0 +1,1 @@
+"""What can be told about PTX without running it."""

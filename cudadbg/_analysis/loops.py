@@ -1,0 +1,191 @@
+"""What decides whether a loop ends, and what it writes meanwhile.
+
+A loop is stuck if the registers that decide its exit come back to the same values while the memory that it reads
+stays the same. This module finds those registers and reads, and the writes that could change such memory.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from cudadbg._analysis.bounds import counter_of, is_invariant
+from cudadbg._analysis.calls import Program, is_assert
+from cudadbg._analysis.dataflow import Code, relation
+from cudadbg._analysis.memory import Access, read_by, written_by
+from cudadbg._analysis.slices import backward_slice, carried, deciding_branches
+from cudadbg._ptx import effects
+from cudadbg._ptx.flow import Loop
+from cudadbg._ptx.graphs import reachable
+from cudadbg._ptx.model import TYPE_BYTES, Imm, Instruction, Operand, Reg
+
+_IDEMPOTENT = frozenset({"cas", "exch", "or", "and", "min", "max"})
+
+
+@dataclass(frozen=True)
+class Poll:
+    """A read that decides the exit. The loop leaves once `value & mask` stands in `relation` to `awaited`."""
+
+    access: Access
+    relation: str | None = None
+    awaited: Operand | None = None
+    compared_at: Instruction | None = None
+    signed: bool = True
+    mask: int | None = None
+
+
+@dataclass(frozen=True)
+class Write:
+    access: Access
+    settles: bool  # repeating it changes nothing further
+    steady: bool  # whether it runs is decided by the same state as the exit
+    optional: bool  # some passes skip it
+
+
+@dataclass(eq=False)
+class LoopFacts:
+    code: Code
+    loop: Loop
+    provable: bool = False  # whether a repeat of `state` can show that it is stuck
+    counted: bool = False
+    state: list[str] = field(default_factory=list)
+    deciding: set[Instruction] = field(default_factory=set)
+    inputs: list[Access] = field(default_factory=list)  # those in called functions too
+    polls: list[Poll] = field(default_factory=list)
+    writes: list[Write] = field(default_factory=list)
+
+    @property
+    def waits(self) -> bool:
+        """Whether it is written to see other threads' writes."""
+        return any(each.is_strong for each in self.inputs)
+
+
+def study(program: Program, code: Code, loop: Loop) -> LoopFacts:
+    body = code.body(loop)
+    calls = [each for each in body if each.op == "call"]
+    summaries = {call: program.summary(callee.name) for call in calls if (callee := program.callee(call))}
+    ways_out = [code.graph.last(block) for block in code.exiting_blocks(loop)]
+    ways_out += [call for call in calls if is_assert(call) or (call in summaries and summaries[call].may_end_thread)]
+    deciding = backward_slice(code, loop, ways_out)
+    facts = LoopFacts(code, loop, state=carried(code, loop, deciding), deciding=deciding)
+    facts.counted = any((counter := counter_of(code, loop, name)) and counter.always_moves for name in facts.state)
+
+    own_reads = [access for each in body if each in deciding and (access := read_by(code, each))]
+    used = [summary for call, summary in summaries.items() if call in deciding]
+    facts.inputs = own_reads + [access for summary in used for access in summary.reads]
+    facts.provable = not (
+        facts.counted
+        or len(loop.headers) > 1
+        or code.name in program.recursive
+        or any(map(program.is_unpredictable, deciding))
+        or any(summary.unpredictable for summary in used)
+        or any(map(program.is_opaque, calls))
+        or any(summary.opaque for summary in summaries.values())
+        or any(TYPE_BYTES[code.function.registers[name]] > 8 for name in facts.state)
+    )
+    if facts.provable:
+        facts.polls = _polls(facts, own_reads)
+        facts.writes = [_own_write(facts, access) for each in body for access in written_by(code, each)]
+        for call, summary in summaries.items():
+            fixed = call in deciding or _is_fixed(facts, call)
+            facts.writes += [_called_write(access, fixed) for access in summary.writes]
+    return facts
+
+
+def _polls(facts: LoopFacts, reads: list[Access]) -> list[Poll]:
+    """Plain reads count only where the loop does nothing but repeat them."""
+    code, loop = facts.code, facts.loop
+    simple = [each for each in reads if each.size and each.size <= 8 and each.instruction.mods[0] != "arrive"]
+    strong = [each for each in simple if each.is_strong]
+    repeated = [each for each in simple if each.space not in ("local", "const") and is_fixed_address(facts, each)]
+    tests = [test for block in code.exiting_blocks(loop) for test in code.exit_tests(block, loop, sufficient=False)]
+    return [poll_of(access, tests) for access in strong or ([] if facts.state else repeated)]
+
+
+def is_fixed_address(facts: LoopFacts, access: Access) -> bool:
+    return is_invariant(facts.code, facts.loop, access.address.base or Imm(0))
+
+
+def poll_of(access: Access, tests: list[tuple[Instruction, bool]]) -> Poll:
+    code, read = access.code, access.instruction
+    if access.is_mbarrier:
+        return Poll(access, None, read.operands[2], read)
+    for test, leaves in tests:
+        for side in (1, 2):
+            source, mask = _unmasked(code, test.operands[side], test)
+            if source is read and (stands := relation(test, leaves, mirrored=side == 2)):
+                return Poll(access, stands, test.operands[3 - side], test, test.types[-1][0] == "s", mask)
+    if "cas" in read.mods or "exch" in read.mods:
+        return Poll(access, "eq" if "cas" in read.mods else "ne", read.operands[2], read)
+    return Poll(access)
+
+
+def _unmasked(code: Code, operand: Operand, use: Instruction) -> tuple[Instruction | None, int | None]:
+    _, made = code.origin(operand, use)
+    mask = None
+    for _ in range(3):
+        if made and made.op == "and" and mask is None and (mask := code.constant(made.operands[2], made)) is not None:
+            _, made = code.origin(made.operands[1], made)
+        elif made and made.op == "cvt" and all(kind[0] in "us" for kind in made.types):
+            _, made = code.origin(made.operands[1], made)
+    return made, mask
+
+
+def _own_write(facts: LoopFacts, access: Access) -> Write:
+    code, loop, instruction = facts.code, facts.loop, access.instruction
+    conditions = deciding_branches(code, loop, instruction)
+    if instruction.guard:
+        conditions += code.definitions_in(instruction.guard.name, loop)
+    optional = bool(instruction.guard) or not code.on_every_pass(code.block(instruction), loop)
+    # A polling atomic's results are part of the state, so they would show any change that it makes.
+    settles = any(poll.access.instruction is instruction for poll in facts.polls) or (
+        _is_idempotent(access) and _is_fixed(facts, instruction)
+    )
+    return Write(access, settles, _follows_from_state(facts, conditions), optional)
+
+
+def _follows_from_state(facts: LoopFacts, seeds: list[Instruction]) -> bool:
+    if facts.deciding.issuperset(seeds):
+        return True
+    code = facts.code
+    more = backward_slice(code, facts.loop, seeds) - facts.deciding
+    plain = not any(each.op == "call" or _brings_news(code, each) for each in more)
+    return plain and set(carried(code, facts.loop, more)) <= set(facts.state)
+
+
+def _brings_news(code: Code, instruction: Instruction) -> bool:
+    clocks = (leaf.name.startswith(("%clock", "%globaltimer")) for leaf in effects.leaves(instruction.operands))
+    return bool(read_by(code, instruction)) or any(clocks) or "sync" in instruction.mods
+
+
+def _is_fixed(facts: LoopFacts, instruction: Instruction) -> bool:
+    """Whether its operands are the same on every pass."""
+    code, loop = facts.code, facts.loop
+
+    def feeding(each: Instruction) -> list[Instruction]:
+        return [made for name in code.reads[each.index] for made in code.definitions_in(name, loop)]
+
+    guard = code.definitions_in(instruction.guard.name, loop) if instruction.guard else []
+    sources = reachable([each for each in feeding(instruction) if each not in guard], feeding)
+    chosen = any(each.guard or len(code.definitions[name]) > 1 for each in sources for name in code.writes[each.index])
+    return not chosen and not any(each.op == "call" or _brings_news(code, each) for each in sources)
+
+
+def _is_idempotent(access: Access) -> bool:
+    instruction = access.instruction
+    return access.value is not None and (instruction.op == "st" or not _IDEMPOTENT.isdisjoint(instruction.mods))
+
+
+def _called_write(access: Access, fixed_arguments: bool) -> Write:
+    """Only a try-lock is known to settle: a write of given values, made on every call."""
+    code = access.code
+    always = not code.graph.controllers[code.block(access.instruction)] and not access.instruction.guard
+    settles = fixed_arguments and always and _is_idempotent(access) and not derives_from_memory(code, access.value)
+    return Write(access, settles, steady=settles, optional=False)
+
+
+def derives_from_memory(code: Code, operand: Operand | None) -> bool:
+    def feeding(each: Instruction) -> list[Instruction]:
+        return [made for name in code.reads[each.index] for made in code.definitions.get(name, ())]
+
+    start = code.definitions.get(operand.name, ()) if isinstance(operand, Reg) else ()
+    return any(each.op == "call" or _brings_news(code, each) for each in reachable(start, feeding))

@@ -1,0 +1,257 @@
+"""The probe in a loop: a counter in a register, and every so many passes a slow path that publishes it.
+
+While the watchdog holds an inquiry, the slow path runs on every pass and searches for a repeat of the loop's state.
+"""
+
+from __future__ import annotations
+
+from cudadbg._analysis.loops import LoopFacts, Write
+from cudadbg._analysis.syncs import needs_converged_warp
+from cudadbg._probe import table
+from cudadbg._probe.marks import AFTER
+from cudadbg._probe.plan import Site
+from cudadbg._probe.text import (
+    LOAD,
+    STORE,
+    Edits,
+    bits_of,
+    block_name,
+    copy,
+    find_slot,
+    guarded,
+    record_address,
+    spell,
+    store_site,
+    tagged_address,
+)
+from cudadbg._ptx.flow import Loop
+from cudadbg._ptx.model import Instruction, Reg
+
+_DUE = 1 << 30  # set in a counter to send the next pass down the slow path
+
+
+def counter_of(loop: Loop) -> str:
+    return f"%cdbg_passes{loop.depth}"
+
+
+def make_due(loops: list[Loop]) -> str:
+    return "\n".join(f"or.b32 {counter_of(loop)}, {counter_of(loop)}, {_DUE};" for loop in loops)
+
+
+def write_bits(facts: LoopFacts) -> dict[Write, int]:
+    """The bit of `wrote` for each write that is tracked. Only waiting loops can afford it."""
+    tracked = [each for each in facts.writes if each.optional and facts.waits]
+    return {write: 1 << index % 32 for index, write in enumerate(tracked)}
+
+
+def _home(site: Site) -> tuple[Instruction | None, int]:
+    """The back edge that the count can be folded into, if any, and the scope that the slow path is in.
+
+    Folding saves a branch, but the warp then rejoins only where the loop ends.
+    """
+    assert site.pace
+    code, facts = site.code, site.pace.facts
+    latches = [code.graph.last(each) for each in code.latches(facts.loop)]
+    simple = site.pace.rank == 1 and len(facts.loop.headers) == 1 and len(latches) == 1 and not facts.waits
+    latch = latches[0]
+    if simple and latch.op == "bra" and latch.guard and code.graph.targets(latch) == [site.instruction.index]:
+        if not any(map(needs_converged_warp, code.body(facts.loop))):
+            return latch, latch.scope
+    return None, site.instruction.scope
+
+
+def gives_evidence(site: Site) -> bool:
+    assert site.pace
+    facts, scope = site.pace.facts, _home(site)[1]
+    return facts.provable and all(site.code.visible(name, scope) for name in facts.state)
+
+
+class Checkpoint:
+    def __init__(self, site: Site, enclosing: list[Loop]) -> None:
+        assert site.pace
+        self.site, self.pace, self.facts, self.code = site, site.pace, site.pace.facts, site.code
+        self.enclosing = enclosing
+        self.counter = counter_of(self.facts.loop)
+        self.evidence = gives_evidence(site)
+        self.polls = self.facts.polls if self.evidence else []
+        self.bits = write_bits(self.facts) if self.evidence else {}
+        operands = [each for poll in self.polls for each in (poll.access.instruction.operands[0], poll.awaited)]
+        self.width = max([32, *(bits_of(self.code, each) for each in operands)])
+        self.only_mbarriers = all(poll.access.is_mbarrier for poll in self.polls)
+
+    def name(self, what: str) -> str:
+        return f"%cdbg_{what}{self.site.number}"
+
+    def label(self, what: str) -> str:
+        return f"$cdbg_{what}{self.site.number}"
+
+    def declarations(self) -> str:
+        name = self.name
+        return f""".reg .b32 {name("which")}, {name("seen")}, {name("wrote")}; .reg .b64 {name("address")};
+            .reg .b{self.width} {name("value")}, {name("awaited")};"""
+
+    def insert(self, edits: Edits) -> None:
+        self._capture(edits)
+        graph, loop = self.code.graph, self.facts.loop
+        latch, _ = _home(self.site)
+        count = f"add.u32 {self.counter}, {self.counter}, 1;"
+        body, again = self.label("body"), self.label("again")
+        latches = [graph.last(each) for each in self.code.latches(loop)]
+        if latch and latch.guard:
+            edits.insert(self.site.instruction.start, f"{self._reset()}\n{body}:", AFTER)
+            leaves = latch.guard._replace(negated=not latch.guard.negated)
+            edits.replace(
+                latch.start,
+                latch.end,
+                f"""{count} setp.lt.and.u32 %cdbg_p0, {self.counter}, {self.pace.interval}, {spell(latch.guard)};
+                @%cdbg_p0 bra {body};
+                {guarded(leaves)}bra {self.label("left")};
+                {self._slow_path("")} bra {body};
+                {self.label("left")}:""",
+            )
+            return
+        test = f"{count} setp.lt.u32 %cdbg_p0, {self.counter}, {self.pace.interval};"
+        if len(loop.headers) > 1 or any(each.op == "brx" for each in latches):
+            for header in loop.headers:
+                done = f"{body}_{header}"
+                lines = f"{test} @%cdbg_p0 bra {done}; {self._slow_path(f'_{header}')}\n{done}:"
+                edits.insert(graph.instructions(header)[0].start, lines, AFTER)
+            return
+        edits.insert(
+            self.site.instruction.start,
+            f"{self._reset()} bra.uni {body};\n{again}:\n{test} @%cdbg_p0 bra {body}; {self._slow_path('')}\n{body}:",
+            AFTER,
+        )
+        header = self.site.instruction.index
+        for each in latches:
+            if graph.targets(each) == [header]:
+                edits.replace(each.start, each.end, f"{guarded(each.guard)}{each.opcode} {again};")
+            if each.index + 1 == header and (each.op != "bra" or each.guard):
+                label = next(label for label in self.code.function.labels.values() if label.index_after == header)
+                edits.insert(label.start, f"bra.uni {again};", 8)
+
+    def _reset(self) -> str:
+        """Starting each visit from zero keeps a warp's lanes in step, so they take the slow path together."""
+        lines = [f"mov.u32 {self.counter}, 0;"]
+        if self.polls:
+            lines += [f"mov.b32 {self.name(each)}, 0;" for each in ("which", "seen")]
+            lines += [f"mov.b{self.width} {self.name(each)}, 0;" for each in ("value", "awaited")]
+            lines.append(f"mov.b64 {self.name('address')}, 0;")
+        if self.bits:
+            lines.append(f"mov.b32 {self.name('wrote')}, 0;")
+        return "\n".join(lines)
+
+    def _capture(self, edits: Edits) -> None:
+        """Keeps what the latest poll read, where, and what it was compared with."""
+        code, name = self.code, self.name
+        for index, poll in enumerate(self.polls):
+            read = poll.access.instruction
+            before = [tagged_address(poll.access, name("address"))]
+            if len(self.polls) > 1:
+                before.append(f"mov.b32 {name('which')}, {index};")
+            edits.insert(read.start, "\n".join(before))
+            if poll.compared_at and poll.awaited is not None:
+                edits.insert(poll.compared_at.start, copy(code, name("awaited"), self.width, poll.awaited))
+            for register in [] if poll.access.is_mbarrier else code.writes[read.index]:
+                after = copy(code, name("value"), self.width, Reg(register)) + self._mix(name("seen"), Reg(register))
+                edits.insert(read.end, after, AFTER)
+        for write, bit in self.bits.items():
+            instruction = write.access.instruction
+            edits.insert(instruction.start, f"{guarded(instruction.guard)}or.b32 {name('wrote')}, {name('wrote')}, {bit};")
+
+    def _mix(self, target: str, register: Reg) -> str:
+        if bits_of(self.code, register) == 64:
+            lines, words = f" mov.b64 {{%cdbg_r17, %cdbg_r18}}, {spell(register)};", ["%cdbg_r17", "%cdbg_r18"]
+        else:
+            lines, words = " " + copy(self.code, "%cdbg_r17", 32, register), ["%cdbg_r17"]
+        step = " shf.l.wrap.b32 {0}, {0}, {0}, 13; mad.lo.u32 {0}, {0}, {1}, {2};"
+        return lines + "".join(step.format(target, table.MIX, word) for word in words)
+
+    def _slow_path(self, suffix: str) -> str:
+        done = self.label("published") + suffix
+        # An innermost loop that cannot prove anything has no need to hear of an inquiry.
+        listens = self.evidence or self.pace.rank > 1
+        return f"""
+            {self.label("cold")}{suffix}:
+            {find_slot()}
+            {store_site(self.site.number)}
+            {record_address(table.PROGRESS.itemsize)}
+            {LOAD}.v4.b32 {{%cdbg_r8, %cdbg_r9, %cdbg_r10, %cdbg_r11}}, [%cdbg_d0+{table.PROGRESS_AT}];
+            ld.const.u64 %cdbg_d2, [{table.SYMBOL}];
+            {f"{LOAD}.v2.b32 {{%cdbg_r0, %cdbg_r1}}, [%cdbg_d2+{table.CONTROL_AT}];" if listens else ""}
+            {block_name()}
+            mad.lo.u32 %cdbg_r7, %cdbg_r4, {table.MIX}, %cdbg_r6; mad.lo.u32 %cdbg_r7, %cdbg_r7, {table.MIX}, %cdbg_r5;
+            setp.eq.u32 %cdbg_p0, %cdbg_r7, %cdbg_r10;
+            mov.b64 %cdbg_d1, {{%cdbg_r8, %cdbg_r9}}; selp.b64 %cdbg_d1, %cdbg_d1, 0, %cdbg_p0;
+            and.b32 %cdbg_r8, {self.counter}, {_DUE - 1}; mad.wide.u32 %cdbg_d1, %cdbg_r8, 1, %cdbg_d1;
+            mov.b64 {{%cdbg_r2, %cdbg_r3}}, %cdbg_d1;
+            {STORE}.v4.b32 [%cdbg_d0+{table.PROGRESS_AT}], {{%cdbg_r2, %cdbg_r3, %cdbg_r7, %cdbg_r11}};
+            mov.u32 {self.counter}, 0;
+            {self._inquiry(done) if listens else ""}
+            {done}:
+            {f"mov.b32 {self.name('seen')}, 0;" if self.polls else ""}
+            {f"mov.b32 {self.name('wrote')}, 0;" if self.bits else ""}
+        """
+
+    def _inquiry(self, done: str) -> str:
+        """r0 is the epoch, r1 the patience, r2 the state, and r8 to r15 the fields of the evidence."""
+        anchor = min(self.pace.rank, 0xFFFF) << 16 | self.site.number
+        fields = ["{%cdbg_r8, %cdbg_r9, %cdbg_r10, %cdbg_r11}", "{%cdbg_r12, %cdbg_r13, %cdbg_r14, %cdbg_r15}"]
+        return f"""
+            setp.eq.u32 %cdbg_p0, %cdbg_r0, 0;
+            @%cdbg_p0 bra {done};
+            {make_due(self.enclosing)}
+            shr.u32 %cdbg_r3, %cdbg_slot, 5; {record_address(table.WARP.itemsize, "%cdbg_r3")}
+            {LOAD}.v2.b32 {{%cdbg_r8, %cdbg_r9}}, [%cdbg_d0+{table.WARPS_AT}];
+            setp.ne.u32 %cdbg_p0, %cdbg_r8, %cdbg_r4; setp.ne.or.u32 %cdbg_p0, %cdbg_r9, %cdbg_r5, %cdbg_p0;
+            @%cdbg_p0 {STORE}.b32 [%cdbg_d2+{table.CONTROL_AT + 12}], %cdbg_r0;
+            {self._state() if self.evidence else ""}
+            {record_address(table.EVIDENCE.itemsize)}
+            {LOAD}.v4.b32 {fields[0]}, [%cdbg_d0+{table.EVIDENCE_AT}];
+            setp.eq.u32 %cdbg_p0, %cdbg_r8, %cdbg_r0;
+            setp.gt.and.u32 %cdbg_p1, %cdbg_r9, {anchor | 0xFFFF}, %cdbg_p0;
+            @%cdbg_p1 bra {done};
+            {LOAD}.v4.b32 {fields[1]}, [%cdbg_d0+{table.EVIDENCE_AT + 16}];
+            setp.eq.and.u32 %cdbg_p0, %cdbg_r9, {anchor}, %cdbg_p0;
+            add.u32 %cdbg_r13, %cdbg_r13, 1;
+            setp.eq.and.u32 %cdbg_p1, %cdbg_r12, %cdbg_r2, %cdbg_p0;
+            setp.ne.and.u32 %cdbg_p2, %cdbg_r13, %cdbg_r14, %cdbg_p1;
+            setp.lt.and.u32 %cdbg_p3, %cdbg_r13, %cdbg_r14, %cdbg_p0;
+            or.pred %cdbg_p3, %cdbg_p3, %cdbg_p1;
+            @!%cdbg_p3 shl.b32 %cdbg_r14, %cdbg_r14, 1;
+            @!%cdbg_p0 mov.u32 %cdbg_r14, 1;
+            @!%cdbg_p3 mov.u32 %cdbg_r12, %cdbg_r2;
+            @!%cdbg_p3 mov.u32 %cdbg_r13, 0;
+            @%cdbg_p1 mov.u32 %cdbg_r14, %cdbg_r13;
+            @%cdbg_p1 mov.u32 %cdbg_r13, 0;
+            not.pred %cdbg_p3, %cdbg_p3; or.pred %cdbg_p2, %cdbg_p2, %cdbg_p3;
+            @%cdbg_p2 add.u32 %cdbg_r10, %cdbg_r10, 1;
+            @%cdbg_p2 mov.u32 %cdbg_r11, 0;
+            @%cdbg_p1 add.u32 %cdbg_r11, %cdbg_r11, 1;
+            {f"or.b32 %cdbg_r15, %cdbg_r15, {self.name('wrote')};" if self.bits else ""}
+            @%cdbg_p2 mov.u32 %cdbg_r15, 0;
+            mov.u32 %cdbg_r9, {anchor};
+            {STORE}.v4.b32 [%cdbg_d0+{table.EVIDENCE_AT}], {{%cdbg_r0, %cdbg_r9, %cdbg_r10, %cdbg_r11}};
+            {STORE}.v4.b32 [%cdbg_d0+{table.EVIDENCE_AT + 16}], {fields[1]};
+            {self._keep_answering() if self.evidence else ""}
+        """
+
+    def _state(self) -> str:
+        start = f"mov.b32 %cdbg_r2, {self.name('seen') if self.polls else 0};"
+        return "\n".join([start, *(self._mix("%cdbg_r2", Reg(name)) for name in self.facts.state)])
+
+    def _keep_answering(self) -> str:
+        lines = f"setp.le.u32 %cdbg_p0, %cdbg_r14, %cdbg_r1; selp.u32 {self.counter}, {_DUE}, 0, %cdbg_p0;"
+        if not self.polls:
+            return lines
+        widen = "mov.b64" if self.width == 64 else "cvt.u64.u32"
+        return f"""{lines}
+            {widen} %cdbg_d1, {self.name("value")};
+            {self._autopsy()}
+            {STORE}.v2.b64 [%cdbg_d0+{table.POLLS_AT}], {{{self.name("address")}, %cdbg_d1}};
+            {widen} %cdbg_d1, {self.name("awaited")};
+            mov.b64 %cdbg_d3, {{{self.name("which")}, %cdbg_r0}};
+            {STORE}.v2.b64 [%cdbg_d0+{table.POLLS_AT + 16}], {{%cdbg_d1, %cdbg_d3}};"""
+
+    def _autopsy(self) -> str:
+        return ""

@@ -1,0 +1,87 @@
+"""Chooses which loops get a checkpoint, and how many passes go by between two of them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from cudadbg._analysis.bounds import most_passes
+from cudadbg._analysis.calls import Program
+from cudadbg._analysis.dataflow import Code
+from cudadbg._analysis.loops import LoopFacts, study
+from cudadbg._analysis.memory import read_by
+from cudadbg._ptx.flow import Loop
+from cudadbg._ptx.model import Instruction
+
+# Costs are in plain instructions.
+_SHORT = 32768  # a loop that provably costs no more than this needs no checkpoint
+_BETWEEN_CHECKPOINTS = 16384
+_CONTENDED_READ = 512
+_SLEEP = 8192
+_TYPICAL_PASSES = 16
+_OUTERMOST_RANK = 0xFFF
+
+
+@dataclass(frozen=True)
+class Pace:
+    facts: LoopFacts
+    interval: int  # passes
+    rank: int  # higher than that of any loop inside it, in called functions too
+
+
+class Pacing:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self.paces: dict[Loop, Pace] = {}
+        self._call_cost: dict[str, float] = {}  # infinite if the function has a checkpoint
+        self._call_rank: dict[str, int] = {}
+        for name in reversed(program.callers_first):
+            self._function(program.codes[name])
+
+    def _function(self, code: Code) -> None:
+        graph = code.graph
+        bound: dict[Loop | None, float] = dict.fromkeys([None, *graph.loops], 0)  # of one pass
+        typical = dict(bound)
+        rank: dict[Loop | None, int] = dict.fromkeys(bound, 0)
+        for each in code.live:
+            loop = graph.loop_of.get(code.block(each))
+            cost = self._cost(code, each)
+            bound[loop] += cost
+            typical[loop] += min(cost, _CONTENDED_READ)
+            if each.op == "call":
+                callee = self._program.callee(each)
+                unknown = _OUTERMOST_RANK if self._program.is_opaque(each) else 0
+                rank[loop] = max(rank[loop], self._call_rank.get(callee.name, 0) if callee else unknown)
+        for loop in reversed(graph.loops):
+            total = (most_passes(code, loop) or math.inf) * bound[loop]
+            passes = total / bound[loop] if total <= _SHORT else _TYPICAL_PASSES
+            if total > _SHORT:
+                facts = study(self._program, code, loop)
+                self.paces[loop] = Pace(facts, _interval(facts, typical[loop], rank[loop]), rank[loop] + 1)
+                total, rank[loop] = math.inf, rank[loop] + 1
+                passes = 1 if facts.waits and not facts.counted else passes
+            bound[loop.parent] += total
+            typical[loop.parent] += typical[loop] * passes
+            rank[loop.parent] = max(rank[loop.parent], rank[loop])
+        self._call_cost[code.name] = math.inf if code.name in self._program.recursive else bound[None]
+        self._call_rank[code.name] = rank[None]
+
+    def _cost(self, code: Code, instruction: Instruction) -> float:
+        if instruction.op == "call":
+            callee = self._program.callee(instruction)
+            if callee:
+                return self._call_cost.get(callee.name, math.inf)
+            return math.inf if self._program.is_opaque(instruction) else _CONTENDED_READ
+        if instruction.op == "nanosleep" or "try_wait" in instruction.mods:
+            return _SLEEP
+        access = read_by(code, instruction)
+        used = any(name in code.uses for name in code.writes[instruction.index])
+        contended = access and access.is_strong and used and access.space != "shared"
+        return _CONTENDED_READ if contended or instruction.op in ("membar", "fence") else 1
+
+
+def _interval(facts: LoopFacts, cost: float, inner_rank: int) -> int:
+    passes = int(_BETWEEN_CHECKPOINTS // cost)
+    if inner_rank:
+        return min(max(passes, 8), 64)
+    return min(max(passes, 16), 32 if facts.waits else 1024)
