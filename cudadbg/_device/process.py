@@ -105,6 +105,8 @@ class Scratch:
 
     def close(self) -> None:
         with deferred_interrupts():
+            if self._lifeline.fileno() < 0:
+                return  # closed already, or this is a fork, whose parent still needs the folder
             shutil.rmtree(self.path, ignore_errors=True)
             self._lifeline.close()
             self._janitor.wait()
@@ -139,6 +141,7 @@ class Child:
     ) -> None:
         """`env` is added to this process's environment. `stdin` is the text to read; None passes on our own."""
         self.on_output = on_output
+        self.pid = 0
         self.returncode: int | None = None  # minus the signal's number, if one ended it
         self._streams: dict[int, tuple[Stream, codecs.IncrementalDecoder]] = {}
         command = [os.fspath(part) for part in argv]
@@ -227,6 +230,9 @@ class Child:
                     self._link.settimeout(_KILL_PATIENCE_S)
                     if (status := self._receive()) is not None:
                         self.returncode = status
+                    elif self.pid > 0:  # the supervisor itself was killed
+                        with contextlib.suppress(ProcessLookupError):
+                            os.killpg(self.pid, signal.SIGKILL)
                     self._supervisor.wait(_KILL_PATIENCE_S)
                 self.pump()
             finally:

@@ -1,0 +1,114 @@
+"""Probes PTX and assembles it to a cubin, which a driver older than the toolkit can still load."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cudadbg._artifacts import ProbedModule
+from cudadbg._build import cache
+from cudadbg._build.describe import describe_kernels
+from cudadbg._build.registers import Usage, cap_registers, read_usage
+from cudadbg._build.runner import Runner, ToolError
+from cudadbg._build.toolkit import newest_toolkit
+from cudadbg._errors import CompileError
+
+if TYPE_CHECKING:
+    from cudadbg._device.base import Card
+
+
+@dataclass
+class Assembled:
+    cubin: bytes
+    usage: dict[str, Usage]
+    output: str  # what ptxas printed
+
+
+def probe_and_assemble(
+    ptx: str, card: Card, *, instrument: bool = True, first_site: int = 0, ptxas_args: Sequence[str] = ()
+) -> tuple[ProbedModule, bytes]:
+    """For PTX from any compiler; cached. The caller fills in the module's `sources` and `language`.
+
+    Raises CompileError only if the PTX does not assemble even without probes.
+    """
+    ptxas = newest_toolkit(card).tool("ptxas")
+    key = cache.make_key("assemble", ptx, card, instrument, first_site, tuple(ptxas_args), cache.stamp(ptxas))
+    if found := cache.load(key, tuple[ProbedModule, bytes]):
+        return found
+    specific = re.search(r"^\s*\.target\s+(sm_\d+a)\b", ptx, re.M)
+    command = [str(ptxas), f"-arch={specific[1] if specific else card.arch}", "-lineinfo", *ptxas_args]
+    with Runner() as runner:
+        try:
+            module, cubin = build_module(runner, command, ptx, card, instrument=instrument, first_site=first_site)
+        except ToolError as error:
+            raise CompileError(str(error).replace(f"{runner.folder}/", "")) from None
+    describe_kernels(module, [])
+    cache.store(key, (module, cubin))
+    return module, cubin
+
+
+def build_module(
+    runner: Runner, ptxas: Sequence[str], ptx: str, card: Card, *, instrument: bool, first_site: int = 0
+) -> tuple[ProbedModule, bytes]:
+    """The cubin is the plain one if the card is the CPU device, which runs the PTX itself."""
+    plain, module = runner.both(
+        lambda: assemble(runner, ptxas, ptx, runner.folder / "plain"), lambda: probe([ptx], instrument, first_site)[0]
+    )
+    set_usage(module, plain.usage, plain.usage)
+    if card.backend == "cpu" or module.ptx == ptx:
+        return module, plain.cubin
+    try:
+        probed = assemble_probed(runner, ptxas, module, plain.usage, card, runner.folder / "probed")
+    except ToolError as error:
+        return without_probes(module, plain.usage, error), plain.cubin
+    set_usage(module, plain.usage, probed.usage)
+    return module, probed.cubin
+
+
+def probe(texts: Sequence[str], instrument: bool, first_site: int = 0) -> list[ProbedModule]:
+    """Modules of one program, with site numbers that do not overlap."""
+    from cudadbg._probe.rewrite import probe_module  # a cached build has no need of it
+
+    modules = []
+    for ptx in texts:
+        modules.append(probe_module(ptx, instrument=instrument, first_site=first_site))
+        first_site = modules[-1].first_site + modules[-1].site_count
+    return modules
+
+
+def assemble(runner: Runner, ptxas: Sequence[str], ptx: str, stem: Path) -> Assembled:
+    """Leaves `<stem>.ptx` and `<stem>.cubin`."""
+    text, cubin = Path(f"{stem}.ptx"), Path(f"{stem}.cubin")
+    text.write_text(ptx, encoding="utf-8")
+    try:
+        output = runner.run([*ptxas, "-v", text, "-o", cubin])
+    except ToolError as error:
+        raise ToolError(re.sub(r"(?m)^(?:ptxas info|    \d+ bytes).*\n", "", str(error))) from None
+    return Assembled(cubin.read_bytes(), read_usage(output), output)
+
+
+def assemble_probed(
+    runner: Runner, ptxas: Sequence[str], module: ProbedModule, plain: Mapping[str, Usage], card: Card, stem: Path
+) -> Assembled:
+    # A kernel without probes of its own keeps the plain build's code, which a cap could change.
+    capped = {name: plain[name] for name, kernel in module.kernels.items() if kernel.probed and name in plain}
+    return assemble(runner, ptxas, cap_registers(module.ptx, capped, card), stem)
+
+
+def without_probes(module: ProbedModule, plain: Mapping[str, Usage], error: ToolError) -> ProbedModule:
+    (bare,) = probe([module.plain_ptx], False, module.first_site)
+    reason = re.search(r"(?:error|fatal)\s*: *([^/\n]*)", str(error))
+    detail = f" ({reason[1].strip()})" if reason else ""
+    bare.notes.append(f"The device code does not assemble with probes{detail}, so it runs without them.")
+    set_usage(bare, plain, plain)
+    return bare
+
+
+def set_usage(module: ProbedModule, plain: Mapping[str, Usage], probed: Mapping[str, Usage]) -> None:
+    for name, kernel in module.kernels.items():
+        if name in plain:
+            kernel.plain_registers, kernel.static_shared = plain[name]
+            kernel.registers = probed.get(name, plain[name]).registers

@@ -1,0 +1,182 @@
+"""Keeps builds between runs.
+
+Every file appears by an atomic rename and is never changed, so processes share the folder without locks.
+A cache that cannot be written only costs time.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import functools
+import hashlib
+import os
+import re
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from cudadbg._device.process import Scratch
+from cudadbg._errors import SetupError
+
+MAX_BYTES = 1 << 30
+_IN_USE_S = 600  # a file used this recently may be about to run in another process
+_OURS = re.compile(r"(?:[\w.]+-)?[0-9a-f]{32}(?:\.\w+)?|incoming-\w+")
+_BUILD_CODE = ("_ptx", "_analysis", "_probe", "_build")
+_COMPILER_VARIABLES = (
+    *("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"),
+    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"),
+)
+
+T = TypeVar("T")
+Stamp = tuple[int, int, int] | None
+
+
+class Inputs(msgspec.Struct):
+    """The files that a build read, as they were then."""
+
+    stamps: dict[str, Stamp] = {}
+
+    @classmethod
+    def of(cls, files: Iterable[str], search_dirs: Sequence[Path] = (), since_ns: int | None = None) -> Inputs:
+        """A file that appears in one of `search_dirs` could hide one that was read, so its absence counts too."""
+        paths = {os.path.abspath(file) for file in files}
+        names = {os.path.basename(path) for path in paths}
+        stamps = {path: stamp(path) for path in paths | {f"{folder}/{name}" for folder in search_dirs for name in names}}
+        # A file that was saved during the build may have been read before or after.
+        now_ns = time.time_ns()
+        changed = [path for path, each in stamps.items() if each and since_ns and since_ns <= each[2] <= now_ns]
+        return cls(stamps | dict.fromkeys(changed, (-1, -1, -1)))
+
+    def unchanged(self) -> bool:
+        return all(stamp(path) == then for path, then in self.stamps.items())
+
+
+class _Entry(msgspec.Struct):
+    inputs: Inputs
+    files: list[str]
+    value: msgspec.Raw
+
+
+def folder() -> Path:
+    if named := os.environ.get("CUDADBG_CACHE"):
+        return Path(named).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "cudadbg").absolute()
+
+
+def stamp(path: str | Path) -> Stamp:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def make_key(*parts: object) -> str:
+    """Covers cudadbg's own code and the variables that compilers read, besides `parts`, which need a stable repr."""
+    variables = [os.environ.get(name) for name in _COMPILER_VARIABLES]
+    return _digest(ascii((_own_code(), variables, parts)).encode())
+
+
+def load(key: str, kind: type[T]) -> T | None:
+    for home in _homes():
+        try:
+            entry = msgspec.msgpack.decode((home / key).read_bytes(), type=_Entry)
+            if entry.inputs.unchanged() and all(map(os.path.isfile, entry.files)):
+                value = msgspec.msgpack.decode(entry.value, type=kind)
+                for path in (home / key, *entry.files):
+                    with contextlib.suppress(OSError):
+                        os.utime(path)
+                return value
+        except (OSError, ValueError, msgspec.DecodeError):
+            continue
+    return None
+
+
+def store(key: str, value: object, inputs: Inputs | None = None, files: Sequence[Path] = ()) -> None:
+    """`files` are those from `keep` that the value needs."""
+    with contextlib.suppress(SetupError, UnicodeError):
+        entry = _Entry(inputs or Inputs(), list(map(str, files)), msgspec.Raw(msgspec.msgpack.encode(value)))
+        _trim(_write(key, msgspec.msgpack.encode(entry)).parent)
+
+
+def keep(built: Path) -> Path:
+    """A copy of a program or library that outlasts the build's scratch folder."""
+    data = built.read_bytes()
+    return _write(f"{built.stem}-{_digest(data)}{built.suffix}", data, mode=0o700)
+
+
+def is_writable() -> bool:
+    try:
+        _prepare(folder())
+        with tempfile.TemporaryFile(dir=folder(), buffering=0) as file:
+            file.write(bytes(4096))
+    except OSError:
+        return False
+    return True
+
+
+def _write(name: str, data: bytes, mode: int = 0o600) -> Path:
+    with contextlib.suppress(OSError):
+        return _write_in(folder(), name, data, mode)
+    try:
+        return _write_in(_stand_in().path, name, data, mode)
+    except OSError as error:
+        raise SetupError(f"Cannot store the build: {error.strerror}. Free some space, or set TMPDIR.") from None
+
+
+def _write_in(home: Path, name: str, data: bytes, mode: int) -> Path:
+    _prepare(home)
+    descriptor, incoming = tempfile.mkstemp(prefix="incoming-", dir=home)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+        os.chmod(incoming, mode)
+        os.replace(incoming, home / name)
+    finally:
+        Path(incoming).unlink(missing_ok=True)
+    return home / name
+
+
+def _prepare(home: Path) -> None:
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if os.statvfs(home).f_flag & os.ST_NOEXEC:
+        raise PermissionError(1, "Its folder is mounted noexec")
+
+
+@functools.cache
+def _stand_in() -> Scratch:
+    """Takes the cache's place for the life of this process."""
+    scratch = Scratch()
+    atexit.register(scratch.close)
+    return scratch
+
+
+def _homes() -> list[Path]:
+    return [folder(), _stand_in().path] if _stand_in.cache_info().currsize else [folder()]
+
+
+def _trim(home: Path) -> None:
+    """Removes the least recently used files beyond MAX_BYTES, and what killed processes left half written."""
+    with contextlib.suppress(OSError):
+        files = [(each.stat(), each) for each in os.scandir(home) if _OURS.fullmatch(each.name)]
+        total = 0
+        for status, file in sorted(files, key=lambda pair: -pair[0].st_mtime):
+            total += status.st_size
+            if (total > MAX_BYTES or file.name.startswith("incoming-")) and time.time() - status.st_mtime > _IN_USE_S:
+                os.unlink(file)
+
+
+@functools.cache
+def _own_code() -> str:
+    package = Path(__file__).parent.parent
+    files = [path for name in _BUILD_CODE for path in (package / name).rglob("*.*") if path.suffix != ".pyc"]
+    return _digest(b"".join(path.read_bytes() for path in sorted([package / "_artifacts.py", *files])))
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]

@@ -1,0 +1,110 @@
+"""What cudadbg adds to nvcc's commands, and takes out of them."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from cudadbg._artifacts import ProbedModule
+from cudadbg._build.flags import Flag, Settings
+from cudadbg._build.plan import Plan
+from cudadbg._build.toolkit import Toolkit, wheel_folders
+from cudadbg._build.tree import OWN_HEADERS, SourceTree
+
+_NVIDIA_LIBRARY = re.compile(r"-l(?:cu(?!rl|ps|rses)|nv|npp|nccl)\w*(?:-ml)?")
+_OLD_CALLS = {
+    "cudaThreadSynchronize": "cudaDeviceSynchronize()",
+    "cudaThreadExit": "cudaDeviceReset()",
+    "cudaMemPrefetchAsync": "the form that takes a cudaMemLocation and flags",
+    "cudaMemAdvise": "the form that takes a cudaMemLocation",
+}
+
+
+def nvcc_flags(settings: Settings, toolkit: Toolkit, on_cpu: bool) -> list[Flag]:
+    flags = [Flag("-gencode", f"arch=compute_{settings.virtual},code=sm_{settings.real}")]
+    flags += [Flag("-Wno-deprecated-gpu-targets"), *([] if settings.debug else [Flag("-lineinfo")])]
+    flags += [Flag("-L", str(folder)) for folder in _library_dirs(toolkit)]
+    if on_cpu:
+        flags += [flag for flag in settings.flags if flag.name not in ("-cudart", "-cudadevrt")]
+        flags += [Flag("-shared"), Flag("-Xcompiler", "-fPIC"), Flag("-cudart", "none"), Flag("-cudadevrt", "none")]
+        return [*flags, Flag("-nodlink")]
+    # The device link has work only with relocatable code, which the user's own options may bring in.
+    return [*flags, *(settings.flags or [Flag("-nodlink")])]
+
+
+def adjust(plan: Plan, tree: SourceTree, toolkit: Toolkit, on_cpu: bool) -> None:
+    # `-I` would let a file of the user's that is named like a standard header take its place.
+    added = [word for folder in tree.search_dirs for word in ("-iquote", str(folder), "-idirafter", str(folder))]
+    added += [word for folder in wheel_folders(toolkit.version[0]) for word in ("-idirafter", f"{folder}/include")]
+    added += [f"-fmacro-prefix-map={path}={name}" for path, name in tree.prefix_map().items() if "=" not in name]
+    for step in plan.preprocessing:
+        step.argv += [*added, "-MD", "-MF", f"{step.output}.d"]
+        if toolkit.version[0] >= 13 and step not in plan.host_files:
+            step.argv += ["-include", str(OWN_HEADERS / "old_calls.h")]
+    link = plan.link[-1]
+    if on_cpu:
+        link.argv = [word for word in link.argv if not _NVIDIA_LIBRARY.fullmatch(word)]
+        # As in an executable, the program's own globals win over the C library's, and `main` must exist.
+        link.argv += ["-Wl,-Bsymbolic,-z,defs,--warn-unresolved-symbols,--require-defined=main", "-pthread", "-ldl"]
+    else:
+        folders = _library_dirs(toolkit)
+        link.argv = [_versioned(word, folders) for word in link.argv]
+        link.argv += [word for folder in folders for word in ("-Xlinker", f"-rpath={folder}")]
+
+
+def device_link(plan: Plan, settings: Settings, cubins: Sequence[str], output: Path) -> list[str]:
+    """An nvlink command that reports each kernel's resources."""
+    words = plan.link[0].argv[1:]
+    libraries = [word for word in words if word.startswith(("-L", "-l")) or word.endswith((".a", ".o"))]
+    own_objects = {step.output for step in (*plan.host_files, *(unit.to_object for unit in plan.units))}
+    command = [locate(plan, "nvlink"), "-v", f"--arch=sm_{settings.real}", *cubins, "-o", str(output)]
+    return [*command, *(word for word in libraries if word not in own_objects), "-lcudadevrt"]
+
+
+def with_shared_table(module: ProbedModule) -> ProbedModule:
+    """Modules that are linked into one image share one pointer to the progress table."""
+    from cudadbg._probe.table import SYMBOL
+
+    declaration = rf"(?m)(^|;)[ \t]*(?:\.visible\s+)?(\.const\b[^;\n]*\b{SYMBOL}\b)"
+    return dataclasses.replace(module, ptx=re.sub(declaration, r"\1.weak \2", module.ptx, count=1))
+
+
+def locate(plan: Plan, program: str) -> str:
+    return shutil.which(program, path=plan.env.get("PATH")) or program
+
+
+def old_call_notes(binary: bytes) -> Iterator[str]:
+    """Each function of `old_calls.h` leaves a mark in a program that uses it."""
+    for name, replacement in _OLD_CALLS.items():
+        if f"cudadbg-old-call:{name}".encode() in binary:
+            what = f"{name}()" if replacement.endswith(")") else f"this form of {name}()"
+            yield f"CUDA 13 removed {what}, so cudadbg supplied it. For plain nvcc, use {replacement}."
+
+
+def wants_messages(settings: Settings) -> bool:
+    """Whether the options ask for warnings or statistics."""
+    words = [word for flag in settings.flags for word in flag.words()]
+    return any(re.search(r"(?:^|[, ])(?:-W(?!no-|l,)|-v\b|--verbose|--?res(?:ource)?-usage)", word) for word in words)
+
+
+def _library_dirs(toolkit: Toolkit) -> list[Path]:
+    """Libraries such as cuBLAS may come from wheels while the compiler is the system's."""
+    wheels = [folder / "lib" for folder in wheel_folders(toolkit.version[0]) if (folder / "lib").is_dir()]
+    return list(dict.fromkeys([*toolkit.library_dirs, *wheels]))
+
+
+def _versioned(word: str, folders: Sequence[Path]) -> str:
+    """Wheels hold `libcublas.so.13` but no `libcublas.so`, which is what `-lcublas` looks for."""
+    if _NVIDIA_LIBRARY.fullmatch(word):
+        for folder in folders:
+            if any((folder / f"lib{word[2:]}{suffix}").exists() for suffix in (".so", ".a")):
+                break
+            if found := min(folder.glob(f"lib{word[2:]}.so.*"), default=None):
+                return f"-l:{found.name}"
+        else:
+            if word == "-lcuda" and not any((folder / "stubs/libcuda.so").exists() for folder in folders):
+                return "-l:libcuda.so.1"
+    return word

@@ -1,0 +1,59 @@
+"""Gives a module's kernels and variables the names and types that they have in the source."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from cudadbg._artifacts import Parameter, ProbedModule, SourceFile
+from cudadbg._build import names
+from cudadbg._build.declarations import Declarations, Declared, element_of
+from cudadbg._build.tree import file_table
+
+_ENTRY = re.compile(
+    r"\.entry\s+(?P<symbol>[\w$]+)\s*(?:\((?P<parameters>[^)]*)\))?[^{;]*\{"
+    r"(?:[^}]{0,4000}?\.loc\s+(?P<file>\d+)\s+(?P<line>\d+))?"
+)
+_PARAMETER = re.compile(r"\.param\b[^,]*?\.[a-z]+(?P<bits>\d+)\b[^,\[]*(?:\[(?P<count>\d+)\])?")
+_VARIABLE = re.compile(r"^[ \t]*(?:\.\w+ +)?\.(?:global|shared|const)\s[^;=\[\n]*?([\w$]+)\s*[\[;=]", re.M)
+
+
+def describe_kernels(module: ProbedModule, sources: Sequence[SourceFile]) -> None:
+    """Fills each kernel's `name` and `parameters`, and `variable_elements`. Needs `module.sources`."""
+    declarations = Declarations(sources)
+    paths = file_table(module.plain_ptx)
+    for entry in _ENTRY.finditer(module.plain_ptx):
+        if not (kernel := module.kernels.get(entry["symbol"])):
+            continue
+        kernel.name = names.function_name(kernel.symbol)
+        source = module.sources.get(paths.get(int(entry["file"] or 0), ""))
+        base = names.base_name(kernel.name)
+        declared = declarations.parameters(base, source.name, int(entry["line"])) if source else None
+        sizes = [int(it["bits"]) // 8 * int(it["count"] or 1) for it in _PARAMETER.finditer(entry["parameters"] or "")]
+        kernel.parameters = tuple(_parameters(kernel.symbol, sizes, declared or [], declarations))
+    for symbol in _VARIABLE.findall(module.plain_ptx) if sources else ():
+        if element := _variable_element(symbol, declarations):
+            module.variable_elements[symbol] = element
+
+
+def _parameters(
+    symbol: str, sizes: Sequence[int], declared: Sequence[Declared], declarations: Declarations
+) -> Iterator[Parameter]:
+    if len(declared) != len(sizes):  # a macro or a parameter pack is in the list
+        declared = [Declared(None, "")] * len(sizes)
+    types = names.parameter_types(symbol)
+    if types is None or len(types) != len(sizes):
+        types = [declarations.resolve(each.type) for each in declared]
+    for index, (size, type_, each) in enumerate(zip(sizes, types, declared, strict=True)):
+        is_pointer = size == 8 and "*" in re.sub(r"<.*>", "", type_)
+        element = element_of(type_)
+        if element and not is_pointer and int(re.sub(r"\D", "", element) or 8) != 8 * size:
+            element = None
+        yield Parameter(each.name or f"arg{index}", type_ or f"{size} bytes", size, element, is_pointer)
+
+
+def _variable_element(symbol: str, declarations: Declarations) -> str | None:
+    name = names.base_name(names.variable_name(symbol))
+    owner = re.search(r"(\w+)(?:<.*>)?(?:\(.*\))?::\w+$", names.demangle(symbol))
+    type_ = declarations.resolve(declarations.variable_type(name, owner[1] if owner else None) or "")
+    return "uint64" if type_.endswith("*") else element_of(type_)

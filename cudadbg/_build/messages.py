@@ -1,0 +1,94 @@
+"""Turns what a failed compiler printed into an error that speaks of the user's own files."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from cudadbg._artifacts import SourceFile
+from cudadbg._build.source import code_only
+from cudadbg._build.tree import SourceTree, file_table
+from cudadbg._errors import CompileError, CudadbgError, SetupError, UnsupportedError
+
+_MAX_MESSAGE = 20_000
+_MAX_NAMED_CHARACTERS = 10
+_LOOKALIKES = {
+    **dict.fromkeys("\u2018\u2019\u201a\u2032\u00b4", "'"),
+    **dict.fromkeys("\u201c\u201d\u201e\u2033", '"'),
+    **dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-"),
+    **{"\u00d7": "*", "\u2217": "*", "\u2264": "<=", "\u2265": ">=", "\u2260": "!=", "\u00ab": "<<", "\u00bb": ">>"},
+}
+_MISSING_LIBRARY = re.compile(
+    r"^(?P<file>.+?)[:(](?P<line>\d+)\S* .*error.*?\b"
+    r"(?P<library>cublas|cufft|curand|cusparse|cusolver|cudnn|nccl|npp|nvml|nvjpeg)\w*\.h\b(?:: No such file|\")",
+    re.M,
+)
+_REMOVED_PROPERTIES = {
+    "clockRate": "ClockRate",
+    "memoryClockRate": "MemoryClockRate",
+    "computeMode": "ComputeMode",
+    "deviceOverlap": "GpuOverlap",
+    "kernelExecTimeoutEnabled": "KernelExecTimeout",
+}
+_PTX_PLACE = re.compile(r"^ptxas (.+\.ptx), line (\d+); (\w+)\s*:", re.M)
+
+
+def compile_error(output: str, tree: SourceTree, backend: str) -> CudadbgError:
+    if "No space left on device" in output:
+        return SetupError("The compiler ran out of disk space. Free some, or set TMPDIR.")
+    text = tree.scrub(_PTX_PLACE.sub(lambda found: _source_place(found, tree), output)).strip()
+    if missing := _MISSING_LIBRARY.search(text):
+        place = f"{missing['file']}, line {missing['line']}"
+        if backend == "cpu":
+            return UnsupportedError(f"{place}: the CPU back end cannot run {missing['library']}. Use --backend gpu.")
+        text += f"\nThis toolkit lacks {missing['library']}. Install it, from NVIDIA's wheel or with the full toolkit."
+    if len(text) > _MAX_MESSAGE:
+        text = f"{text[:_MAX_MESSAGE]}\n[{len(text) - _MAX_MESSAGE:,} more characters of messages were cut]"
+    pasted = [line for source in tree.sources() for line in _pasted_characters(source, text)]
+    return CompileError("\n".join([*pasted[:_MAX_NAMED_CHARACTERS], text, *_hints(text)]))
+
+
+def _pasted_characters(source: SourceFile, messages: str) -> Iterator[str]:
+    """Characters that cannot be C++, on lines that the compiler complained of or that define a macro."""
+    if source.text.isascii():
+        return
+    blamed = set(map(int, re.findall(rf"{re.escape(source.name)}[:(](\d+)", messages)))
+    for number, line in enumerate(code_only(source.text).split("\n"), 1):
+        if line.isascii() or not (blamed & {number - 1, number, number + 1} or line.lstrip().startswith("#")):
+            continue
+        for character in dict.fromkeys(line):
+            if not character.isascii() and not character.isalpha():
+                name = unicodedata.name(character, "a control character")
+                yield f"{source.name}({number}): U+{ord(character):04X} {name} is not C++. {_remedy(character)}"
+
+
+def _remedy(character: str) -> str:
+    plain = _LOOKALIKES.get(character) or unicodedata.normalize("NFKC", character)
+    if character == "\ufffd":
+        return "Save the file as UTF-8, and retype it."
+    if plain.isspace():
+        return "Type a plain space in its place."
+    if plain.isascii():
+        return f"Type {plain} in its place."
+    return "It is invisible: retype the line." if unicodedata.category(character) == "Cf" else "Delete it."
+
+
+def _hints(messages: str) -> Iterator[str]:
+    for member in dict.fromkeys(re.findall(r'"cudaDeviceProp" has no member "(\w+)"', messages)):
+        if attribute := _REMOVED_PROPERTIES.get(member):
+            yield f"CUDA 13 removed {member}: use cudaDeviceGetAttribute(&value, cudaDevAttr{attribute}, device)."
+    if found := re.search(r"not supported on \.target '(sm_(?:90|1\d\d))'", messages):
+        yield f"Instructions that only one generation has need --arch {found[1]}a."
+
+
+def _source_place(found: re.Match[str], tree: SourceTree) -> str:
+    """ptxas names a line of the PTX. The nearest `.loc` above it in a file of the user's says where that came from."""
+    ptx = Path(found[1]).read_text(errors="replace")
+    sources, paths = tree.sources_of(ptx), file_table(ptx)
+    for line in reversed(ptx.split("\n")[: int(found[2])]):
+        for file, number in re.findall(r"(?:\.loc|inlined_at)\s+(\d+) (\d+)", line):
+            if source := sources.get(paths.get(int(file), "")):
+                return f"{source.name}({number}): {found[3]}:"
+    return found[0]

@@ -1,0 +1,214 @@
+"""Runs the steps of one whole-program build."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cudadbg._artifacts import ProbedModule, Program, SourceFile
+from cudadbg._build import cache, commands
+from cudadbg._build.assemble import Assembled, assemble, assemble_probed, probe, set_usage, without_probes
+from cudadbg._build.describe import describe_kernels
+from cudadbg._build.flags import Settings, read_settings
+from cudadbg._build.link import link_ptx
+from cudadbg._build.messages import compile_error
+from cudadbg._build.plan import Plan, Step, Unit, make_plan
+from cudadbg._build.registers import Usage, read_usage, register_cap
+from cudadbg._build.runner import Runner, ToolError, read_dependencies
+from cudadbg._build.toolkit import Toolkit
+from cudadbg._build.tree import SourceTree, absolute_dirs
+from cudadbg._options import Options
+
+if TYPE_CHECKING:
+    from cudadbg._device.base import Card
+
+# In place of the device code, the CPU device's runtime is handed the module's number.
+_CPU_IMAGE = """\
+#include "fatbinary_section.h"
+alignas(8) static const char __cudadbg_image[] = "cudadbg-module:{index}";
+static const __fatBinC_Wrapper_t __fatDeviceText = {{0x466243b1, 1, (const unsigned long long*)__cudadbg_image, 0}};
+#define ____cudaRegisterLinkedBinary(callback) __cudaRegisterBinary(callback)
+"""
+_UNDEFINED = re.compile(r"^.*warning: undefined reference to [`'](?!_*(?:cu|nv|nccl|npp))(.*)'$", re.M)
+
+
+def build(
+    sources: Sequence[SourceFile], options: Options, card: Card, toolkit: Toolkit, folders: Sequence[Path], plain: bool
+) -> tuple[Program, list[str], list[Path]]:
+    """The program, the files that were read to make it, and the user's folders that were searched for them."""
+    settings = read_settings(options, card, toolkit)
+    on_cpu = card.backend == "cpu" and not plain
+    with Runner() as runner:
+        tree = SourceTree(runner.folder, sources, folders, toolkit)
+        output = runner.folder / ("program.so" if on_cpu else "program")
+        try:
+            flags = commands.nvcc_flags(settings, toolkit, on_cpu)
+            plan = make_plan(runner, toolkit.tool("nvcc"), flags, tree.units, output)
+            commands.adjust(plan, tree, toolkit, on_cpu)
+            steps = _Steps(runner, plan, settings, card)
+            texts = steps.compile_to_ptx()
+            instrument = options.instrument and not plain
+            modules = steps.finish_for_cpu(texts, instrument) if on_cpu else steps.finish_for_gpu(texts, instrument)
+        except ToolError as error:
+            raise compile_error(str(error), tree, card.backend) from None
+        read = [file for step in plan.preprocessing for file in read_dependencies(Path(step.value("-MF")))]
+        tree.add(dict.fromkeys(read))
+        for module in modules:
+            module.sources = tree.sources_of(module.plain_ptx)
+            describe_kernels(module, tree.sources())
+        notes = [*settings.notes, *commands.old_call_notes(output.read_bytes()), *tree.notes()]
+        if commands.wants_messages(settings) and (messages := tree.scrub("".join(steps.messages)).strip()):
+            notes.append(f"The compiler said:\n{messages[:20_000]}")
+        program = Program(str(cache.keep(output)), [] if plain else modules, tree.sources(), toolkit.label, notes)
+        outside = [file for file in (*read, *_linked_files(plan)) if not file.startswith(f"{runner.folder}/")]
+    return program, outside, [*folders, *absolute_dirs(settings.values("-I"))]
+
+
+class _Steps:
+    def __init__(self, runner: Runner, plan: Plan, settings: Settings, card: Card) -> None:
+        self._runner, self._plan, self._settings, self._card = runner, plan, settings, card
+        self.messages: dict[str, None] = {}  # an ordered set: the host's pass and the device's say the same
+
+    def compile_to_ptx(self) -> list[str]:
+        chains = [[step] for step in self._plan.host_files]
+        for unit in self._plan.units:
+            _fix_module_id(unit)
+            chains += [unit.to_host_source, unit.to_ptx]
+        self._runner.together([partial(self._run, chain) for chain in chains])
+        return [unit.ptx_file.read_text(errors="replace") for unit in self._plan.units]
+
+    def finish_for_cpu(self, texts: list[str], instrument: bool) -> list[ProbedModule]:
+        linked = self._settings.relocatable and len(texts) > 1
+        for index, unit in enumerate(self._plan.units):
+            image = Path(unit.fatbinary.value("--embedded-fatbin"))
+            image.write_text(_CPU_IMAGE.format(index=0 if linked else index))
+
+        def link_host() -> None:
+            self._runner.together([partial(self._run, [unit.to_object]) for unit in self._plan.units])
+            output = self._runner.run(self._plan.link[-1].argv, self._plan.env)
+            # A shared library may leave anything undefined, but only CUDA's functions will be supplied.
+            if missing := dict.fromkeys(_UNDEFINED.findall(output)):
+                raise ToolError("\n".join(f"undefined reference to `{name}'" for name in missing))
+
+        def device_code() -> list[ProbedModule]:
+            plain, modules = self._runner.both(
+                partial(self._assemble_plain, texts), lambda: probe([link_ptx(texts)] if linked else texts, instrument)
+            )
+            usages = [self._linked_usage(plain)] if linked else [each.usage for each in plain]
+            for module, usage in zip(modules, usages, strict=True):
+                set_usage(module, usage, usage)
+            return modules
+
+        return self._runner.both(device_code, link_host)[0]
+
+    def finish_for_gpu(self, texts: list[str], instrument: bool) -> list[ProbedModule]:
+        plain, modules = self._runner.both(partial(self._assemble_plain, texts), partial(probe, texts, instrument))
+        if self._settings.relocatable:
+            modules = self._probe_together(modules, plain)
+        else:
+            jobs = zip(self._plan.units, modules, plain, strict=True)
+            modules = self._runner.together([partial(self._probe_alone, *job) for job in jobs])
+        self._runner.together([partial(self._run, [unit.fatbinary, unit.to_object]) for unit in self._plan.units])
+        self._run(self._plan.link)
+        return modules
+
+    def _assemble_plain(self, texts: Sequence[str]) -> list[Assembled]:
+        jobs = [
+            partial(assemble, self._runner, self._ptxas(unit), text, _stem(unit, "plain"))
+            for unit, text in zip(self._plan.units, texts, strict=True)
+        ]
+        results = self._runner.together(jobs)
+        if any({"-v", "--verbose"} & set(unit.ptxas.argv) for unit in self._plan.units):
+            self.messages |= dict.fromkeys(each.output for each in results)
+        return results
+
+    def _probe_alone(self, unit: Unit, module: ProbedModule, plain: Assembled) -> ProbedModule:
+        """Leaves the cubin where nvcc's next step expects it."""
+        result = plain
+        if module.ptx != module.plain_ptx:
+            try:
+                result = self._assemble_probed(unit, module, plain.usage)
+            except ToolError as error:
+                module = without_probes(module, plain.usage, error)
+        set_usage(module, plain.usage, result.usage)
+        Path(unit.ptxas.output).write_bytes(result.cubin)
+        return module
+
+    def _probe_together(self, modules: list[ProbedModule], plain: list[Assembled]) -> list[ProbedModule]:
+        """With -rdc a kernel's registers depend on functions in other files, so the caps come from a trial link."""
+        units, usage = self._plan.units, self._linked_usage(plain)
+        results, probed_usage = plain, usage
+        if any(module.ptx != module.plain_ptx for module in modules):
+            # Any kernel may call any function. A kernel's own `.maxnreg` overrides this limit.
+            limit = min((register_cap(each, self._card) for each in usage.values()), default=255)
+            jobs: list[Callable[[], Assembled]] = [
+                partial(self._assemble_probed, unit, commands.with_shared_table(module), usage, limit)
+                for unit, module in zip(units, modules, strict=True)
+            ]
+            try:
+                results = self._runner.together(jobs)
+                probed_usage = self._trial_link("probed")
+            except ToolError as error:
+                results, modules = plain, [without_probes(module, usage, error) for module in modules]
+        for unit, module, result in zip(units, modules, results, strict=True):
+            set_usage(module, usage, probed_usage)
+            Path(unit.ptxas.output).write_bytes(result.cubin)
+        return modules
+
+    def _assemble_probed(
+        self, unit: Unit, module: ProbedModule, usage: dict[str, Usage], limit: int | None = None
+    ) -> Assembled:
+        command = self._ptxas(unit)
+        if limit and not self._settings.has("-maxrregcount"):
+            command.append(f"-maxrregcount={limit}")
+        return assemble_probed(self._runner, command, module, usage, self._card, _stem(unit, "probed"))
+
+    def _linked_usage(self, plain: Sequence[Assembled]) -> dict[str, Usage]:
+        separate = {name: usage for each in plain for name, usage in each.usage.items()}
+        return separate | (self._trial_link("plain") if plain else {})
+
+    def _trial_link(self, kind: str) -> dict[str, Usage]:
+        cubins = [f"{_stem(unit, kind)}.cubin" for unit in self._plan.units]
+        command = commands.device_link(self._plan, self._settings, cubins, self._runner.folder / "trial.cubin")
+        try:
+            return read_usage(self._runner.run(command, self._plan.env))
+        except ToolError as error:
+            raise ToolError(re.sub(r"(?m)^nvlink info.*\n", "", str(error))) from None
+
+    def _ptxas(self, unit: Unit) -> list[str]:
+        return [commands.locate(self._plan, "ptxas"), *unit.ptxas_command[1:]]
+
+    def _run(self, steps: Sequence[Step]) -> None:
+        for step in steps:
+            argv = [commands.locate(self._plan, step.argv[0]), *step.argv[1:]]
+            self.messages[self._runner.run(argv, self._plan.env)] = None
+
+
+def _fix_module_id(unit: Unit) -> None:
+    """One of the two front ends makes up an id that the other reads. Given one, they can run side by side."""
+    front_ends = (unit.to_host_source[-1], unit.to_ptx[-1])
+    path = Path(front_ends[0].value("--module_id_file_name"))
+    name = re.sub(r"\W", "_", path.stem)
+    path.write_text(f"_{hashlib.sha256(name.encode()).hexdigest()[:8]}_{len(name)}_{name}")
+    for step in front_ends:
+        step.argv = [word for word in step.argv if word != "--gen_module_id_file"]
+
+
+def _stem(unit: Unit, kind: str) -> Path:
+    return unit.ptx_file.with_suffix(f".{kind}")
+
+
+def _linked_files(plan: Plan) -> Iterator[str]:
+    """The objects and libraries that the linker read, or would have if they were there."""
+    words = plan.link[-1].argv[1:]
+    folders = [word[2:] for word in words if word.startswith("-L")]
+    for word in words:
+        if word.startswith("-l"):
+            yield from (f"{folder}/lib{word[2:]}{suffix}" for folder in folders for suffix in (".a", ".so"))
+        elif os.path.isfile(word):
+            yield word

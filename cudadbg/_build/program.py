@@ -1,0 +1,63 @@
+"""Builds a whole program with nvcc's own steps, and probes the PTX between them."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cudadbg._artifacts import Program, SourceFile
+from cudadbg._build import cache
+from cudadbg._build.flags import parse_flags
+from cudadbg._build.source import make_sources
+from cudadbg._build.toolkit import Toolkit, find_toolkit, require_host_compiler
+from cudadbg._build.tree import absolute_dirs
+from cudadbg._errors import SetupError, UsageError
+from cudadbg._options import Options
+
+if TYPE_CHECKING:
+    from cudadbg._device.base import Card
+
+
+def build_program(
+    sources: Sequence[SourceFile],
+    options: Options,
+    card: Card,
+    *,
+    include_dirs: Sequence[str | os.PathLike[str]] = (),
+    plain: bool = False,
+) -> Program:
+    """Compiles all the sources that are not headers, or finds the result in the cache.
+
+    `plain` gives the executable that nvcc alone would, with no modules, for a profiler.
+    """
+    sources, folders = make_sources(sources), absolute_dirs(include_dirs)
+    if not sources:
+        raise UsageError("There is no source to build.")
+    toolkit = find_toolkit(card)
+    if toolkit.defect:
+        raise SetupError(toolkit.defect)
+    key = cache.make_key(
+        *("program", sources, folders, card, plain, options.arch, options.instrument, options.compiler_args),
+        os.getcwd() if options.compiler_args else None,
+        _compiler_stamps(toolkit, options),
+    )
+    if found := cache.load(key, Program):
+        return found
+    from cudadbg._build.nvcc import build  # a cached build has no need of it
+
+    started = time.time_ns()
+    program, read, searched = build(sources, options, card, toolkit, folders, plain)
+    cache.store(key, program, cache.Inputs.of(read, searched, started), [Path(program.path)])
+    return program
+
+
+def _compiler_stamps(toolkit: Toolkit, options: Options) -> list[object]:
+    named = [flag.value for flag in parse_flags(options.compiler_args) if flag.name == "-ccbin" and flag.value]
+    named += filter(None, [os.environ.get("NVCC_CCBIN")])
+    hosts = [shutil.which(name) or name for name in named or [str(require_host_compiler()), "gcc"]]
+    tools = [toolkit.tool("nvcc"), toolkit.tool("ptxas"), toolkit.root / "nvvm/bin/cicc", *hosts]
+    return [toolkit, *map(cache.stamp, tools)]

@@ -1,0 +1,87 @@
+"""Runs compilers, side by side where they allow it, so that an interrupt leaves no process or file behind."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from cudadbg._device.process import Child, Scratch, deferred_interrupts
+from cudadbg._errors import SetupError
+
+T = TypeVar("T")
+U = TypeVar("U")
+_MAX_OUTPUT = 1 << 22
+_MAX_THREADS = 16
+
+
+class ToolError(Exception):
+    """A tool failed. The message is its output, with this machine's paths still in it."""
+
+
+class Runner:
+    """A scratch folder and the tools that work in it."""
+
+    def __init__(self) -> None:
+        self._scratch = Scratch()
+        self._cancelled = threading.Event()
+        self.folder = self._scratch.path.resolve()
+
+    def __enter__(self) -> Runner:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self._scratch.close()
+        if isinstance(error, OSError):
+            raise SetupError(f"Cannot write the build's files: {error.strerror}. Free some space, or set TMPDIR.")
+
+    def run(self, argv: Sequence[str | Path], env: Mapping[str, str] | None = None) -> str:
+        """The tool's output."""
+        pieces: list[str] = []
+        size = 0
+
+        def collect(_stream: str, text: str) -> None:
+            nonlocal size
+            if (size := size + len(text)) < _MAX_OUTPUT:
+                pieces.append(text)
+
+        # Messages are parsed, so they must be in English.
+        with Child(argv, collect, env={**(env or {}), "TMPDIR": str(self.folder), "LC_ALL": "C"}) as child:
+            while (status := child.wait(0.05)) is None:
+                if self._cancelled.is_set():
+                    raise ToolError("cancelled")
+        if status < 0:
+            pieces.append(f"\n{Path(argv[0]).name} died: {signal.strsignal(-status)}.")
+        if status:
+            raise ToolError("".join(pieces))
+        return "".join(pieces)
+
+    def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
+        """Runs the jobs at once. If several fail, the first in the list is the one reported."""
+        if len(jobs) <= 1:
+            return [job() for job in jobs]
+        pool = ThreadPoolExecutor(min(_MAX_THREADS, max(3, len(os.sched_getaffinity(0)))))
+        try:
+            return [future.result() for future in [pool.submit(job) for job in jobs]]
+        except KeyboardInterrupt:
+            self._cancelled.set()
+            raise
+        finally:
+            with deferred_interrupts():
+                pool.shutdown(cancel_futures=True)
+
+    def both(self, first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:
+        jobs: list[Callable[[], Any]] = [first, second]
+        one, other = self.together(jobs)
+        return one, other
+
+
+def read_dependencies(rules: Path) -> list[str]:
+    """The files in a make rule that `gcc -MD` wrote."""
+    text = os.fsdecode(rules.read_bytes()).replace("\\\n", " ").partition(": ")[2]
+    return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in re.findall(r"(?:\\ |\S)+", text)]

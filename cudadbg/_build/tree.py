@@ -1,0 +1,119 @@
+"""Lays the user's files out for a compiler, and maps the paths that it prints back to their names."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from cudadbg._artifacts import SourceFile
+from cudadbg._build.source import HOST_SUFFIXES, is_header, read_source, without_line_directives
+from cudadbg._build.toolkit import Toolkit
+from cudadbg._errors import UsageError
+
+OWN_HEADERS = Path(__file__).with_name("include")
+_LIBRARY_PLACES = re.compile(r"^/usr/(?:local/)?(?:include|lib)|/(?:site|dist)-packages/")
+_FILE_DIRECTIVE = re.compile(r'^\s*\.file\s+(\d+)\s+"((?:[^"\\]|\\.)*)"', re.M)
+
+
+class SourceTree:
+    def __init__(
+        self, folder: Path, sources: Sequence[SourceFile], include_dirs: Sequence[Path], toolkit: Toolkit
+    ) -> None:
+        self.scratch = folder
+        self.folder = folder / "source"
+        self.search_dirs = [self.folder, *include_dirs]
+        self.units: list[Path] = []  # what is compiled; a name's odd characters never reach a compiler's command line
+        self.files: dict[str, SourceFile] = {}  # by real path
+        self._library_dirs = [OWN_HEADERS, *toolkit.include_dirs]
+        only_headers = all(map(is_header, sources))
+        for index, source in enumerate(sources):
+            self._write(self.folder / source.name, source)
+            if not is_header(source) or (only_headers and index == 0):
+                suffix = Path(source.name).suffix
+                on_host = suffix in HOST_SUFFIXES and not re.search(r"\b__global__\b|<<<", source.text)
+                unit = (self.folder / source.name).with_name(f"cudadbg_unit{index}{suffix if on_host else '.cu'}")
+                self._write(unit, source)
+                self.units.append(unit)
+
+    def _write(self, path: Path, source: SourceFile) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(without_line_directives(source.text), encoding="utf-8")
+        self.files[str(path)] = source
+
+    def source_at(self, path: str) -> SourceFile | None:
+        """The user's own file at this path; None for a library's."""
+        real = os.path.realpath(path)
+        if real not in self.files and self._is_users(real):
+            with contextlib.suppress(UsageError):
+                self.files[real] = SourceFile(self._name_for(path), read_source(real).text)
+        return self.files.get(real)
+
+    def sources_of(self, ptx: str) -> dict[str, SourceFile]:
+        """By their path as the PTX spells it."""
+        return {path: source for path in file_table(ptx).values() if (source := self.source_at(_unescape(path)))}
+
+    def add(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            # Resolving every system header's path would take longer than a small kernel does to compile.
+            if self._is_users(os.path.normpath(path)):
+                self.source_at(path)
+
+    def sources(self) -> list[SourceFile]:
+        return list({source.name: source for source in self.files.values()}.values())
+
+    def notes(self) -> Iterator[str]:
+        for source in self.sources():
+            if re.search(r"\b(?:__LINE__|__FILE__|assert)\b", source.text) and (
+                without_line_directives(source.text) != source.text
+            ):
+                yield f"#line is ignored in {source.name}, so __LINE__ and reports give the lines as you see them."
+
+    def prefix_map(self) -> dict[str, str]:
+        """What stands for each path in `__FILE__` and in messages. A later entry is more specific."""
+        folders = sorted(map(str, self.search_dirs), key=len)
+        return {f"{each}/": "" for each in folders if each != "/"} | {
+            str(unit): self.files[str(unit)].name for unit in self.units
+        }
+
+    def scrub(self, text: str) -> str:
+        """The text without any path of this machine."""
+        libraries = {f"{each}/": "" for each in self._library_dirs}
+        known = libraries | {f"{self.scratch}/": ""} | self.prefix_map()
+        longest_first = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
+        text = re.sub(rf"(?<![\w./])(?:{longest_first})", lambda found: known[found[0]], text)
+        text = re.sub(r"(?<![\w./])(?:/+[\w.+@~-]+){2,}", _base_name_if_real, text)
+        stems = {unit.stem: self.files[str(unit)].name for unit in self.units}
+        return re.sub(r"\b(cudadbg_unit\d+)(?:\.\w+)*", lambda found: stems.get(found[1], found[0]), text)
+
+    def _is_users(self, path: str) -> bool:
+        if any(path.startswith(f"{folder}/") for folder in (self.scratch, *self._library_dirs)):
+            return False
+        return not _LIBRARY_PLACES.search(path)
+
+    def _name_for(self, path: str) -> str:
+        path = os.path.abspath(path)
+        inside = [str(Path(path).relative_to(each)) for each in self.search_dirs if Path(path).is_relative_to(each)]
+        name = min(inside, key=len, default=os.path.basename(path))
+        taken = {source.name for source in self.files.values()}
+        return next(each for count in range(len(taken) + 1) if (each := f"{name} ({count + 1})" if count else name) not in taken)
+
+
+def absolute_dirs(folders: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    return [Path(folder).resolve() for folder in folders]
+
+
+def file_table(ptx: str) -> dict[int, str]:
+    first = ptx.find(".file")
+    return {int(number): path for number, path in _FILE_DIRECTIVE.findall(ptx, ptx.rfind("\n", 0, first) + 1)}
+
+
+def _unescape(path: str) -> str:
+    """`.file` holds a C string, in which other scripts are octal bytes."""
+    return os.fsdecode(path.encode().decode("unicode_escape").encode("latin-1", "replace"))
+
+
+def _base_name_if_real(found: re.Match[str]) -> str:
+    return os.path.basename(found[0]) if os.path.exists(found[0]) else found[0]

@@ -1,0 +1,1 @@
+"""The CPU device: a model of a card that runs probed PTX, with no GPU."""

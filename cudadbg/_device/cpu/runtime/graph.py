@@ -1,0 +1,76 @@
+"""Graphs, and the streams that are recording one."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+
+from cudadbg._device.cpu.codes import Code, CudaFailure
+from cudadbg._device.cpu.runtime.device import Device, Operation, Task
+
+
+@dataclass(eq=False)
+class Node:
+    operation: Operation
+    after: list[Node]
+    child: Executable | None = None
+    handle: int = 0
+
+
+@dataclass(eq=False)
+class Graph:
+    nodes: list[Node] = field(default_factory=list)
+
+    def add(self, operation: Operation, after: list[Node], child: Executable | None = None) -> Node:
+        self.nodes.append(Node(operation, list(dict.fromkeys(after)), child))
+        return self.nodes[-1]
+
+    def leaves(self) -> set[Node]:
+        return set(self.nodes).difference(*(node.after for node in self.nodes))
+
+
+@dataclass(eq=False)
+class Capture:
+    graph: Graph
+    origin: int  # the stream that began it
+    thread: int
+    mode: int
+    invalid: bool = False
+    ended: bool = False
+    number: int = field(default_factory=itertools.count(1).__next__)
+
+
+class Executable:
+    """A graph as it was when it was instantiated."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.copies = {node: Node(node.operation, [], node.child) for node in graph.nodes}
+        for node, copy in self.copies.items():
+            copy.after = [self.copies[earlier] for earlier in node.after]
+        try:
+            self._order = list(TopologicalSorter({copy: copy.after for copy in self.copies.values()}).static_order())
+        except CycleError:
+            raise CudaFailure(Code.InvalidValue, "the graph has a cycle") from None
+        self._leaves = [self.copies[leaf] for leaf in graph.leaves()]
+        self.last_launch: list[Task] = []
+
+    def launches(self) -> list[Operation]:
+        own = [node.operation for node in self._order if node.operation.launch]
+        return own + [operation for node in self._order if node.child for operation in node.child.launches()]
+
+    def shape(self) -> list[tuple[int, ...]]:
+        places = {node: index for index, node in enumerate(self.copies.values())}
+        return [tuple(places[earlier] for earlier in node.after) for node in places]
+
+    def submit(self, device: Device, stream: int, after: list[Task]) -> Task:
+        """Returns a task that finishes with the last node."""
+        tasks: dict[Node, Task] = {}
+        for node in self._order:
+            earlier = [tasks[each] for each in node.after] or after
+            if node.child:
+                tasks[node] = node.child.submit(device, stream, earlier)
+            else:
+                tasks[node] = device.submit(node.operation, stream, earlier)
+        ends = [tasks[leaf] for leaf in self._leaves] or after
+        return device.submit(Operation("marker", "cudaGraphLaunch"), stream, ends)

@@ -1,0 +1,135 @@
+// Runs the program's main() and watches how its process ends.
+#include "process.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <execinfo.h>
+#include <locale.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <cuda_runtime_api.h>
+
+using Dispatch = uint64_t (*)(const char *name, int per_thread_stream, const uint64_t *arguments, int count);
+
+static Dispatch python;
+static LastWords *last_words;
+static const char *program;
+static bool forked, used_cuda;
+static thread_local bool own_thread __attribute__((tls_model("initial-exec")));
+
+// Fills `frames` with the calls that this thread is in, as offsets in the program's library.
+static int program_frames(uint64_t *frames, void *faulting) {
+    void *addresses[128];
+    int found = backtrace(addresses, 128), count = 0;
+    for (int i = 0; i < found && count < 32; i++) {
+        Dl_info info;
+        if (dladdr(addresses[i], &info) && info.dli_fname && !strcmp(info.dli_fname, program))
+            // A return address is that of the instruction after the call, which may be on a later line.
+            frames[count++] = (char *)addresses[i] - (char *)info.dli_fbase - (addresses[i] != faulting);
+    }
+    return count;
+}
+
+extern "C" int cudadbg_frames(uint64_t *frames) { return program_frames(frames, nullptr); }
+
+extern "C" void cudadbg_own_thread() { own_thread = true; }
+
+// Does not wait for a thread that holds the lock: it may never let go.
+extern "C" void cudadbg_flush() {
+    if (ftrylockfile(stdout)) return;
+    fflush(stdout);
+    funlockfile(stdout);
+}
+
+// Through stdio, like the real runtime, so that it keeps its place among the host's output.
+extern "C" void cudadbg_print(const char *text, size_t size) {
+    fwrite(text, 1, size, stdout);
+    fflush(stdout);
+}
+
+extern "C" void cudadbg_refuse(const char *what) {
+    last_words->frame_count = cudadbg_frames(last_words->frames);
+    snprintf(last_words->refused, sizeof last_words->refused, "%s", what);
+    cudadbg_flush();
+    _exit(1);
+}
+
+uint64_t dispatch(const char *name, bool per_thread_stream, const uint64_t *arguments, int count) {
+    if (forked) {
+        if (!used_cuda) cudadbg_refuse("CUDA calls in a forked process");
+        return strstr(name, "GetError") ? (uint64_t)"initialization error" : (uint64_t)cudaErrorInitializationError;
+    }
+    if (strncmp(name, "__cudaRegister", 14)) used_cuda = true;
+    return python(name, per_thread_stream, arguments, count);
+}
+
+static void on_crash(int number, siginfo_t *info, void *context) {
+    if (!forked) {
+        mcontext_t &machine = ((ucontext_t *)context)->uc_mcontext;
+#ifdef __x86_64__
+        uint64_t counter = machine.gregs[REG_RIP], stack = machine.gregs[REG_RSP];
+#else
+        uint64_t counter = machine.pc, stack = machine.sp;
+#endif
+        last_words->signal = number;
+        last_words->own_thread = own_thread;
+        last_words->address = (uint64_t)info->si_addr;
+        last_words->stack = stack;
+        last_words->frame_count = program_frames(last_words->frames, (void *)counter);
+        cudadbg_flush();
+    }
+    raise(number);
+}
+
+static void watch_for_crashes() {
+    void *unused;
+    backtrace(&unused, 1);  // the first call loads a library, which a signal handler must not
+    static char spare_stack[1 << 17];
+    stack_t spare = {spare_stack, 0, sizeof spare_stack};
+    sigaltstack(&spare, nullptr);
+    struct sigaction action = {};
+    action.sa_sigaction = on_crash;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND;
+    static const int crashes[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP};
+    for (int number : crashes) sigaction(number, &action, nullptr);
+}
+
+// Undoes what Python did to the process.
+static void look_like_a_new_process() {
+    signal(SIGINT, SIG_DFL);
+    signal(SIGPIPE, SIG_DFL);
+    signal(SIGXFSZ, SIG_DFL);
+    setlocale(LC_ALL, "C");
+    // Many programs count on a large block from malloc being zero, as it is in a new process.
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+}
+
+static void on_program_exit(int status, void *) {
+    if (forked) return;
+    fflush(nullptr);
+    uint64_t argument = (unsigned)status;
+    python("exit", false, &argument, 1);
+}
+
+// Returns only if the program cannot be loaded, with the reason.
+extern "C" const char *cudadbg_run(Dispatch dispatch, LastWords *words, const char *path, int argc, char **argv) {
+    python = dispatch;
+    last_words = words;
+    program = path;
+    look_like_a_new_process();
+    watch_for_crashes();
+    pthread_atfork(nullptr, nullptr, [] { forked = true; });
+    on_exit(on_program_exit, nullptr);  // before the program registers its destructors, and so run after them
+    program_invocation_name = program_invocation_short_name = argv[0];
+    void *library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
+    void *entry = library ? dlsym(library, "main") : nullptr;
+    if (!entry) return dlerror();
+    exit(((int (*)(int, char **, char **))entry)(argc, argv, environ));
+}

@@ -1,0 +1,236 @@
+"""Runs a whole program on the CPU device, in a process of its own, and presents it to the watchdog."""
+
+from __future__ import annotations
+
+import contextlib
+import mmap
+import os
+import socket
+import sys
+import time
+from collections.abc import Callable, Sequence
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import cudadbg
+from cudadbg._artifacts import ProbedModule, Program
+from cudadbg._build.toolkit import find_toolkit
+from cudadbg._device.base import Allocation, Card, Ending, Fault, HostState, LaunchCount
+from cudadbg._device.cpu import last_words, messages
+from cudadbg._device.cpu.host_library import Frames, real_runtime, source_lines, stand_ins
+from cudadbg._device.ignored_errors import ErrorJournal
+from cudadbg._device.process import Child, OnOutput, deferred_interrupts, shared_memory
+from cudadbg._options import Options
+from cudadbg._probe import table
+
+# Without the working folder, where a user's `queue.py` could stand in for a library.
+_BOOT = (
+    "import sys; sys.path[:] = sys.argv[2:]; from cudadbg._device.cpu.runtime.serve import main; main(int(sys.argv[1]))"
+)
+_OVERRUN_S = 1.0  # how long a `wait` may run over, in real time, before it is left to go on in the background
+_PATIENCE_S = 3.0
+_AFTER_FAULT_S = 0.5  # for the program to print its own error message
+_MAX_PLACES = 100
+
+
+def start_program(program: Program, options: Options, card: Card, on_output: OnOutput) -> CpuWorker:
+    return CpuWorker(program, options, card, on_output)
+
+
+class CpuWorker:
+    def __init__(self, program: Program, options: Options, card: Card, on_output: OnOutput) -> None:
+        self.card = card
+        self._program = program
+        self._journal = ErrorJournal()
+        self._notes: list[str] = []
+        self._launches: dict[int, LaunchCount] = {}
+        self._places: dict[tuple[int, ...], str | None] = {}
+        self._fault: Fault | None = None
+        self._error: Exception | None = None
+        self._exit_code: int | None = None
+        self._ending: Ending | None = None
+        self._time = 0.0
+        self._asked = 0
+        self._reply = messages.Reply(0, None)
+        self._running = 0  # the number of a `wait` that has not been answered
+        self._overran = False
+        with contextlib.ExitStack() as resources:
+            self._start(resources, options, on_output)
+            self._resources = resources.pop_all()
+
+    def _start(self, resources: contextlib.ExitStack, options: Options, on_output: OnOutput) -> None:
+        files = [shared_memory(table.SIZE), shared_memory(mmap.PAGESIZE)]
+        for file in files:
+            resources.callback(os.close, file)
+        self._table = np.frombuffer(mmap.mmap(files[0], 0), np.uint8)
+        self._last_words = mmap.mmap(files[1], 0)
+        ours, theirs = socket.socketpair()
+        ours.setblocking(True)
+        theirs.setblocking(True)
+        self._link = resources.enter_context(Connection(ours.detach()))
+        path = [*filter(None, sys.path), str(Path(cudadbg.__file__).parents[1])]
+        with theirs:
+            command = [sys.executable, "-I", "-S", "-c", _BOOT, str(theirs.fileno()), *path]
+            child = Child(command, on_output, stdin=options.stdin, pass_fds=(theirs.fileno(), *files))
+        self._child = resources.enter_context(child)
+        toolkit = find_toolkit(self.card)
+        version = 1000 * toolkit.version[0] + 10 * toolkit.version[1]
+        libraries = stand_ins(self._program.path)
+        self._send(messages.Job(self._program, options, self.card, libraries, real_runtime(toolkit), version, *files))
+
+    def now(self) -> float:
+        return self._time
+
+    def wait(self, seconds: float) -> Ending | None:
+        if self._ending is None:
+            if not self._running:
+                with deferred_interrupts():
+                    self._running = self._request("wait", seconds)
+            self._overran = False
+            self._listen(seconds + _OVERRUN_S, lambda: not self._running)
+            self._overran = bool(self._running)
+            self._ending = self._find_ending()
+        return self._ending
+
+    def modules(self) -> Sequence[ProbedModule]:
+        return self._program.modules
+
+    def read_table(self, offset: int, size: int) -> NDArray[np.uint8] | None:
+        return self._table[offset : offset + size].copy() if self._stands_still() else None
+
+    def write_table(self, offset: int, data: bytes) -> bool:
+        if still := self._stands_still():
+            self._table[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
+        return still
+
+    def runnable_lanes(self) -> NDArray[np.bool_] | None:
+        packed = self._ask("runnable_lanes")
+        return None if packed is None else np.unpackbits(np.frombuffer(packed, np.uint8)).view(np.bool_)
+
+    def host(self) -> HostState | None:
+        state: HostState | None = self._ask("host")
+        return state
+
+    def allocations(self) -> Sequence[Allocation]:
+        return self._ask("allocations") or []
+
+    def read_memory(self, address: int, size: int) -> bytes | None:
+        data: bytes | None = self._ask("read_memory", address, size)
+        return data
+
+    def launches(self) -> Sequence[LaunchCount]:
+        return [self._launches[index] for index in sorted(self._launches)]
+
+    def notes(self) -> Sequence[str]:
+        return [*self._journal.notes(), *self._notes]
+
+    def end(self) -> None:
+        with self._resources:
+            if self._child.returncode is None:
+                self._overran = False
+                self._ask("flush", patience=0.5)
+
+    def _find_ending(self) -> Ending | None:
+        if self._error is not None:
+            self.end()
+            raise self._error
+        if self._fault is not None:
+            self._listen(_AFTER_FAULT_S, lambda: self._exit_code is not None and not self._running)
+            return Ending(self._exit_code, self._fault)
+        words = messages.LastWords.from_buffer_copy(self._last_words)
+        frames = tuple(words.frames[: words.frame_count])
+        if words.refused:
+            self.end()
+            raise last_words.refusal(words, self._place(frames))
+        status = self._child.returncode
+        if status is None or status >= 0:
+            return None if status is None else Ending(status)
+        if words.own_thread:
+            raise RuntimeError(f"cudadbg's CPU device crashed with signal {-status}, at address {words.address:#x}.")
+        return Ending(None, last_words.host_crash(-status, words, self._frames(frames)))
+
+    def _stands_still(self) -> bool:
+        if self._running:
+            self._ask("ping")
+        return not self._running or self._child.returncode is not None
+
+    def _ask(self, method: str, *arguments: object, patience: float = _PATIENCE_S) -> Any:
+        # A request would cut the `wait` short. That suits one that was interrupted, but after one that is only slow
+        # the run would no longer be repeatable.
+        if (self._running and self._overran) or self._child.returncode is not None:
+            return None
+        number = self._request(method, *arguments)
+        self._listen(patience, lambda: self._reply.number == number)
+        return self._reply.value if self._reply.number == number else None
+
+    def _request(self, method: str, *arguments: object) -> int:
+        self._asked += 1
+        self._send(messages.Request(self._asked, method, arguments))
+        return self._asked
+
+    def _send(self, message: object) -> None:
+        with deferred_interrupts(), contextlib.suppress(OSError):  # a dead worker shows in `returncode`
+            self._link.send(message)
+
+    def _listen(self, seconds: float, done: Callable[[], bool]) -> None:
+        """Takes messages and passes output on until `done`, the time is up, or the worker is gone."""
+        deadline = time.monotonic() + seconds
+        while not done() and self._error is None and (left := deadline - time.monotonic()) > 0:
+            gone = self._child.wait(left, also=[] if self._link.closed else [self._link.fileno()]) is not None
+            with deferred_interrupts():
+                while (gone or time.monotonic() < deadline) and self._receive():
+                    pass
+            if gone:
+                return
+
+    def _receive(self) -> bool:
+        try:
+            if not self._link.poll():
+                return False
+            self._take(self._link.recv())
+        except (EOFError, OSError):
+            self._link.close()
+        return not self._link.closed
+
+    def _take(self, message: object) -> None:
+        match message:
+            case messages.Reply(number, float(now)) if number == self._running:
+                self._running, self._time = 0, now
+            case messages.Reply():
+                self._reply = message
+            case messages.Launched(counts):
+                self._launches.update(counts)
+            case messages.Failed(thread, call, code, error, detail, frames):
+                if place := self._place(frames):
+                    call = f"{call} on {place}"
+                self._journal.failed(thread, call, code, error, detail)
+            case messages.Checked(thread, code):
+                self._journal.checked(thread, code)
+            case messages.Note(text):
+                self._notes.append(text)
+            case messages.Faulted(fault):
+                self._fault = fault
+            case messages.Exiting(status):
+                self._exit_code = status & 0xFF
+            case Exception():
+                self._error = self._error or message
+
+    def _frames(self, offsets: Sequence[int]) -> Frames:
+        return source_lines(self._program.path, offsets)
+
+    def _place(self, offsets: tuple[int, ...]) -> str | None:
+        """The innermost of the user's own lines, as "line 8" or "line 8 of grid.h"."""
+        if offsets not in self._places and len(self._places) < _MAX_PLACES:
+            sources = {path: file for module in self._program.modules for path, file in module.sources.items()}
+            several = len(self._program.sources) > 1
+            places = (
+                f"line {line} of {sources[path].name}" if several else f"line {line}"
+                for path, line in self._frames(offsets)
+                if path in sources
+            )
+            self._places[offsets] = next(places, None)
+        return self._places.get(offsets)

@@ -1,0 +1,166 @@
+// Gives each context its progress table, and finds the observer's record of a context or a stream.
+#pragma once
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "agent.h"
+
+inline auto& contexts = immortal<std::unordered_map<CUcontext, Context*>>();
+inline Context* watched_context;          // the one whose table the watchdog reads
+inline std::atomic<u32> generation{1};    // grows when a cached handle may have come to mean something else
+
+// After a fault, keeps the process alive for the watchdog, which reads what it can and then ends it.
+inline void hold_if_faulted() {
+    while (watched && peek(journal->header.fault)) pause();
+}
+
+inline void at_exit() {
+    if (static_cast<pid_t>(journal->header.owner) != getpid()) return;  // a forked child
+    observing = true;
+    // A process does not wait for its kernels. This short while is for one that is about to fault.
+    if (!agent.stop(std::chrono::milliseconds(250))) announce(EXITED_EARLY);
+    observing = false;
+    hold_if_faulted();
+}
+
+inline void publish_table(Context& context) {
+    Header& header = journal->header;
+    CUdeviceptr marks = 0;
+    if (driver().pin(journal, offsetof(Journal, header), CU_MEMHOSTREGISTER_DEVICEMAP) == CUDA_SUCCESS)
+        driver().device_pointer(&marks, journal->marks, 0);
+    context.marks = marks;
+    CUipcMemHandle handle{};
+    if (context.table && driver().export_memory(&handle, context.table) != CUDA_SUCCESS) announce(NO_IPC);
+    memcpy(header.table_handle, &handle, sizeof handle);
+    CUdevice device = 0;
+    driver().get_device(&device);
+    header.device = device;
+    agent.move_in(&context);
+    ++header.table_serial;
+    publish(header.table, context.table);
+    static const int once = atexit(at_exit);  // after the runtime's own handler is in place, so that this runs first
+    (void)once;
+}
+
+inline void prepare(Context& context) {
+    RelaxedCapture relaxed;
+    const u64 size = TABLE_BYTES;
+    driver().create_stream(&context.side, CU_STREAM_NON_BLOCKING);
+    if (driver().allocate(&context.table, size) == CUDA_SUCCESS) {
+        driver().fill(context.table, 0, size, context.side);
+        driver().synchronize(context.side);
+    } else {
+        context.table = 0;
+        announce(NO_TABLE);
+    }
+    {
+        Lock lock(state_mutex);
+        if (watched_context) return announce(SEVERAL_CONTEXTS);
+        watched_context = &context;
+    }
+    if (watched) publish_table(context);
+}
+
+// `handle` must be current.
+inline Context& context_of(CUcontext handle) {
+    static thread_local Context* last;
+    static thread_local u32 last_generation;
+    if (last_generation == generation && last->handle == handle) return *last;
+    {
+        Lock lock(state_mutex);
+        last_generation = generation;
+        Context*& context = contexts[handle];
+        if (!context) {
+            static u32 count;
+            context = new Context{};
+            context->handle = handle;
+            context->number = ++count;
+            context->unknown = ledger.streams.empty() ? nullptr : ledger.streams[0];  // in case the slots have run out
+            context->unknown = ledger.add_stream(nullptr, context, NON_BLOCKING);
+            context->legacy = ledger.add_stream(CU_STREAM_LEGACY, context, LEGACY);
+        }
+        last = context;
+    }
+    std::call_once(last->prepared, prepare, *last);
+    return *last;
+}
+
+// Needs state_mutex.
+inline void forget_context(CUcontext handle) {
+    auto found = contexts.find(handle);
+    if (found == contexts.end()) return;
+    Context* context = found->second;
+    contexts.erase(found);
+    ++generation;
+    context->destroyed = true;
+    context->marks = 0;
+    context->dirty.clear();
+    for (Stream* stream : ledger.streams) {
+        if (stream->context != context) continue;
+        stream->finish(journal->header.last_id);
+        stream->dirty = false;
+        captures -= std::exchange(stream->capturing, false);
+        if (stream == context->unknown) stream->handle = CU_STREAM_LEGACY;  // so that its slot is given back too
+        ledger.retire(stream);
+    }
+    allocations.remove_if([&](const Allocation&, CUcontext owner) { return owner == handle; });
+    if (context == watched_context) {
+        watched_context = nullptr;
+        publish(journal->header.table, 0);
+    }
+}
+
+struct PerThreadStreams {
+    std::unordered_map<Context*, Stream*> streams;
+    ~PerThreadStreams() {
+        Lock lock(state_mutex);
+        for (auto [context, stream] : streams)
+            if (!context->destroyed) ledger.retire(stream);
+    }
+};
+
+// Null if the driver does not know `handle`. `per_thread` is what the null stream means in this call.
+inline Stream* stream_of(Context& context, CUstream handle, bool per_thread) {
+    if (handle == CU_STREAM_LEGACY || (!handle && !per_thread)) return context.legacy;
+    if (!handle || handle == CU_STREAM_PER_THREAD) {
+        static thread_local auto& own = immortal<PerThreadStreams>();
+        static const pthread_key_t key = [] {
+            pthread_key_t made;
+            pthread_key_create(&made, [](void* streams) { delete static_cast<PerThreadStreams*>(streams); });
+            return made;
+        }();
+        Stream*& stream = own.streams[&context];
+        if (!stream) {
+            pthread_setspecific(key, &own);
+            Lock lock(state_mutex);
+            stream = ledger.add_stream(CU_STREAM_PER_THREAD, &context, BLOCKING);
+            stream->per_thread = true;
+        }
+        return stream;
+    }
+    {
+        Lock lock(state_mutex);
+        if (auto found = ledger.by_handle.find(handle); found != ledger.by_handle.end()) return found->second;
+    }
+    unsigned flags;
+    CUcontext owner;
+    if (driver().stream_flags(handle, &flags) != CUDA_SUCCESS || driver().stream_context(handle, &owner) != CUDA_SUCCESS)
+        return nullptr;
+    Context* home = &context;
+    if (owner != context.handle) {
+        driver().set_context(owner);
+        home = &context_of(owner);
+        driver().set_context(context.handle);
+    }
+    Lock lock(state_mutex);
+    Stream*& stream = ledger.by_handle[handle];
+    if (!stream) stream = ledger.add_stream(handle, home, flags & CU_STREAM_NON_BLOCKING ? NON_BLOCKING : BLOCKING);
+    return stream;
+}
+
+inline bool is_capturing(const Stream& stream) {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (captures && stream.handle && stream.kind != LEGACY) driver().is_capturing(stream.handle, &status);
+    return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}

@@ -1,0 +1,131 @@
+// The shared memory in which the observer tells the watchdog what the program does. journal.py mirrors it.
+#pragma once
+#include <semaphore.h>
+
+#include <cstdint>
+
+// TABLE_BYTES and TABLE_SYMBOL come from the compiler's command line.
+
+using u8 = uint8_t;
+using u32 = uint32_t;
+using u64 = uint64_t;
+using Text = u32;  // an offset into Journal::text; 0 is the empty string
+
+constexpr u32 STREAMS = 4096, THREADS = 1024, WORKS = 1 << 16, NODES = 1 << 14, ALLOCATIONS = 1 << 16;
+constexpr u32 LAUNCHES = 512, FAILURES = 1024, PARAMETER_BYTES = 496;
+constexpr u32 TEXT_BYTES = 16 << 20, STAGING_BYTES = 4 << 20, MIRROR_BYTES = TABLE_BYTES;
+
+// A JOIN does nothing: it only makes what follows it wait for two things.
+enum WorkKind : u32 { JOIN, KERNEL, COPY, HOST_FUNCTION, OTHER, GRAPH };
+enum StreamKind : u32 { NON_BLOCKING, BLOCKING, LEGACY };
+enum MemoryKind : u32 { DEVICE, HOST, MANAGED, SYMBOL, REGISTERED };
+// What a call waits for: one stream; also those that the legacy stream's rule ties to it; or a whole context.
+enum Scope : u32 { NOTHING, ONE_STREAM, TIED_STREAMS, CONTEXT };
+enum Request : u32 { REFRESH, READ, WRITE_TABLE };
+enum Event : u32 {
+    NO_CUPTI = 1,
+    NO_TABLE = 2,
+    NO_IPC = 4,
+    SEVERAL_CONTEXTS = 8,
+    SHARES_MEMORY = 16,
+    LOST_TRACK = 32,
+    EXITED_EARLY = 64,
+    UNWATCHED_PROCESS = 128,
+};
+
+struct Shape {
+    Text kernel;
+    u32 grid[3], block[3], cluster[3], shared, cooperative;
+};
+
+struct Work {
+    u64 id;              // written last, and 0 while the record changes
+    u64 previous, also;  // ids; in a graph's node, 1 + the position of another node
+    u64 address, size;   // a copy's destination; a graph's first node and number of nodes
+    u32 kind, stream;
+    Text call;
+    u32 parameter_bytes;
+    Shape shape;
+    u8 parameters[PARAMETER_BYTES];
+};
+
+struct StreamRecord {
+    u64 done;    // all its work up to this id has finished
+    u64 marked;  // the device will write this id to Journal::marks when it gets that far
+    u64 busy;    // its last work, if the driver called that unfinished at the last refresh
+    u32 kind, context;
+};
+
+struct ThreadRecord {
+    u64 serial, upto;
+    u32 tid;
+    Text call;
+    u32 scope, stream;
+    u32 certain;  // otherwise the call only may wait, and nearly always returns at once
+    u32 loading;  // it loads device code
+};
+
+struct Allocation {
+    u64 address, size;  // size is 0 in a free slot
+    u64 seen_at;        // by device code
+    u32 kind;
+    Text symbol;
+    u32 frees_after_all, unused;  // whether freeing it waits for all the context's work
+    u8 handle[64];  // for CUDA IPC; zeros if there is none
+};
+
+struct LaunchCount {
+    u64 count;
+    Shape shape;
+};
+
+struct Failure {
+    u64 count;  // how often the program did not then ask about it
+    Text call, kernel;
+    u32 code, unused;
+};
+
+struct Header {
+    // From the watchdog.
+    u64 asked, address, size;
+    u32 request;
+    u32 exact;  // every launch's end must be known, because there is a deadline
+    // From the observer.
+    u64 answered, last_id, node_cursor, table;
+    u32 status, owner, events, fault, table_serial, device;
+    u32 work_slots, allocation_slots, launch_slots, failure_slots;
+    u8 table_handle[64];
+    sem_t question, answer, flush, flushed;
+};
+
+struct Journal {
+    // The device writes these two.
+    alignas(4096) u64 marks[STREAMS];
+    u8 staging[STAGING_BYTES];
+
+    Header header;
+    StreamRecord streams[STREAMS];
+    ThreadRecord threads[THREADS];
+    u32 foreign[THREADS];  // ids of the threads that are not the program's
+    LaunchCount launches[LAUNCHES];
+    Failure failures[FAILURES];
+    Allocation allocations[ALLOCATIONS];
+    Work works[WORKS], nodes[NODES];
+    char text[TEXT_BYTES];
+    u8 mirror[MIRROR_BYTES];  // what the watchdog wants in the table, so that a late write is never a stale one
+};
+
+inline Journal* journal;
+inline bool watched;  // false in a second process of the program, whose journal nobody reads
+
+template <class T, class V>
+void publish(T& field, V value) {
+    __atomic_store_n(&field, static_cast<T>(value), __ATOMIC_RELEASE);
+}
+
+template <class T>
+T peek(const T& field) {
+    return __atomic_load_n(&field, __ATOMIC_ACQUIRE);
+}
+
+inline void announce(Event event) { __atomic_fetch_or(&journal->header.events, event, __ATOMIC_RELEASE); }

@@ -1,0 +1,130 @@
+// Learns each kernel's name and parameters, and hands its module the table's address before the first launch.
+#pragma once
+#include <cstdio>
+
+#include "contexts.h"
+
+struct Kernel {
+    Text name = 0;
+    u32 cluster[3] = {};
+    u32 parameter_bytes = 0;
+    std::vector<std::pair<u32, u32>> parameters;  // offset and size
+    LaunchCount* counter = nullptr;               // of its last launch
+};
+
+struct Kernels {
+    std::map<std::pair<Context*, void*>, Kernel*> by_handle;
+    std::map<std::pair<Context*, CUmodule>, bool> modules;  // whether each has probes
+};
+
+inline Kernels& kernels = immortal<Kernels>();
+
+// Needs state_mutex. Handles are used again after a module is unloaded; the records stay, for threads that hold one.
+inline void forget_kernels() {
+    kernels.by_handle.clear();
+    kernels.modules.clear();
+}
+
+// The watchdog lists the variables of the program's modules in a file, one name a line.
+inline void record_symbols(Context& context, CUmodule module) {
+    const char* path = getenv("CUDADBG_SYMBOLS");
+    FILE* names = path ? fopen(path, "re") : nullptr;
+    if (!names) return;
+    char* line = nullptr;
+    size_t capacity = 0;
+    for (ssize_t length; (length = getline(&line, &capacity, names)) > 1;) {
+        line[length - 1] = 0;
+        CUdeviceptr address;
+        size_t size;
+        if (driver().get_global(&address, &size, module, line) != CUDA_SUCCESS) continue;
+        Lock lock(state_mutex);
+        allocations.add({address, size, address, SYMBOL, intern(line), 0, 0, {}}, context.handle);
+    }
+    free(line);
+    fclose(names);
+}
+
+// Returns whether the module has probes.
+inline bool attach(Context& context, CUmodule module) {
+    Lock one_at_a_time(context.attaching);
+    {
+        Lock lock(state_mutex);
+        if (auto found = kernels.modules.find({&context, module}); found != kernels.modules.end()) return found->second;
+    }
+    CUdeviceptr variable;
+    size_t size;
+    const bool probed = driver().get_global(&variable, &size, module, TABLE_SYMBOL) == CUDA_SUCCESS;
+    if (probed) {
+        driver().upload(variable, &context.table, sizeof context.table, context.side);
+        driver().synchronize(context.side);
+        record_symbols(context, module);
+    }
+    Lock lock(state_mutex);
+    return kernels.modules[{&context, module}] = probed;
+}
+
+inline Kernel* known_kernel(Context& context, void* handle) {
+    Lock lock(state_mutex);
+    auto found = kernels.by_handle.find({&context, handle});
+    return found == kernels.by_handle.end() ? nullptr : found->second;
+}
+
+// `handle` is a CUfunction or a CUkernel. Loads its code, as the launch would, and so may wait for running kernels.
+inline Kernel* learn_kernel(Context& context, void* handle, const char* name = nullptr) {
+    if (Kernel* known = known_kernel(context, handle)) return known;
+    if (!handle) return nullptr;
+    RelaxedCapture relaxed;
+    auto function = static_cast<CUfunction>(handle);
+    CUmodule module;
+    if (driver().function_module(&module, function) != CUDA_SUCCESS &&
+        (driver().function_of_kernel(&function, static_cast<CUkernel>(handle)) != CUDA_SUCCESS ||
+         driver().function_module(&module, function) != CUDA_SUCCESS))
+        return nullptr;
+
+    auto* kernel = new Kernel;
+    driver().load_function(function);
+    attach(context, module);
+    driver().function_name(&name, function);
+    for (int axis = 0; axis < 3; ++axis) {
+        int size = 0;
+        driver().function_attribute(&size, CUfunction_attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH + axis), function);
+        kernel->cluster[axis] = size;
+    }
+    for (size_t offset, size; driver().parameter_info(function, kernel->parameters.size(), &offset, &size) == CUDA_SUCCESS;) {
+        if (offset >= PARAMETER_BYTES) break;
+        size = std::min<size_t>(size, PARAMETER_BYTES - offset);
+        kernel->parameters.emplace_back(offset, size);
+        kernel->parameter_bytes = offset + size;
+    }
+    Lock lock(state_mutex);
+    kernel->name = intern(name ? name : "");
+    return kernels.by_handle[{&context, handle}] = kernel;
+}
+
+// Completes the record of a launch that the driver accepted. Arguments come one by one, or packed in `extra`.
+inline void describe_launch(Work& work, const Kernel& kernel, void** arguments, void** extra) {
+    work.shape.kernel = kernel.name;
+    if (!work.shape.cluster[0]) memcpy(work.shape.cluster, kernel.cluster, sizeof kernel.cluster);
+    work.parameter_bytes = 0;
+    if (arguments) {
+        work.parameter_bytes = kernel.parameter_bytes;
+        memset(work.parameters, 0, work.parameter_bytes);
+        for (auto [offset, size] : kernel.parameters) memcpy(work.parameters + offset, *arguments++, size);
+        return;
+    }
+    const void* packed = nullptr;
+    size_t size = 0;
+    for (; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) packed = extra[1];
+        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) size = *static_cast<size_t*>(extra[1]);
+    }
+    if (!packed) return;
+    work.parameter_bytes = std::min<size_t>(size, PARAMETER_BYTES);
+    memcpy(work.parameters, packed, work.parameter_bytes);
+}
+
+// Needs state_mutex.
+inline void count_launch(Kernel& kernel, const Shape& shape) {
+    if (!kernel.counter || memcmp(&kernel.counter->shape, &shape, sizeof shape)) kernel.counter = launch_counter(shape);
+    if (kernel.counter) ++kernel.counter->count;
+}

@@ -1,0 +1,111 @@
+// The observer's part in the life of the process: the journal, whose threads are whose, and buffered output.
+#pragma once
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <initializer_list>
+
+#include "driver.h"
+
+inline Journal* map_journal(int descriptor) {
+    const int flags = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED;
+    void* memory = mmap(nullptr, sizeof(Journal), PROT_READ | PROT_WRITE, flags, descriptor, 0);
+    if (memory == MAP_FAILED) {
+        perror("cudadbg cannot map its journal");
+        _exit(1);
+    }
+    return static_cast<Journal*>(memory);
+}
+
+// The first of the program's processes to use CUDA is watched. Later ones still need a table for their probes.
+inline void claim_journal() {
+    u32 nobody = 0;
+    watched = journal && __atomic_compare_exchange_n(&journal->header.owner, &nobody, getpid(), false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+    if (watched) return;
+    if (journal) announce(UNWATCHED_PROCESS);
+    journal = map_journal(-1);
+}
+
+inline bool is_foreign(void* code) {
+    Dl_info place, own;
+    if (!dladdr(code, &place) || !place.dli_fname) return false;
+    if (dladdr(reinterpret_cast<void*>(&map_journal), &own) && own.dli_fbase == place.dli_fbase) return true;
+    const char* slash = strrchr(place.dli_fname, '/');
+    for (const char* name : {"libcuda.so", "libcupti.so", "libcudadebugger.so", "libnvidia-", "libnvperf_"})
+        if (!strncmp(slash ? slash + 1 : place.dli_fname, name, strlen(name))) return true;
+    return false;
+}
+
+struct ThreadStart {
+    void* (*function)(void*);
+    void* argument;
+};
+
+inline void* run_foreign(void* start) {
+    const ThreadStart own = *static_cast<ThreadStart*>(start);
+    delete static_cast<ThreadStart*>(start);
+    struct Listing {
+        u32* slot = nullptr;
+        ~Listing() {
+            if (slot) publish(*slot, 0);
+        }
+    } listing;
+    for (u32& slot : journal->foreign) {
+        u32 empty = 0;
+        if (!__atomic_compare_exchange_n(&slot, &empty, syscall(SYS_gettid), false, __ATOMIC_RELEASE, __ATOMIC_RELAXED)) continue;
+        listing.slot = &slot;
+        break;
+    }
+    return own.function(own.argument);
+}
+
+inline int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*function)(void*), void* argument) {
+    static const auto real = reinterpret_cast<decltype(&create_thread)>(dlsym(RTLD_NEXT, "pthread_create"));
+    if (!journal || !is_foreign(reinterpret_cast<void*>(function))) return real(thread, attributes, function, argument);
+    return real(thread, attributes, run_foreign, new ThreadStart{function, argument});
+}
+
+// The new thread takes none of the program's signals.
+inline void start_thread(void* (*function)(void*)) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    if (!create_thread(&thread, nullptr, function, nullptr)) pthread_detach(thread);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+// Just before the watchdog kills the process, hands over the unfinished line, and what `std::cout` keeps by itself.
+inline void* flush_on_request(void*) {
+    Header& header = journal->header;
+    void* const cout = dlsym(RTLD_DEFAULT, "_ZSt4cout");
+    const auto flush = reinterpret_cast<void (*)(void*)>(dlsym(RTLD_DEFAULT, "_ZNSo5flushEv"));
+    while (sem_wait(&header.flush)) continue;
+    fflush(stdout);
+    if (cout && flush && *static_cast<void**>(cout)) flush(cout);
+    sem_post(&header.flushed);
+    return nullptr;
+}
+
+// Runs before `main`, in the one process that is given the journal's descriptor.
+inline void join_process() {
+    const char* descriptor = getenv("CUDADBG_JOURNAL");
+    if (!descriptor) return;
+    journal = map_journal(atoi(descriptor));
+    close(atoi(descriptor));
+    unsetenv("CUDADBG_JOURNAL");
+    // The observer comes first in LD_PRELOAD, as a descriptor, because that variable cannot hold a path with a space.
+    const char* preload = getenv("LD_PRELOAD");
+    if (int library; preload && sscanf(preload, "/proc/self/fd/%d", &library) == 1) {
+        close(library);
+        const char* rest = strchr(preload, ':');
+        rest ? setenv("LD_PRELOAD", rest + 1, 1) : unsetenv("LD_PRELOAD");
+    }
+    start_thread(flush_on_request);
+}

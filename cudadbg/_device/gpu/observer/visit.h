@@ -1,0 +1,346 @@
+// Journals one driver call: `enter` runs before it and `leave` after.
+#pragma once
+#include <pthread.h>
+#include <sys/syscall.h>
+
+#include "calls.h"
+
+// An IPC handle keeps a buffer readable while the process is stuck in the driver, but takes time to make.
+constexpr u32 EXPORTED_ALLOCATIONS = 256;
+
+// Null when there are too many threads: one without a record is never taken to be waiting.
+inline ThreadRecord* thread_record() {
+    static thread_local ThreadRecord* own;
+    if (own) return own;
+    static const pthread_key_t key = [] {
+        pthread_key_t made;
+        pthread_key_create(&made, [](void* record) {
+            publish(static_cast<ThreadRecord*>(record)->tid, 0);
+            own = nullptr;
+        });
+        return made;
+    }();
+    Lock lock(state_mutex);
+    for (ThreadRecord& record : journal->threads) {
+        if (record.tid) continue;
+        publish(record.tid, syscall(SYS_gettid));
+        pthread_setspecific(key, &record);
+        return own = &record;
+    }
+    return nullptr;
+}
+
+class Visit {
+    Role role;
+    Text call;
+    Arguments a;
+    ThreadRecord* thread;
+    Context* context;
+    Stream* stream;
+    Kernel* kernel;
+    Scope scope;  // of what has finished if the call succeeds
+    u64 before, upto;
+    bool captured;
+
+public:
+    Text kernel_name() const { return kernel ? kernel->name : 0; }
+
+    void enter(const Meaning& meaning, const void* parameters, Text name, CUcontext current, bool per_thread, const char* symbol) {
+        role = meaning.role;
+        call = name;
+        memset(&a, 0, offsetof(Arguments, work) + offsetof(Work, parameters));
+        a.work.kind = OTHER;
+        a.work.call = name;
+        meaning.read(parameters, a);
+        stream = nullptr;
+        kernel = nullptr;
+        scope = NOTHING;
+        captured = false;
+        if ((thread = thread_record())) {
+            thread->call = name;
+            thread->loading = 0;
+            publish(thread->serial, thread->serial + 1);
+        }
+        if (role == Role::DESTROY_CONTEXT) return begin_destroying(current);
+        // Loading comes early, and setting the table aside inside the runtime's own start-up gains nothing.
+        const bool needs_table = role != Role::LOAD && role != Role::UNLOAD && role != Role::MAY_SYNC;
+        context = !current ? nullptr : needs_table ? &context_of(current) : known_context(current);
+        if (context) begin(per_thread, symbol);
+    }
+
+    void leave(CUresult result) {
+        if (role == Role::DESTROY_CONTEXT) agent.resume();
+        if (role == Role::UNLOAD) forget_modules();
+        if (context && result == CUDA_SUCCESS) succeed();
+        if (context && result != CUDA_SUCCESS) fail();
+        if (thread) {
+            publish(thread->scope, NOTHING);
+            publish(thread->call, 0);
+            publish(thread->serial, thread->serial + 1);
+        }
+    }
+
+private:
+    static Context* known_context(CUcontext handle) {
+        Lock lock(state_mutex);
+        auto found = contexts.find(handle);
+        return found == contexts.end() ? nullptr : found->second;
+    }
+
+    void wait_for(const Stream& on, Scope waits, u64 last, bool certain) {
+        if (!thread) return;
+        publish(thread->scope, NOTHING);
+        thread->stream = on.slot;
+        thread->upto = last;
+        thread->certain = certain;
+        publish(thread->scope, waits);
+    }
+
+    void wait_for_context(bool certain) { wait_for(*context->legacy, CONTEXT, peek(journal->header.last_id), certain); }
+
+    // The call's success will show that this much has finished.
+    void proves(Stream& on, Scope finished, u64 last) {
+        stream = &on;
+        scope = finished;
+        upto = last;
+    }
+
+    void begin(bool per_thread, const char* symbol) {
+        switch (role) {
+        case Role::QUEUE:
+        case Role::COPY:
+        case Role::COPY_TO_HOST:
+        case Role::RECORD_EVENT:
+        case Role::WAIT_EVENT:
+            if ((stream = stream_of(*context, a.stream, per_thread))) begin_queueing(symbol);
+            break;
+        case Role::SYNC_STREAM:
+        case Role::QUERY_STREAM:
+            if (!(stream = stream_of(*context, a.stream, per_thread))) break;
+            proves(*stream, ONE_STREAM, peek(journal->header.last_id));
+            // Waiting on the legacy stream also waits for those tied to it, but that is not promised.
+            if (role == Role::SYNC_STREAM) wait_for(*stream, TIED_STREAMS, upto, stream->kind == NON_BLOCKING || ends_last());
+            if (role == Role::SYNC_STREAM && thread && thread->certain) publish(thread->scope, ONE_STREAM);
+            break;
+        case Role::SYNC_EVENT:
+        case Role::QUERY_EVENT: {
+            Lock lock(state_mutex);
+            auto found = ledger.events.find(static_cast<CUevent>(a.object));
+            if (found == ledger.events.end()) break;
+            proves(*found->second.stream, ONE_STREAM, found->second.id);
+            if (role == Role::SYNC_EVENT) wait_for(*stream, ONE_STREAM, upto, true);
+            break;
+        }
+        case Role::SYNC_CONTEXT:
+            if (a.object && !(context = known_context(static_cast<CUcontext>(a.object)))) break;
+            proves(*context->legacy, CONTEXT, peek(journal->header.last_id));
+            wait_for_context(true);
+            break;
+        case Role::LOAD:
+            if (thread) thread->loading = 1;
+            [[fallthrough]];
+        case Role::MAY_SYNC:
+        case Role::UNLOAD:
+            wait_for_context(false);
+            break;
+        case Role::FREE:
+            begin_freeing();
+            break;
+        case Role::DESTROY_STREAM:
+            if ((stream = stream_of(*context, a.stream, per_thread)) && stream->kind != LEGACY && !stream->per_thread) destroy_stream();
+            break;
+        case Role::BEGIN_CAPTURE:
+            if ((stream = stream_of(*context, a.stream, per_thread))) begin_capture();
+            break;
+        case Role::END_CAPTURE:
+            stream = stream_of(*context, a.stream, per_thread);
+            break;
+        case Role::NAME_KERNEL:
+            if (a.kernel_node) load_kernel(kernel_handle(*a.kernel_node), nullptr);
+            break;
+        default:
+            break;
+        }
+    }
+
+    // Whether the stream's own work comes after all that it is tied to.
+    bool ends_last() const {
+        Lock lock(state_mutex);
+        return !Ledger::is_tied(*stream);
+    }
+
+    void load_kernel(void* handle, const char* symbol) {
+        if ((kernel = known_kernel(*context, handle))) return;
+        if (thread) thread->loading = 1;
+        wait_for_context(false);
+        kernel = learn_kernel(*context, handle, symbol);
+    }
+
+    void begin_queueing(const char* symbol) {
+        if (a.work.kind == KERNEL) load_kernel(a.object, symbol);
+        if ((captured = is_capturing(*stream))) return;
+        // Any of these calls blocks when the stream's queue is full, and a copy when it involves pageable memory.
+        if (!thread || !thread->loading) wait_for(*stream, TIED_STREAMS, peek(journal->header.last_id), false);
+        mark_ahead(*stream, role == Role::WAIT_EVENT || a.work.kind == GRAPH);
+        if (role != Role::COPY && role != Role::COPY_TO_HOST) return;
+        Lock lock(state_mutex);
+        before = stream->tail;
+        ledger.apply_legacy_rule(*stream);
+        upto = ledger.append(*stream, a.work);
+        wait_for(*stream, ONE_STREAM, upto, role == Role::COPY_TO_HOST);
+        if (role == Role::COPY_TO_HOST) scope = ONE_STREAM;
+    }
+
+    // The driver would wait holding a lock that stops the agent. Waiting out here first comes to the same thing.
+    void begin_freeing() {
+        bool waits;
+        {
+            Lock lock(state_mutex);
+            const Allocation* allocation = allocations.find(a.work.address);
+            if (!allocation) return;
+            waits = allocation->frees_after_all && !captures && ledger.any_pending(context);
+        }
+        if (waits) drain();
+        wait_for_context(false);
+    }
+
+    void drain() {
+        const u64 last = peek(journal->header.last_id);
+        wait_for_context(true);
+        if (notice_fault(driver().synchronize_context()) != CUDA_SUCCESS) return hold_if_faulted();
+        Lock lock(state_mutex);
+        ledger.finish(*context->legacy, CONTEXT, last);
+    }
+
+    void begin_destroying(CUcontext current) {
+        if ((context = known_context(current))) wait_for_context(false);
+        agent.pause();
+    }
+
+    void destroy_stream() {
+        {
+            Lock in_order(stream->context->legacy_marks);
+            if (!is_capturing(*stream)) mark(*stream);
+            Lock lock(state_mutex);
+            captures -= std::exchange(stream->capturing, false);
+            ledger.retire(stream);
+        }
+        agent.settle();
+    }
+
+    void begin_capture() {
+        {
+            Lock in_order(stream->context->legacy_marks);
+            Lock lock(state_mutex);
+            captured = stream->capturing;
+            captures += !std::exchange(stream->capturing, true);
+        }
+        agent.settle();
+    }
+
+    void end_capture() {
+        if (!stream || is_capturing(*stream)) return;
+        Lock lock(state_mutex);
+        captures -= std::exchange(stream->capturing, false);
+    }
+
+    static void forget_modules() {
+        Lock lock(state_mutex);
+        forget_kernels();
+        allocations.remove_if([](const Allocation& allocation, CUcontext) { return allocation.kind == SYMBOL; });
+    }
+
+    void fail() {
+        if (role == Role::END_CAPTURE || role == Role::BEGIN_CAPTURE) end_capture();
+        if ((role == Role::COPY || role == Role::COPY_TO_HOST) && stream && !captured) {
+            Lock lock(state_mutex);
+            ledger.cancel(*stream, before, upto);
+        }
+    }
+
+    void succeed() {
+        if (scope != NOTHING) {
+            Lock lock(state_mutex);
+            return ledger.finish(*stream, scope, upto);
+        }
+        switch (role) {
+        case Role::QUEUE_ELSEWHERE:
+            stream = context->unknown;
+            [[fallthrough]];
+        case Role::QUEUE:
+        case Role::COPY:
+        case Role::RECORD_EVENT:
+        case Role::WAIT_EVENT:
+            return finish_queueing();
+        case Role::END_CAPTURE:
+            return end_capture();
+        case Role::ALLOCATE:
+            return record_allocation();
+        case Role::INSTANTIATE: {
+            Graph graph = GraphReader::read(*context, static_cast<CUgraph>(a.other));
+            Lock lock(state_mutex);
+            graphs[a.result ? reinterpret_cast<CUgraphExec>(*a.result) : static_cast<CUgraphExec>(a.object)] = std::move(graph);
+            return;
+        }
+        case Role::CHANGE_NODE:
+            if (a.kernel_node) learn_kernel(*context, kernel_handle(*a.kernel_node));
+            return change_node(*context, static_cast<CUgraphExec>(a.object), static_cast<CUgraphNode>(a.other), a.kernel_node);
+        case Role::SHARE_MEMORY:
+            return announce(SHARES_MEMORY);
+        default:
+            break;
+        }
+        Lock lock(state_mutex);
+        if (role == Role::FREE || role == Role::FREE_AT_ONCE) allocations.remove(a.work.address, a.work.size);
+        if (role == Role::DESTROY_EVENT) ledger.events.erase(static_cast<CUevent>(a.object));
+        if (role == Role::DESTROY_GRAPH) graphs.erase(static_cast<CUgraphExec>(a.object));
+    }
+
+    void finish_queueing() {
+        if (!stream) stream = context->unknown;
+        if (kernel && !captured) describe_launch(a.work, *kernel, a.parameters, a.extra);
+        {
+            Lock lock(state_mutex);
+            const auto event = static_cast<CUevent>(a.object);
+            if (captured) {
+                if (role == Role::RECORD_EVENT) ledger.events.erase(event);
+                return;
+            }
+            // A copy was entered in advance. If it was written off since, it may still be on its way.
+            if (role != Role::COPY || upto <= stream->done()) append(event);
+        }
+        // Nobody else can ask about this stream, so it has to tell of its own end.
+        if (stream->per_thread) mark(*stream);
+    }
+
+    // Needs state_mutex.
+    void append(CUevent event) {
+        ledger.apply_legacy_rule(*stream);
+        if (role == Role::RECORD_EVENT) {
+            ledger.events[event] = {stream, stream->tail};
+        } else if (role == Role::WAIT_EVENT) {
+            if (auto found = ledger.events.find(event); found != ledger.events.end()) ledger.join(*stream, found->second);
+        } else {
+            if (a.work.kind == GRAPH) describe_graph_launch(a.work, static_cast<CUgraphExec>(a.object));
+            if (a.work.kind == KERNEL && !kernel) a.work.kind = OTHER;
+            if (kernel) count_launch(*kernel, a.work.shape);
+            ledger.append(*stream, a.work);
+        }
+    }
+
+    void record_allocation() {
+        Allocation allocation{*a.result, a.work.size * (a.pitch ? *a.pitch : 1), 0, a.memory, 0, 0, 0, {}};
+        if (!allocation.size) return;
+        allocation.frees_after_all = a.object || a.memory == MANAGED || a.memory == HOST;
+        allocation.seen_at = allocation.address;
+        if (CUdeviceptr mapped; a.memory == REGISTERED && driver().device_pointer(&mapped, (void*)allocation.address, 0) == CUDA_SUCCESS)
+            allocation.seen_at = mapped;
+        static std::atomic<u32> exported;
+        if (a.object && context == watched_context && watched && exported++ < EXPORTED_ALLOCATIONS) {
+            RelaxedCapture relaxed;
+            driver().export_memory(reinterpret_cast<CUipcMemHandle*>(allocation.handle), allocation.address);
+        }
+        Lock lock(state_mutex);
+        allocations.add(allocation, context->handle);
+    }
+};
