@@ -15,9 +15,21 @@ from cudadbg._build.registers import Usage, cap_registers, read_usage
 from cudadbg._build.runner import Runner, ToolError
 from cudadbg._build.toolkit import newest_toolkit
 from cudadbg._errors import CompileError
+from cudadbg._options import Options
 
 if TYPE_CHECKING:
     from cudadbg._device.base import Card
+
+
+@dataclass(frozen=True)
+class Probing:
+    instrument: bool = True
+    thorough: bool = False
+    first_site: int = 0
+
+    @classmethod
+    def of(cls, options: Options) -> Probing:
+        return cls(options.instrument, thorough=options.schedule != "independent")
 
 
 @dataclass
@@ -42,7 +54,7 @@ def probe_and_assemble(
     command = [str(ptxas), f"-arch={specific[1] if specific else card.arch}", "-lineinfo", *ptxas_args]
     with Runner() as runner:
         try:
-            module, cubin = build_module(runner, command, ptx, card, instrument=instrument, first_site=first_site)
+            module, cubin = build_module(runner, command, ptx, card, Probing(instrument, first_site=first_site))
         except ToolError as error:
             raise CompileError(str(error).replace(f"{runner.folder}/", "")) from None
     describe_kernels(module, [])
@@ -51,11 +63,11 @@ def probe_and_assemble(
 
 
 def build_module(
-    runner: Runner, ptxas: Sequence[str], ptx: str, card: Card, *, instrument: bool, first_site: int = 0
+    runner: Runner, ptxas: Sequence[str], ptx: str, card: Card, probing: Probing
 ) -> tuple[ProbedModule, bytes]:
     """The cubin is the plain one if the card is the CPU device, which runs the PTX itself."""
     plain, module = runner.both(
-        lambda: assemble(runner, ptxas, ptx, runner.folder / "plain"), lambda: probe([ptx], instrument, first_site)[0]
+        lambda: assemble(runner, ptxas, ptx, runner.folder / "plain"), lambda: probe([ptx], probing)[0]
     )
     set_usage(module, plain.usage, plain.usage)
     if card.backend == "cpu" or module.ptx == ptx:
@@ -68,13 +80,15 @@ def build_module(
     return module, probed.cubin
 
 
-def probe(texts: Sequence[str], instrument: bool, first_site: int = 0) -> list[ProbedModule]:
+def probe(texts: Sequence[str], probing: Probing) -> list[ProbedModule]:
     """Modules of one program, with site numbers that do not overlap."""
     from cudadbg._probe.rewrite import probe_module  # a cached build has no need of it
 
-    modules = []
+    modules, first_site = [], probing.first_site
     for ptx in texts:
-        modules.append(probe_module(ptx, instrument=instrument, first_site=first_site))
+        modules.append(
+            probe_module(ptx, instrument=probing.instrument, first_site=first_site, thorough=probing.thorough)
+        )
         first_site = modules[-1].first_site + modules[-1].site_count
     return modules
 
@@ -99,7 +113,7 @@ def assemble_probed(
 
 
 def without_probes(module: ProbedModule, plain: Mapping[str, Usage], error: ToolError) -> ProbedModule:
-    (bare,) = probe([module.plain_ptx], False, module.first_site)
+    (bare,) = probe([module.plain_ptx], Probing(instrument=False, first_site=module.first_site))
     reason = re.search(r"(?:error|fatal)\s*: *([^/\n]*)", str(error))
     detail = f" ({reason[1].strip()})" if reason else ""
     bare.notes.append(f"The device code does not assemble with probes{detail}, so it runs without them.")

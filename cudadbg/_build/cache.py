@@ -46,7 +46,9 @@ class Inputs(msgspec.Struct):
         """A file that appears in one of `search_dirs` could hide one that was read, so its absence counts too."""
         paths = {os.path.abspath(file) for file in files}
         names = {os.path.basename(path) for path in paths}
-        stamps = {path: stamp(path) for path in paths | {f"{folder}/{name}" for folder in search_dirs for name in names}}
+        stamps = {
+            path: stamp(path) for path in paths | {f"{folder}/{name}" for folder in search_dirs for name in names}
+        }
         # A file that was saved during the build may have been read before or after.
         now_ns = time.time_ns()
         changed = [path for path, each in stamps.items() if each and since_ns and since_ns <= each[2] <= now_ns]
@@ -62,7 +64,7 @@ class _Entry(msgspec.Struct):
     value: msgspec.Raw
 
 
-def folder() -> Path:
+def cache_root() -> Path:
     if named := os.environ.get("CUDADBG_CACHE"):
         return Path(named).absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "cudadbg").absolute()
@@ -112,8 +114,8 @@ def keep(built: Path) -> Path:
 
 def is_writable() -> bool:
     try:
-        _prepare(folder())
-        with tempfile.TemporaryFile(dir=folder(), buffering=0) as file:
+        _prepare(cache_root())
+        with tempfile.TemporaryFile(dir=cache_root(), buffering=0) as file:
             file.write(bytes(4096))
     except OSError:
         return False
@@ -122,7 +124,7 @@ def is_writable() -> bool:
 
 def _write(name: str, data: bytes, mode: int = 0o600) -> Path:
     with contextlib.suppress(OSError):
-        return _write_in(folder(), name, data, mode)
+        return _write_in(cache_root(), name, data, mode)
     try:
         return _write_in(_stand_in().path, name, data, mode)
     except OSError as error:
@@ -157,7 +159,7 @@ def _stand_in() -> Scratch:
 
 
 def _homes() -> list[Path]:
-    return [folder(), _stand_in().path] if _stand_in.cache_info().currsize else [folder()]
+    return [cache_root(), _stand_in().path] if _stand_in.cache_info().currsize else [cache_root()]
 
 
 def _trim(home: Path) -> None:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from cudadbg._artifacts import ProbedModule
 from cudadbg._build.flags import Flag, Settings
 from cudadbg._build.plan import Plan
 from cudadbg._build.toolkit import Toolkit, wheel_folders
@@ -36,8 +34,7 @@ def nvcc_flags(settings: Settings, toolkit: Toolkit, on_cpu: bool) -> list[Flag]
 
 
 def adjust(plan: Plan, tree: SourceTree, toolkit: Toolkit, on_cpu: bool) -> None:
-    # `-I` would let a file of the user's that is named like a standard header take its place.
-    added = [word for folder in tree.search_dirs for word in ("-iquote", str(folder), "-idirafter", str(folder))]
+    added = tree.search_flags()
     added += [word for folder in wheel_folders(toolkit.version[0]) for word in ("-idirafter", f"{folder}/include")]
     added += [f"-fmacro-prefix-map={path}={name}" for path, name in tree.prefix_map().items() if "=" not in name]
     for step in plan.preprocessing:
@@ -62,14 +59,6 @@ def device_link(plan: Plan, settings: Settings, cubins: Sequence[str], output: P
     own_objects = {step.output for step in (*plan.host_files, *(unit.to_object for unit in plan.units))}
     command = [locate(plan, "nvlink"), "-v", f"--arch=sm_{settings.real}", *cubins, "-o", str(output)]
     return [*command, *(word for word in libraries if word not in own_objects), "-lcudadevrt"]
-
-
-def with_shared_table(module: ProbedModule) -> ProbedModule:
-    """Modules that are linked into one image share one pointer to the progress table."""
-    from cudadbg._probe.table import SYMBOL
-
-    declaration = rf"(?m)(^|;)[ \t]*(?:\.visible\s+)?(\.const\b[^;\n]*\b{SYMBOL}\b)"
-    return dataclasses.replace(module, ptx=re.sub(declaration, r"\1.weak \2", module.ptx, count=1))
 
 
 def locate(plan: Plan, program: str) -> str:

@@ -27,7 +27,9 @@ _ELEMENTS = {
 }
 _DECORATION = r"\b(?:__attribute__|__align__|alignas)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|\[\[.*?\]\]"
 _IGNORED_WORDS = re.compile(rf"{_DECORATION}|\b(?:__restrict(?:__)?|__grid_constant__|struct|class|enum|typename)\b")
-_QUALIFIERS = re.compile(r"\b(?:const|volatile|static|extern|inline|constexpr|__(?:device|shared|constant|managed)__)\b")
+_QUALIFIERS = re.compile(
+    r"\b(?:const|volatile|static|extern|inline|constexpr|__(?:device|shared|constant|managed)__)\b"
+)
 _TYPE_WORDS = frozenset("bool char short int long signed unsigned float double void const volatile".split())
 _DECLARATOR = re.compile(r"(?P<type>.*?[\s*&>.])(?P<name>[^\W\d]\w*)\s*(?P<extents>(?:\[.*\])?)", re.S)
 _MAX_DECLARATION = 1 << 14

@@ -70,9 +70,7 @@ class Settings:
         return any(flag.name in names for flag in self.flags)
 
     def values(self, name: str) -> list[str]:
-        """nvcc splits most values at commas."""
-        joined = [flag.value for flag in self.flags if flag.name == name and flag.value]
-        return [value.replace("\\,", ",") for each in joined for value in re.split(r"(?<!\\),", each)]
+        return values_of(self.flags, name)
 
     @property
     def debug(self) -> bool:
@@ -99,6 +97,12 @@ def parse_flags(arguments: Sequence[str]) -> Iterator[Flag]:
             yield Flag(joined[1], joined[2])
         else:
             yield Flag(word)
+
+
+def values_of(flags: Sequence[Flag], name: str) -> list[str]:
+    """nvcc splits most values at commas."""
+    joined = [flag.value for flag in flags if flag.name == name and flag.value]
+    return [value.replace("\\,", ",") for each in joined for value in re.split(r"(?<!\\),", each)]
 
 
 def read_settings(options: Options, card: Card, toolkit: Toolkit) -> Settings:

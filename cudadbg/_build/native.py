@@ -37,7 +37,9 @@ def build_native(
     with Runner() as runner:
         output = runner.folder / (name if executable else f"{name}.so")
         objects = [runner.folder / f"{index}.o" for index in range(len(sources))]
-        steps = [[*command, "-MD", "-c", str(source), "-o", str(to)] for source, to in zip(sources, objects, strict=True)]
+        steps = [
+            [*command, "-MD", "-c", str(source), "-o", str(to)] for source, to in zip(sources, objects, strict=True)
+        ]
         try:
             runner.together([partial(runner.run, step) for step in steps])
             runner.run([*command, *([] if executable else ["-shared"]), *objects, *libraries, "-o", output])

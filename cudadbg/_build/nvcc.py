@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from cudadbg._artifacts import ProbedModule, Program, SourceFile
 from cudadbg._build import cache, commands
-from cudadbg._build.assemble import Assembled, assemble, assemble_probed, probe, set_usage, without_probes
+from cudadbg._build.assemble import Assembled, Probing, assemble, assemble_probed, probe, set_usage, without_probes
 from cudadbg._build.describe import describe_kernels
 from cudadbg._build.flags import Settings, read_settings
 from cudadbg._build.link import link_ptx
@@ -51,9 +50,9 @@ def build(
             plan = make_plan(runner, toolkit.tool("nvcc"), flags, tree.units, output)
             commands.adjust(plan, tree, toolkit, on_cpu)
             steps = _Steps(runner, plan, settings, card)
-            texts = steps.compile_to_ptx()
-            instrument = options.instrument and not plain
-            modules = steps.finish_for_cpu(texts, instrument) if on_cpu else steps.finish_for_gpu(texts, instrument)
+            texts = [tree.with_stable_paths(text) for text in steps.compile_to_ptx()]
+            probing = Probing(instrument=False) if plain else Probing.of(options)
+            modules = steps.finish_for_cpu(texts, probing) if on_cpu else steps.finish_for_gpu(texts, probing)
         except ToolError as error:
             raise compile_error(str(error), tree, card.backend) from None
         read = [file for step in plan.preprocessing for file in read_dependencies(Path(step.value("-MF")))]
@@ -77,12 +76,12 @@ class _Steps:
     def compile_to_ptx(self) -> list[str]:
         chains = [[step] for step in self._plan.host_files]
         for unit in self._plan.units:
-            _fix_module_id(unit)
+            unit.fix_module_id()
             chains += [unit.to_host_source, unit.to_ptx]
         self._runner.together([partial(self._run, chain) for chain in chains])
         return [unit.ptx_file.read_text(errors="replace") for unit in self._plan.units]
 
-    def finish_for_cpu(self, texts: list[str], instrument: bool) -> list[ProbedModule]:
+    def finish_for_cpu(self, texts: list[str], probing: Probing) -> list[ProbedModule]:
         linked = self._settings.relocatable and len(texts) > 1
         for index, unit in enumerate(self._plan.units):
             image = Path(unit.fatbinary.value("--embedded-fatbin"))
@@ -97,7 +96,7 @@ class _Steps:
 
         def device_code() -> list[ProbedModule]:
             plain, modules = self._runner.both(
-                partial(self._assemble_plain, texts), lambda: probe([link_ptx(texts)] if linked else texts, instrument)
+                partial(self._assemble_plain, texts), lambda: probe([link_ptx(texts)] if linked else texts, probing)
             )
             usages = [self._linked_usage(plain)] if linked else [each.usage for each in plain]
             for module, usage in zip(modules, usages, strict=True):
@@ -106,8 +105,8 @@ class _Steps:
 
         return self._runner.both(device_code, link_host)[0]
 
-    def finish_for_gpu(self, texts: list[str], instrument: bool) -> list[ProbedModule]:
-        plain, modules = self._runner.both(partial(self._assemble_plain, texts), partial(probe, texts, instrument))
+    def finish_for_gpu(self, texts: list[str], probing: Probing) -> list[ProbedModule]:
+        plain, modules = self._runner.both(partial(self._assemble_plain, texts), partial(probe, texts, probing))
         if self._settings.relocatable:
             modules = self._probe_together(modules, plain)
         else:
@@ -147,7 +146,7 @@ class _Steps:
             # Any kernel may call any function. A kernel's own `.maxnreg` overrides this limit.
             limit = min((register_cap(each, self._card) for each in usage.values()), default=255)
             jobs: list[Callable[[], Assembled]] = [
-                partial(self._assemble_probed, unit, commands.with_shared_table(module), usage, limit)
+                partial(self._assemble_probed, unit, module, usage, limit)
                 for unit, module in zip(units, modules, strict=True)
             ]
             try:
@@ -187,16 +186,6 @@ class _Steps:
         for step in steps:
             argv = [commands.locate(self._plan, step.argv[0]), *step.argv[1:]]
             self.messages[self._runner.run(argv, self._plan.env)] = None
-
-
-def _fix_module_id(unit: Unit) -> None:
-    """One of the two front ends makes up an id that the other reads. Given one, they can run side by side."""
-    front_ends = (unit.to_host_source[-1], unit.to_ptx[-1])
-    path = Path(front_ends[0].value("--module_id_file_name"))
-    name = re.sub(r"\W", "_", path.stem)
-    path.write_text(f"_{hashlib.sha256(name.encode()).hexdigest()[:8]}_{len(name)}_{name}")
-    for step in front_ends:
-        step.argv = [word for word in step.argv if word != "--gen_module_id_file"]
 
 
 def _stem(unit: Unit, kind: str) -> Path:

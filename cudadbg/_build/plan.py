@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import shlex
@@ -60,6 +61,15 @@ class Unit:
     def ptxas_command(self) -> list[str]:
         """Without its input and output."""
         return [word for word in self.ptxas.argv if word not in (str(self.ptx_file), "-o", self.ptxas.output)]
+
+    def fix_module_id(self) -> None:
+        """One of the two front ends makes up an id that the other reads. Given one, they can run side by side."""
+        front_ends = (self.to_host_source[-1], self.to_ptx[-1])
+        path = Path(front_ends[0].value("--module_id_file_name"))
+        name = re.sub(r"\W", "_", path.stem)
+        path.write_text(f"_{hashlib.sha256(name.encode()).hexdigest()[:8]}_{len(name)}_{name}")
+        for step in front_ends:
+            step.argv = [word for word in step.argv if word != "--gen_module_id_file"]
 
 
 @dataclass

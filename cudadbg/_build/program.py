@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from cudadbg._artifacts import Program, SourceFile
 from cudadbg._build import cache
+from cudadbg._build.assemble import Probing
 from cudadbg._build.flags import parse_flags
 from cudadbg._build.source import make_sources
 from cudadbg._build.toolkit import Toolkit, find_toolkit, require_host_compiler
@@ -41,7 +42,7 @@ def build_program(
     if toolkit.defect:
         raise SetupError(toolkit.defect)
     key = cache.make_key(
-        *("program", sources, folders, card, plain, options.arch, options.instrument, options.compiler_args),
+        *("program", sources, folders, card, plain, options.arch, Probing.of(options), options.compiler_args),
         os.getcwd() if options.compiler_args else None,
         _compiler_stamps(toolkit, options),
     )

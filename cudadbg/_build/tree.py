@@ -14,13 +14,19 @@ from cudadbg._build.toolkit import Toolkit
 from cudadbg._errors import UsageError
 
 OWN_HEADERS = Path(__file__).with_name("include")
+_STABLE_FOLDER = "/cudadbg-source/"
 _LIBRARY_PLACES = re.compile(r"^/usr/(?:local/)?(?:include|lib)|/(?:site|dist)-packages/")
-_FILE_DIRECTIVE = re.compile(r'^\s*\.file\s+(\d+)\s+"((?:[^"\\]|\\.)*)"', re.M)
+_FILE_DIRECTIVE = re.compile(r'^[ \t]*\.file\s+(\d+)\s+"((?:[^"\\]|\\.)*)"', re.M)
 
 
 class SourceTree:
     def __init__(
-        self, folder: Path, sources: Sequence[SourceFile], include_dirs: Sequence[Path], toolkit: Toolkit
+        self,
+        folder: Path,
+        sources: Sequence[SourceFile],
+        include_dirs: Sequence[Path],
+        toolkit: Toolkit,
+        kernels_only: bool = False,
     ) -> None:
         self.scratch = folder
         self.folder = folder / "source"
@@ -33,7 +39,7 @@ class SourceTree:
             self._write(self.folder / source.name, source)
             if not is_header(source) or (only_headers and index == 0):
                 suffix = Path(source.name).suffix
-                on_host = suffix in HOST_SUFFIXES and not re.search(r"\b__global__\b|<<<", source.text)
+                on_host = suffix in HOST_SUFFIXES and not (kernels_only or re.search(r"__global__|<<<", source.text))
                 unit = (self.folder / source.name).with_name(f"cudadbg_unit{index}{suffix if on_host else '.cu'}")
                 self._write(unit, source)
                 self.units.append(unit)
@@ -45,11 +51,28 @@ class SourceTree:
 
     def source_at(self, path: str) -> SourceFile | None:
         """The user's own file at this path; None for a library's."""
+        if path.startswith(_STABLE_FOLDER):
+            path = f"{self.folder}/{path.removeprefix(_STABLE_FOLDER)}"
         real = os.path.realpath(path)
         if real not in self.files and self._is_users(real):
             with contextlib.suppress(UsageError):
                 self.files[real] = SourceFile(self._name_for(path), read_source(real).text)
         return self.files.get(real)
+
+    def search_flags(self) -> list[str]:
+        """For g++. `-I` would let a file of the user's that is named like a standard header take its place."""
+        return [word for folder in self.search_dirs for word in ("-iquote", str(folder), "-idirafter", str(folder))]
+
+    def with_stable_paths(self, ptx: str) -> str:
+        """Without the scratch folder's random name, so that the same source gives the same PTX."""
+
+        def stable(found: re.Match[str]) -> str:
+            if not _unescape(found[2]).startswith(f"{self.folder}/"):
+                return found[0]
+            below = found[2].partition(f"/{self.scratch.name}/{self.folder.name}/")[2]
+            return found[0].replace(found[2], _STABLE_FOLDER + below)
+
+        return _FILE_DIRECTIVE.sub(stable, ptx)
 
     def sources_of(self, ptx: str) -> dict[str, SourceFile]:
         """By their path as the PTX spells it."""
@@ -98,7 +121,8 @@ class SourceTree:
         inside = [str(Path(path).relative_to(each)) for each in self.search_dirs if Path(path).is_relative_to(each)]
         name = min(inside, key=len, default=os.path.basename(path))
         taken = {source.name for source in self.files.values()}
-        return next(each for count in range(len(taken) + 1) if (each := f"{name} ({count + 1})" if count else name) not in taken)
+        choices = [name, *(f"{name} ({count + 2})" for count in range(len(taken)))]
+        return next(each for each in choices if each not in taken)
 
 
 def absolute_dirs(folders: Iterable[str | os.PathLike[str]]) -> list[Path]:

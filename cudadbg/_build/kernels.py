@@ -1,0 +1,78 @@
+"""Builds kernels without a `main`, to launch from Python."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cudadbg._artifacts import KernelLibrary, SourceFile
+from cudadbg._build import cache
+from cudadbg._build.assemble import Probing, build_module
+from cudadbg._build.declarations import kernel_templates
+from cudadbg._build.describe import describe_kernels
+from cudadbg._build.flags import Settings, read_settings
+from cudadbg._build.messages import compile_error
+from cudadbg._build.nvrtc import compile_kernels, nvrtc_libraries
+from cudadbg._build.runner import Runner, ToolError
+from cudadbg._build.source import make_sources
+from cudadbg._build.toolkit import find_toolkit
+from cudadbg._build.tree import SourceTree, absolute_dirs
+from cudadbg._options import Options
+
+if TYPE_CHECKING:
+    from cudadbg._device.base import Card
+
+
+def build_kernels(
+    source: SourceFile,
+    options: Options,
+    card: Card,
+    *,
+    headers: Sequence[SourceFile] = (),
+    include_dirs: Sequence[str | os.PathLike[str]] = (),
+    instantiate: Sequence[str] = (),
+) -> KernelLibrary:
+    """Cached. A kernel that `instantiate` names, such as "scale<float>", has exactly that text as its `name`."""
+    sources = make_sources([source, *(header for header in headers if header.name != source.name)])
+    folders, toolkit, probing = absolute_dirs(include_dirs), find_toolkit(card), Probing.of(options)
+    settings = read_settings(options, card, toolkit)
+    key = cache.make_key(
+        *("kernels", sources, folders, card, probing, settings, tuple(instantiate), toolkit),
+        os.getcwd() if options.compiler_args else None,
+        [cache.stamp(tool) for tool in (toolkit.tool("ptxas"), *nvrtc_libraries(toolkit))],
+    )
+    if found := cache.load(key, KernelLibrary):
+        return found
+    started = time.time_ns()
+    with Runner() as runner:
+        tree = SourceTree(runner.folder, sources, folders, toolkit, kernels_only=True)
+        try:
+            compiled = compile_kernels(runner, tree, settings, toolkit, instantiate)
+            ptx = tree.with_stable_paths(compiled.ptx)
+            module, cubin = build_module(runner, _ptxas(toolkit.tool("ptxas"), settings), ptx, card, probing)
+        except ToolError as error:
+            raise compile_error(str(error), tree, card.backend) from None
+        tree.add(compiled.read)
+        module.sources = tree.sources_of(module.plain_ptx)
+        describe_kernels(module, tree.sources())
+        outside = [file for file in compiled.read if not file.startswith(f"{runner.folder}/")]
+    for expression, symbol in zip(instantiate, compiled.symbols, strict=True):
+        module.kernels[symbol].name = expression
+    notes = [*settings.notes, *tree.notes()]
+    library = KernelLibrary(module, cubin if card.backend == "gpu" else None, compiled.label, notes)
+    cache.store(key, library, cache.Inputs.of(outside, folders, started))
+    return library
+
+
+def template_names(source: SourceFile) -> list[str]:
+    """The source's kernel templates, which have no code until they are instantiated."""
+    return list(dict.fromkeys(kernel_templates(source)))
+
+
+def _ptxas(tool: Path, settings: Settings) -> list[str]:
+    command = [str(tool), f"-arch=sm_{settings.real}", *(["-g", "-O0"] if settings.debug else ["-lineinfo"])]
+    command += [f"-maxrregcount={value}" for value in settings.values("-maxrregcount")]
+    return [*command, *(word for value in settings.values("-Xptxas") for word in value.split())]

@@ -1,0 +1,137 @@
+"""Compiles kernels alone to PTX: with NVRTC, or with nvcc where NVRTC is missing or cannot take the source."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cudadbg._build import commands
+from cudadbg._build.flags import Flag, Settings
+from cudadbg._build.plan import make_plan
+from cudadbg._build.runner import Runner, ToolError, read_dependencies
+from cudadbg._build.toolkit import Toolkit, find_host_compiler, install_hint, wheel_folders
+from cudadbg._build.tree import OWN_HEADERS, SourceTree
+from cudadbg._errors import SetupError
+
+# NVRTC has no standard library. What kernels use of these headers is built in, or is in `nvrtc_prelude.h`.
+_STANDARD_HEADERS = (
+    *(f"{name}.h" for name in ("assert", "float", "limits", "math", "stddef", "stdint", "stdio", "stdlib", "string")),
+    *("cassert", "cfloat", "climits", "cmath", "cstddef", "cstdint", "cstdio", "cstdlib", "cstring", "iostream"),
+    *("cuda.h", "cuda_runtime.h", "cuda_runtime_api.h", "device_launch_parameters.h"),
+)
+_HOST_ONLY = ("-O", "-L", "-l", "-g", "-Xcompiler", "-Xlinker", "-Xptxas", "-cudart", "-cudadevrt", "-rdc", "-x")
+_ALWAYS_ON = ("--expt-relaxed-constexpr", "-expt-relaxed-constexpr", "--extended-lambda", "--expt-extended-lambda")
+_INSTANCE = "__cudadbg_instance"
+
+
+@dataclass
+class Compiled:
+    ptx: str
+    symbols: list[str]  # one for each template instance that was asked for
+    read: list[str]  # the files that it was made from
+    label: str
+
+
+def compile_kernels(
+    runner: Runner, tree: SourceTree, settings: Settings, toolkit: Toolkit, instantiate: Sequence[str]
+) -> Compiled:
+    has_nvcc = not toolkit.defect and find_host_compiler()
+    try:
+        if compiled := _with_nvrtc(runner, tree, settings, toolkit, instantiate):
+            return compiled
+    except ToolError:
+        if not has_nvcc:
+            raise
+    if not has_nvcc:
+        raise SetupError(f"Kernels need NVRTC, which was not found. {install_hint(toolkit.version[0])}")
+    return _with_nvcc(runner, tree, settings, toolkit, instantiate)
+
+
+def nvrtc_version(toolkit: Toolkit) -> tuple[int, int] | None:
+    with Runner() as runner:
+        answer = _ask(runner, toolkit, file=None)
+    return (answer["version"][0], answer["version"][1]) if answer else None
+
+
+def nvrtc_libraries(toolkit: Toolkit) -> list[Path]:
+    """The toolkit's own NVRTC, or else a wheel's, after the library of built-ins that it looks for by name."""
+    major = toolkit.version[0]
+    for folder in (*toolkit.library_dirs, *(folder / "lib" for folder in wheel_folders(major))):
+        if (library := folder / f"libnvrtc.so.{major}").exists():
+            return [*sorted(folder.glob(f"libnvrtc-builtins.so.{major}.*"))[:1], library]
+    return []
+
+
+def _with_nvrtc(
+    runner: Runner, tree: SourceTree, settings: Settings, toolkit: Toolkit, instantiate: Sequence[str]
+) -> Compiled | None:
+    standard = runner.folder / "standard"
+    standard.mkdir()
+    for name in _STANDARD_HEADERS:
+        (standard / name).touch()
+    searched = [*map(Path, settings.values("-I") + settings.values("-isystem")), *tree.search_dirs]
+    wheels = [folder / "include" for folder in wheel_folders(toolkit.version[0])]
+    options = [f"-arch=compute_{settings.virtual}", "-default-device", f"--pre-include={OWN_HEADERS}/nvrtc_prelude.h"]
+    options += [*([] if settings.debug else ["-lineinfo"]), *_nvrtc_options(settings)]
+    options += [f"-I{folder}" for folder in (*searched, standard, *toolkit.include_dirs, *wheels)]
+    answer = _ask(runner, toolkit, file=str(tree.units[0]), options=options, instantiate=list(instantiate))
+    if not answer:
+        return None
+    read = _included([str(tree.units[0]), *settings.values("-include")], searched)
+    return Compiled(answer["ptx"], answer["symbols"], read, "NVRTC {}.{}".format(*answer["version"]))
+
+
+def _ask(runner: Runner, toolkit: Toolkit, **request: object) -> dict[str, Any]:
+    asked, answered = runner.folder / "request.json", runner.folder / "answer.json"
+    path, libraries = list(filter(None, map(str, sys.path))), list(map(str, nvrtc_libraries(toolkit)))
+    asked.write_text(json.dumps({**request, "python_path": path, "libraries": libraries}))
+    runner.run([sys.executable, "-I", "-S", Path(__file__).with_name("nvrtc_main.py"), asked, answered])
+    return dict(json.loads(answered.read_text()))
+
+
+def _nvrtc_options(settings: Settings) -> Iterator[str]:
+    for name in ("-D", "-U", "-include"):
+        yield from (f"{name}={value}" if name == "-include" else name + value for value in settings.values(name))
+    for flag in settings.flags:
+        if flag.name not in ("-D", "-U", "-include", "-I", "-isystem", *_HOST_ONLY, *_ALWAYS_ON):
+            yield "=".join(flag.words())
+
+
+def _included(files: Sequence[str], folders: Sequence[Path]) -> list[str]:
+    """NVRTC does not say what it read, so this is every file that an `#include` may name, whether it exists or not."""
+    found, pending = set(files), list(map(Path, files))
+    while pending:
+        file = pending.pop()
+        text = file.read_text(errors="replace") if file.is_file() else ""
+        # Any quoted name in a directive counts, since `#include` may be given a macro.
+        for name in re.findall(r'^[ \t]*#[ \t]*(?:include|define)\b.*?["<]([^">\n]{1,200})[">]', text, re.M):
+            for path in (str((folder / name).resolve()) for folder in (file.parent, *folders)):
+                if path not in found:
+                    found.add(path)
+                    pending.append(Path(path))
+    return sorted(found)
+
+
+def _with_nvcc(
+    runner: Runner, tree: SourceTree, settings: Settings, toolkit: Toolkit, instantiate: Sequence[str]
+) -> Compiled:
+    with tree.units[0].open("a", encoding="utf-8") as file:
+        file.write('\n#line 1 "template arguments"\n')
+        file.writelines(f"__device__ auto {_INSTANCE}{index} = &{each};\n" for index, each in enumerate(instantiate))
+    flags = [flag for flag in commands.nvcc_flags(settings, toolkit, False) if flag.name != "-rdc"]
+    plan = make_plan(runner, toolkit.tool("nvcc"), [*flags, Flag("-x", "cu")], tree.units[:1], runner.folder / "unused")
+    commands.adjust(plan, tree, toolkit, False)
+    (unit,) = plan.units
+    unit.fix_module_id()
+    for step in unit.to_ptx:
+        runner.run([commands.locate(plan, step.argv[0]), *step.argv[1:]], plan.env)
+    ptx = unit.ptx_file.read_text(errors="replace")
+    marker = re.compile(rf"^.*\b{_INSTANCE}(\d+) = ([\w$]+);\n", re.M)
+    symbols = [symbol for _, symbol in sorted(marker.findall(ptx), key=lambda pair: int(pair[0]))]
+    read = read_dependencies(Path(unit.to_ptx[0].value("-MF")))
+    return Compiled(marker.sub("", ptx), symbols, read, toolkit.label)
