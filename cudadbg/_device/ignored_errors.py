@@ -1,7 +1,7 @@
 """Turns a program's failed CUDA calls into notes.
 
 Nobody can see whether a program read a call's return value. What can be seen is whether it went on to ask about the
-error, with `cudaGetLastError`, `cudaPeekAtLastError`, `cudaGetErrorString` or `cudaGetErrorName`, so the notes say that.
+error, with `cudaGetLastError`, `cudaPeekAtLastError`, `cudaGetErrorString` or `cudaGetErrorName`. The notes say that.
 """
 
 from __future__ import annotations

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from math import prod
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,7 @@ _USUAL_REGISTERS = 32
 class Function:
     def __init__(self, card: Card, kernel: Kernel, symbol: str, info: KernelInfo | None) -> None:
         self.card, self.kernel, self.symbol = card, kernel, symbol
+        self.c_symbol = ctypes.create_string_buffer(symbol.encode())
         self.name = (info and info.name) or symbol
         # The plain build's figures, so that probes do not change what fits.
         self.registers = (info and info.plain_registers) or _USUAL_REGISTERS
@@ -57,7 +59,7 @@ class Function:
         if not 0 <= size <= most:
             raise CudaFailure(
                 Code.InvalidValue,
-                f"{size:,} bytes of dynamic shared memory were asked for, and the {self.card.name} has {most:,} to give",
+                f"{size:,} bytes of dynamic shared memory were asked for; the {self.card.name} has {most:,} to give",
             )
         self.max_dynamic_shared = size
 
@@ -73,7 +75,7 @@ class Function:
         if not fit:
             raise CudaFailure(
                 Code.LaunchOutOfResources,
-                f"at {self.registers} registers a thread, a block can have {self.max_threads:,} threads, not {threads:,}",
+                f"at {self.registers} registers each, a block can have {self.max_threads:,} threads, not {threads:,}",
             )
         if launch.cooperative and prod(launch.grid) > fit:
             raise CudaFailure(

@@ -23,7 +23,9 @@ _MEANINGS = {
 
 def host_crash(number: int, words: LastWords, frames: Frames) -> Fault:
     address = words.address if words.signal == number and number in (signal.SIGSEGV, signal.SIGBUS) else None
-    if address is None:
+    if words.own_thread:
+        what = "the CPU device's own thread crashed: host code wrote outside its buffers, or cudadbg has a bug"
+    elif address is None:
         what = (
             _MEANINGS.get(signal.Signals(number), "the program was ended") if number < signal.SIGRTMIN else "it ended"
         )

@@ -10,6 +10,7 @@ import contextlib
 import ctypes
 import mmap
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -42,6 +43,7 @@ class Memory:
         self._capacity = min(self.total, _machine_memory())
         self._used = 0
         self.owned: dict[int, Allocation] = {}
+        self.on_free: dict[int, Callable[[], None]] = {}
         self._blocks: dict[int, int] = {}  # what calloc returned, by device address
         self._next_device = DEVICE_ADDRESSES.start + _GAP
         self._room_ends = DEVICE_ADDRESSES.stop
@@ -69,6 +71,8 @@ class Memory:
         allocation = self.owned.pop(address)
         self._executor.unregister(address)
         self._used -= allocation.size
+        if tell := self.on_free.pop(address, None):
+            tell()
         if allocation.kind == "device":
             _libc.free(self._blocks.pop(address))
         else:

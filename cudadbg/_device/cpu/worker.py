@@ -149,8 +149,6 @@ class CpuWorker:
         status = self._child.returncode
         if status is None or status >= 0:
             return None if status is None else Ending(status)
-        if words.own_thread:
-            raise RuntimeError(f"cudadbg's CPU device crashed with signal {-status}, at address {words.address:#x}.")
         return Ending(None, last_words.host_crash(-status, words, self._frames(frames)))
 
     def _stands_still(self) -> bool:

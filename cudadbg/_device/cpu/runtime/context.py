@@ -80,6 +80,9 @@ class Context:
             raise CudaFailure(code, f"the {kind.__name__.lower()} was never created, or has been destroyed")
         return thing
 
+    def all(self, kind: type[T]) -> list[T]:
+        return [thing for thing in self._objects.values() if isinstance(thing, kind)]
+
     def drop(self, handle: int) -> None:
         self._objects.pop(handle, None)
 

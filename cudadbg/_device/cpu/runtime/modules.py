@@ -44,6 +44,9 @@ class Modules:
         self._used = True
         return self._functions[address]
 
+    def address_of(self, function: Function) -> int:
+        return next(address for address, each in self._functions.items() if each is function)
+
     def variable(self, address: int) -> Allocation:
         module, name = self.variable_names.get(address, (0, ""))
         if not name or name not in self._loaded[module].variables:

@@ -22,7 +22,7 @@ static Dispatch python;
 static LastWords *last_words;
 static const char *program;
 static bool forked, used_cuda;
-static thread_local bool own_thread __attribute__((tls_model("initial-exec")));
+static pthread_t device_thread;
 
 // Fills `frames` with the calls that this thread is in, as offsets in the program's library.
 static int program_frames(uint64_t *frames, void *faulting) {
@@ -39,7 +39,7 @@ static int program_frames(uint64_t *frames, void *faulting) {
 
 extern "C" int cudadbg_frames(uint64_t *frames) { return program_frames(frames, nullptr); }
 
-extern "C" void cudadbg_own_thread() { own_thread = true; }
+extern "C" void cudadbg_own_thread() { device_thread = pthread_self(); }
 
 // Does not wait for a thread that holds the lock: it may never let go.
 extern "C" void cudadbg_flush() {
@@ -79,7 +79,7 @@ static void on_crash(int number, siginfo_t *info, void *context) {
         uint64_t counter = machine.pc, stack = machine.sp;
 #endif
         last_words->signal = number;
-        last_words->own_thread = own_thread;
+        last_words->own_thread = pthread_equal(pthread_self(), device_thread);
         last_words->address = (uint64_t)info->si_addr;
         last_words->stack = stack;
         last_words->frame_count = program_frames(last_words->frames, (void *)counter);

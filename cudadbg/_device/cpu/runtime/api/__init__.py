@@ -1,6 +1,29 @@
 """The runtime's functions, by area. Each takes its C arguments as unsigned words, with small structs flattened."""
 
-from cudadbg._device.cpu.runtime.api import allocation, copies, graphs, launches, queries, streams, textures
+from cudadbg._device.cpu.runtime.api import (
+    allocation,
+    capture,
+    copies,
+    graphs,
+    launches,
+    nodes,
+    pools,
+    queries,
+    streams,
+    textures,
+)
 from cudadbg._device.cpu.runtime.api.registry import CALLS
 
-__all__ = ["CALLS", "allocation", "copies", "graphs", "launches", "queries", "streams", "textures"]
+__all__ = [
+    "CALLS",
+    "allocation",
+    "capture",
+    "copies",
+    "graphs",
+    "launches",
+    "nodes",
+    "pools",
+    "queries",
+    "streams",
+    "textures",
+]

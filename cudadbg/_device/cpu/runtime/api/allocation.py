@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 from typing import Literal
 
 from cudadbg._device.base import Allocation
@@ -19,15 +18,13 @@ from cudadbg._device.cpu.runtime.api.registry import (
     signed,
     struct_at,
 )
-from cudadbg._device.cpu.runtime.context import Call, Refusal
+from cudadbg._device.cpu.runtime.context import Call
 from cudadbg._device.cpu.runtime.device import Operation
 
 _PITCH = 512
-_DEFAULT_POOL = 0x100
 _HOST_FLAGS = 7
 _CPU_DEVICE, _NO_DEVICE = -1, -2
 _MEMORY_TYPES = {"host": 1, "device": 2, "symbol": 2, "managed": 3}
-_RELEASE_THRESHOLD = 4
 
 
 def allocate(call: Call, size: int, kind: Literal["device", "host", "managed"] = "device") -> int:
@@ -80,20 +77,7 @@ def malloc_3d(call: Call, result: int, width: int, height: int, depth: int) -> N
     _allocate_into(call, result, pitched.pitch * height * depth, "device")
 
 
-@implements("cudaMallocAsync")
-def malloc_async(call: Call, result: int, size: int, stream: int) -> None:
-    put(result, 0)
-    put(result, allocate(call, size))
-    if (queue := call.stream(stream)).capture:
-        call.enqueue(queue, Operation("marker", call.name))
-
-
-@implements("cudaMallocFromPoolAsync")
-def malloc_from_pool(call: Call, result: int, size: int, pool: int, stream: int) -> None:
-    malloc_async(call, result, size, stream)
-
-
-def _require_owned(call: Call, address: int, kinds: tuple[str, ...]) -> None:
+def require_owned(call: Call, address: int, kinds: tuple[str, ...]) -> None:
     allocation = call.context.memory.owned.get(address)
     if allocation is None:
         raise CudaFailure(Code.InvalidValue, "the pointer is not the start of an allocation, or was freed already")
@@ -106,25 +90,11 @@ def free(call: Call, address: int) -> None:
     if address:
         kinds = ("host",) if call.name == "cudaFreeHost" else ("device", "managed")
         call.forbid_during_capture()
-        _require_owned(call, address, kinds)
+        require_owned(call, address, kinds)
         call.wait_for_device()
-        _require_owned(call, address, kinds)  # another thread may have been waiting to free it too
+        require_owned(call, address, kinds)  # another thread may have been waiting to free it too
         call.context.memory.free(address)
         call.context.host_flags.pop(address, None)
-
-
-@implements("cudaFreeAsync")
-def free_async(call: Call, address: int, stream: int) -> None:
-    if address:
-        memory, queue = call.context.memory, call.stream(stream)
-        _require_owned(call, address, ("device",))
-
-        def release() -> None:
-            if address in memory.owned:
-                memory.free(address)
-
-        # A graph's memory keeps its address from one launch to the next.
-        call.enqueue(queue, Operation("marker", call.name, None if queue.capture else release))
 
 
 @implements("cudaHostRegister")
@@ -217,32 +187,3 @@ def advise(call: Call, address: int, size: int, advice: int, device: int) -> Non
 def attach(call: Call, stream: int, address: int, size: int, flags: int) -> None:
     call.stream(stream)
     _require_managed(call, address, size)
-
-
-@implements("cudaDeviceGetDefaultMemPool", "cudaDeviceGetMemPool")
-def default_pool(call: Call, result: int, device: int) -> None:
-    require_device(device)
-    put(result, _DEFAULT_POOL)
-
-
-@implements("cudaMemPoolSetAttribute")
-def set_pool_attribute(call: Call, pool: int, attribute: int, value: int) -> None:
-    """A pool's settings only decide when memory goes back to the system."""
-    require(value, "the pointer to the value is null")
-    kind = ctypes.c_uint64 if attribute >= _RELEASE_THRESHOLD else ctypes.c_int32
-    call.context.settings["pool", attribute] = kind.from_address(value).value
-
-
-@implements("cudaMemPoolGetAttribute")
-def pool_attribute(call: Call, pool: int, attribute: int, result: int) -> None:
-    if attribute > _RELEASE_THRESHOLD:
-        raise Refusal("cudaMemPoolGetAttribute for a pool's usage")
-    if attribute == _RELEASE_THRESHOLD:
-        put(result, call.context.settings.get(("pool", attribute), 0))
-    else:
-        put_int(result, call.context.settings.get(("pool", attribute), 1))
-
-
-@implements("cudaMemPoolTrimTo")
-def trim_pool(call: Call, pool: int, size: int) -> None:
-    """Freed memory is never kept."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import mmap
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -45,6 +46,9 @@ class Copy:
         self.to = _locate(call, "destination", target, extent, kind in (HOST_TO_DEVICE, DEVICE_TO_DEVICE))
         self.of = _locate(call, "source", source, extent, kind in (DEVICE_TO_HOST, DEVICE_TO_DEVICE))
         self._staged: bytes | None = None
+        for place, allocation in ((target, self.to), (source, self.of)):
+            if allocation is None:
+                _touch(place.address, place.span(extent))
 
     def operation(self) -> Operation:
         if self.empty:
@@ -83,6 +87,12 @@ def _locate(call: Call, role: str, place: Place, extent: Extent, on_device: bool
             Code.InvalidValue, f"it runs {over:,} bytes past the end of the {allocation.size:,}-byte {role}"
         )
     return allocation
+
+
+def _touch(address: int, size: int) -> None:
+    """Reads each page now, so that a bad pointer crashes the thread that passed it, on the line of its call."""
+    pages = memoryview((ctypes.c_char * size).from_address(address)).cast("B")
+    bytes(pages[:: mmap.PAGESIZE]), pages[-1]
 
 
 def _on_device(allocation: Allocation | None) -> bool:

@@ -19,7 +19,7 @@ from cudadbg._device.ignored_errors import launch_call
 _MODULE_MARK = b"cudadbg-module:"  # what the build puts in place of each fat binary
 _COOPERATIVE, _CLUSTER = 2, 4
 # Cache policy, scheduling, priority, fence domains and leave to start early: a launch is right without them.
-_HINTS = frozenset({0, 1, 3, 5, 6, 8, 9, 10, 11, 14, 16})
+SPEED_HINTS = frozenset({0, 1, 3, 5, 6, 8, 9, 10, 11, 14, 16})
 _MAX_DYNAMIC_SHARED, _CARVEOUT, _CLUSTER_WIDTH, _LARGE_CLUSTERS, _CLUSTER_POLICY = 8, 9, 11, 14, 15
 
 
@@ -96,7 +96,7 @@ def _attributes(configuration: structs.LaunchConfiguration) -> tuple[Dim3 | None
             cluster = dim3(attribute.values)
         elif attribute.id == _COOPERATIVE:
             cooperative = bool(attribute.values[0])
-        elif attribute.id not in _HINTS:
+        elif attribute.id not in SPEED_HINTS:
             raise Refusal(f"a launch with the cudaLaunchAttributeID {attribute.id}")
     return cluster, cooperative
 
@@ -115,6 +115,11 @@ def launch_configured(call: Call, configuration: int, address: int, arguments: i
 def kernel_handle(call: Call, result: int, address: int) -> None:
     call.context.modules.function(address)
     put(result, address)
+
+
+@implements("cudaFuncGetName")
+def function_name(call: Call, result: int, address: int) -> None:
+    put(result, ctypes.addressof(call.context.modules.function(address).c_symbol))
 
 
 @implements("cudaFuncGetAttributes")

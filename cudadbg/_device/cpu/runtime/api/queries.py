@@ -7,7 +7,7 @@ import ctypes
 from cudadbg._device.cpu.cards import model_of
 from cudadbg._device.cpu.codes import Code
 from cudadbg._device.cpu.memory import round_up
-from cudadbg._device.cpu.runtime.api.registry import implements, put, put_int, require, require_device
+from cudadbg._device.cpu.runtime.api.registry import implements, put, put_int, require, require_device, signed
 from cudadbg._device.cpu.runtime.api.streams import HIGHEST_PRIORITY
 from cudadbg._device.cpu.runtime.attributes import device_attributes
 from cudadbg._device.cpu.runtime.context import Call
@@ -55,6 +55,14 @@ def properties(call: Call, name: int, memory: int, attributes: int, device: int)
     ctypes.memmove(name, card.name.encode(), len(card.name))
     for which, value in device_attributes(card).items():
         put_int(attributes + 4 * which, value)
+
+
+@implements("cudaDeviceGetPCIBusId", needs_device=False)
+def bus_id(call: Call, result: int, room: int, device: int) -> None:
+    require_device(device)
+    require(result and signed(room) > 0, "there is no room for the answer")
+    text = b"0000:00:00.0"[: room - 1] + b"\0"
+    ctypes.memmove(result, text, len(text))
 
 
 @implements("cudaDeviceCanAccessPeer", needs_device=False)

@@ -3,30 +3,22 @@
 from __future__ import annotations
 
 import ctypes
-from dataclasses import dataclass, field
 
 from cudadbg._device.cpu.codes import Code, CudaFailure
+from cudadbg._device.cpu.runtime.api.launches import SPEED_HINTS
 from cudadbg._device.cpu.runtime.api.registry import implements, put, put_int, require, signed
 from cudadbg._device.cpu.runtime.context import Call, Refusal, Stream, spoil
 from cudadbg._device.cpu.runtime.device import Operation, Task
-from cudadbg._device.cpu.runtime.graph import Capture, Node
+from cudadbg._device.cpu.runtime.graph import Event
 
 HIGHEST_PRIORITY = -5
 _NON_BLOCKING = 1
 _UNTIMED = 2
+_INTERPROCESS = 4
 _EVENT_FLAGS = 7
-_ACCESS_POLICY_WINDOW, _SYNCHRONIZATION_POLICY = 1, 3
 _SHORTEST_INTERVAL_S = 1e-6
 _HostFunction = ctypes.CFUNCTYPE(None, ctypes.c_uint64)
 _Callback = ctypes.CFUNCTYPE(None, ctypes.c_uint64, ctypes.c_int, ctypes.c_uint64)
-
-
-@dataclass
-class Event:
-    timed: bool
-    task: Task | None = None
-    capture: Capture | None = None
-    frontier: list[Node] = field(default_factory=list)
 
 
 @implements("cudaStreamCreate", "cudaStreamCreateWithFlags", "cudaStreamCreateWithPriority")
@@ -67,7 +59,7 @@ def stream_device(call: Call, handle: int, result: int) -> None:
 @implements("cudaStreamSetAttribute")
 def set_stream_attribute(call: Call, handle: int, attribute: int, value: int) -> None:
     call.stream(handle)
-    if attribute not in (_ACCESS_POLICY_WINDOW, _SYNCHRONIZATION_POLICY):  # which change only speed
+    if attribute not in SPEED_HINTS:
         raise Refusal(f"cudaStreamSetAttribute with attribute {attribute}")
 
 
@@ -107,6 +99,7 @@ def synchronize_device(call: Call) -> None:
 @implements("cudaEventCreate", "cudaEventCreateWithFlags")
 def create_event(call: Call, result: int, flags: int = 0) -> None:
     require(flags <= _EVENT_FLAGS, "unknown flags")
+    require(flags & _UNTIMED or not flags & _INTERPROCESS, "an interprocess event needs cudaEventDisableTiming")
     put(result, call.context.keep(Event(not flags & _UNTIMED)))
 
 
@@ -120,7 +113,11 @@ def destroy_event(call: Call, handle: int) -> None:
 def record_event(call: Call, handle: int, stream_handle: int, flags: int = 0) -> None:
     event, stream = call.context.find(handle, Event), call.stream(stream_handle)
     if flags:
-        raise Refusal("cudaEventRecordExternal")
+        require(
+            stream.capture, "cudaEventRecordExternal is only for a stream that is being captured", Code.IllegalState
+        )
+        call.capture(stream, Operation("marker", call.name)).records = event
+        return
     event.capture, event.frontier = stream.capture, list(stream.frontier)
     event.task = None if stream.capture else call.enqueue(stream, Operation("marker", call.name))
 
@@ -162,8 +159,9 @@ def elapsed_time(call: Call, result: int, start: int, stop: int) -> int:
 def wait_event(call: Call, stream_handle: int, handle: int, flags: int) -> None:
     stream, event = call.stream(stream_handle), call.context.find(handle, Event)
     if flags:
-        raise Refusal("cudaEventWaitExternal")
-    if event.capture and not event.capture.ended:
+        require(stream.capture, "cudaEventWaitExternal is only for a stream that is being captured", Code.IllegalState)
+        call.capture(stream, Operation("marker", call.name)).awaits = event
+    elif event.capture and not event.capture.ended:
         if stream is call.context.legacy:
             spoil(event.capture, Code.StreamCaptureImplicit)
         if stream.capture is None:
