@@ -43,6 +43,8 @@ def adjust(plan: Plan, tree: SourceTree, toolkit: Toolkit, on_cpu: bool) -> None
             step.argv += ["-include", str(OWN_HEADERS / "old_calls.h")]
     link = plan.link[-1]
     if on_cpu:
+        for step in (*plan.host_files, *(unit.to_object for unit in plan.units)):
+            step.argv[1:1] = tree.debug_flags()  # first, so that the user's own -g wins
         link.argv = [word for word in link.argv if not _NVIDIA_LIBRARY.fullmatch(word)]
         # As in an executable, the program's own globals win over the C library's, and `main` must exist.
         link.argv += ["-Wl,-Bsymbolic,-z,defs,--warn-unresolved-symbols,--require-defined=main", "-pthread", "-ldl"]

@@ -30,7 +30,9 @@ _IGNORED_WORDS = re.compile(rf"{_DECORATION}|\b(?:__restrict(?:__)?|__grid_const
 _QUALIFIERS = re.compile(
     r"\b(?:const|volatile|static|extern|inline|constexpr|__(?:device|shared|constant|managed)__)\b"
 )
-_TYPE_WORDS = frozenset("bool char short int long signed unsigned float double void const volatile".split())
+_TYPE_WORDS = frozenset(
+    ["bool", "char", "short", "int", "long", "signed", "unsigned", "float", "double", "void", "const", "volatile"]
+)
 _DECLARATOR = re.compile(r"(?P<type>.*?[\s*&>.])(?P<name>[^\W\d]\w*)\s*(?P<extents>(?:\[.*\])?)", re.S)
 _MAX_DECLARATION = 1 << 14
 

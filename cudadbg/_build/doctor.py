@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from cudadbg._build import cache
-from cudadbg._build.nvrtc import nvrtc_version
+from cudadbg._build.nvrtc import kernel_toolkit, nvrtc_version
 from cudadbg._build.toolkit import (
     Toolkit,
     driver_major,
@@ -71,7 +71,7 @@ def _toolkit_findings(toolkit: Toolkit, card: Card | None) -> Iterator[_Finding]
     origin = "NVIDIA's wheels" if toolkit.origin == "wheels" else "the system's"
     yield _Finding("Toolkit", f"{toolkit.label}, {origin}, in {toolkit.root}")
     yield _Finding("nvcc", "cannot be used" if toolkit.defect else "found", toolkit.defect)
-    if version := nvrtc_version(toolkit):
+    if version := nvrtc_version(kernel_toolkit(card)):
         yield _Finding("NVRTC", "{}.{}".format(*version))
     elif toolkit.defect or not find_host_compiler():
         yield _Finding("NVRTC", "missing", f"Kernels without a main() need NVRTC. {hint}")

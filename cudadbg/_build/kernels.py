@@ -15,10 +15,9 @@ from cudadbg._build.declarations import kernel_templates
 from cudadbg._build.describe import describe_kernels
 from cudadbg._build.flags import Settings, read_settings
 from cudadbg._build.messages import compile_error
-from cudadbg._build.nvrtc import compile_kernels, nvrtc_libraries
+from cudadbg._build.nvrtc import compile_kernels, kernel_toolkit, nvrtc_libraries
 from cudadbg._build.runner import Runner, ToolError
 from cudadbg._build.source import make_sources
-from cudadbg._build.toolkit import find_toolkit
 from cudadbg._build.tree import SourceTree, absolute_dirs
 from cudadbg._options import Options
 
@@ -37,7 +36,7 @@ def build_kernels(
 ) -> KernelLibrary:
     """Cached. A kernel that `instantiate` names, such as "scale<float>", has exactly that text as its `name`."""
     sources = make_sources([source, *(header for header in headers if header.name != source.name)])
-    folders, toolkit, probing = absolute_dirs(include_dirs), find_toolkit(card), Probing.of(options)
+    folders, toolkit, probing = absolute_dirs(include_dirs), kernel_toolkit(card), Probing.of(options)
     settings = read_settings(options, card, toolkit)
     key = cache.make_key(
         *("kernels", sources, folders, card, probing, settings, tuple(instantiate), toolkit),

@@ -6,6 +6,7 @@ import ctypes
 import functools
 import re
 from collections.abc import Callable
+from itertools import pairwise
 
 # With -rdc, a file's private symbols get this prefix, followed by that many characters and an underscore.
 _PRIVATE_PREFIX = re.compile(r"__nv_static_(\d+)_")
@@ -49,7 +50,7 @@ def base_name(name: str) -> str:
 def split_arguments(text: str) -> list[str]:
     """Splits at the commas that are outside all brackets."""
     commas = [-1, *(found.start() for found in re.finditer(",", _outline(text))), len(text)]
-    return [part for start, end in zip(commas, commas[1:], strict=False) if (part := text[start + 1 : end].strip())]
+    return [part for start, end in pairwise(commas) if (part := text[start + 1 : end].strip())]
 
 
 def _split_signature(text: str) -> tuple[str, list[str] | None]:

@@ -33,7 +33,7 @@ alignas(8) static const char __cudadbg_image[] = "cudadbg-module:{index}";
 static const __fatBinC_Wrapper_t __fatDeviceText = {{0x466243b1, 1, (const unsigned long long*)__cudadbg_image, 0}};
 #define ____cudaRegisterLinkedBinary(callback) __cudaRegisterBinary(callback)
 """
-_UNDEFINED = re.compile(r"^.*warning: undefined reference to [`'](?!_*(?:cu|nv|nccl|npp))(.*)'$", re.M)
+_UNDEFINED = re.compile(r"(\S+:\d+: )?warning: (undefined reference to [`'](?!_*(?:cu|nv|nccl|npp)).*')$", re.M)
 
 
 def build(
@@ -58,7 +58,7 @@ def build(
         read = [file for step in plan.preprocessing for file in read_dependencies(Path(step.value("-MF")))]
         tree.add(dict.fromkeys(read))
         for module in modules:
-            module.sources = tree.sources_of(module.plain_ptx)
+            module.sources = tree.by_stable_path() | tree.sources_of(module.plain_ptx)
             describe_kernels(module, tree.sources())
         notes = [*settings.notes, *commands.old_call_notes(output.read_bytes()), *tree.notes()]
         if commands.wants_messages(settings) and (messages := tree.scrub("".join(steps.messages)).strip()):
@@ -92,7 +92,7 @@ class _Steps:
             output = self._runner.run(self._plan.link[-1].argv, self._plan.env)
             # A shared library may leave anything undefined, but only CUDA's functions will be supplied.
             if missing := dict.fromkeys(_UNDEFINED.findall(output)):
-                raise ToolError("\n".join(f"undefined reference to `{name}'" for name in missing))
+                raise ToolError("\n".join(map("".join, missing)))
 
         def device_code() -> list[ProbedModule]:
             plain, modules = self._runner.both(

@@ -8,15 +8,25 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cudadbg._build import commands
 from cudadbg._build.flags import Flag, Settings
 from cudadbg._build.plan import make_plan
 from cudadbg._build.runner import Runner, ToolError, read_dependencies
-from cudadbg._build.toolkit import Toolkit, find_host_compiler, install_hint, wheel_folders
+from cudadbg._build.toolkit import (
+    Toolkit,
+    find_host_compiler,
+    find_toolkit,
+    install_hint,
+    usable_toolkits,
+    wheel_folders,
+)
 from cudadbg._build.tree import OWN_HEADERS, SourceTree
 from cudadbg._errors import SetupError
+
+if TYPE_CHECKING:
+    from cudadbg._device.base import Card
 
 # NVRTC has no standard library. What kernels use of these headers is built in, or is in `nvrtc_prelude.h`.
 _STANDARD_HEADERS = (
@@ -50,6 +60,14 @@ def compile_kernels(
     if not has_nvcc:
         raise SetupError(f"Kernels need NVRTC, which was not found. {install_hint(toolkit.version[0])}")
     return _with_nvcc(runner, tree, settings, toolkit, instantiate)
+
+
+def kernel_toolkit(card: Card | None) -> Toolkit:
+    """The first that has an NVRTC of its own, which is sure to suit its ptxas."""
+    for toolkit in usable_toolkits(card):
+        if any(library.parent in toolkit.library_dirs for library in nvrtc_libraries(toolkit)):
+            return toolkit
+    return find_toolkit(card)
 
 
 def nvrtc_version(toolkit: Toolkit) -> tuple[int, int] | None:
@@ -89,7 +107,8 @@ def _with_nvrtc(
 def _ask(runner: Runner, toolkit: Toolkit, **request: object) -> dict[str, Any]:
     asked, answered = runner.folder / "request.json", runner.folder / "answer.json"
     path, libraries = list(filter(None, map(str, sys.path))), list(map(str, nvrtc_libraries(toolkit)))
-    asked.write_text(json.dumps({**request, "python_path": path, "libraries": libraries}))
+    request |= {"python_path": path, "libraries": libraries, "ptxas_version": toolkit.version}
+    asked.write_text(json.dumps(request))
     runner.run([sys.executable, "-I", "-S", Path(__file__).with_name("nvrtc_main.py"), asked, answered])
     return dict(json.loads(answered.read_text()))
 

@@ -17,12 +17,13 @@ def main(request_file: str, answer_file: str) -> None:
     try:
         from cuda.bindings import nvrtc
 
-        version = nvrtc.nvrtcVersion()[1:]
+        version = list(nvrtc.nvrtcVersion()[1:])
     except Exception:  # each release of cuda-python has its own error for a library that is missing
-        Path(answer_file).write_text("{}")
-        return
-    answer = _compile(nvrtc, request) if request["file"] else {}
-    Path(answer_file).write_text(json.dumps({"version": version, **answer}))
+        version = []
+    answer = {}
+    if version and version <= request["ptxas_version"]:  # an older ptxas would reject the PTX
+        answer = {"version": version, **(_compile(nvrtc, request) if request["file"] else {})}
+    Path(answer_file).write_text(json.dumps(answer))
 
 
 def _compile(nvrtc: Any, request: dict[str, Any]) -> dict[str, Any]:

@@ -74,6 +74,13 @@ class SourceTree:
 
         return _FILE_DIRECTIVE.sub(stable, ptx)
 
+    def debug_flags(self) -> list[str]:
+        """For g++: line tables, with the paths that `by_stable_path` has."""
+        return ["-g1", f"-fdebug-prefix-map={self.folder}/={_STABLE_FOLDER}"]
+
+    def by_stable_path(self) -> dict[str, SourceFile]:
+        return {path.replace(f"{self.folder}/", _STABLE_FOLDER): source for path, source in self.files.items()}
+
     def sources_of(self, ptx: str) -> dict[str, SourceFile]:
         """By their path as the PTX spells it."""
         return {path: source for path in file_table(ptx).values() if (source := self.source_at(_unescape(path)))}
