@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from cudadbg._build.names import base_name, function_name
 from cudadbg._build.native import build_native
 from cudadbg._build.toolkit import Toolkit
 from cudadbg._errors import SetupError
@@ -38,12 +39,20 @@ def real_runtime(toolkit: Toolkit) -> str:
     return next((str(folder / name) for folder in toolkit.library_dirs if (folder / name).exists()), name)
 
 
-def source_lines(library: str, offsets: Sequence[int]) -> Frames:
-    """The file and line of each address, with the calls that were inlined there."""
+def source_lines(library: str, offsets: Sequence[int], kernel: str | None = None) -> Frames:
+    """The file and line of each address, with the calls that were inlined there.
+
+    A launch passes through a host function that is named after its `kernel` and has its line. That one is left out.
+    """
     if not offsets:
         return ()
-    listing = _binutil("addr2line", "--inlines", "--exe", library, *map(hex, offsets))
-    return tuple((path, int(line)) for path, line in re.findall(r"^(.+):([1-9]\d*)(?: \(.*\))?$", listing, re.M))
+    listing = _binutil("addr2line", "--inlines", "--functions", "--exe", library, *map(hex, offsets))
+    frames = re.findall(r"^(.+)\n(.+):([1-9]\d*)(?: \(.*\))?$", listing, re.M)
+    if kernel:
+        stubs = (frame for frame in frames if base_name(function_name(frame[0])) == base_name(kernel))
+        if stub := next(stubs, None):
+            frames = frames[frames.index(stub) + 1 :]
+    return tuple((path, int(line)) for _, path, line in frames)
 
 
 def _symbols(library: str, which: str) -> list[str]:

@@ -50,6 +50,7 @@ class Failed(NamedTuple):
     error: str
     detail: str | None
     frames: tuple[int, ...]  # return addresses in the program's library, innermost first
+    kernel: str | None  # if the call launches one
 
 
 class Checked(NamedTuple):

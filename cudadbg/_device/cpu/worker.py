@@ -21,8 +21,8 @@ from cudadbg._artifacts import ProbedModule, Program
 from cudadbg._build.toolkit import find_toolkit
 from cudadbg._device.base import Allocation, Card, Ending, Fault, HostState, LaunchCount
 from cudadbg._device.cpu import last_words, messages
-from cudadbg._device.cpu.host_library import Frames, real_runtime, source_lines, stand_ins
-from cudadbg._device.ignored_errors import ErrorJournal
+from cudadbg._device.cpu.host_library import real_runtime, source_lines, stand_ins
+from cudadbg._device.ignored_errors import ErrorJournal, launch_call
 from cudadbg._device.process import Child, OnOutput, deferred_interrupts, shared_memory
 from cudadbg._options import Options
 from cudadbg._probe import table
@@ -149,7 +149,7 @@ class CpuWorker:
         status = self._child.returncode
         if status is None or status >= 0:
             return None if status is None else Ending(status)
-        return Ending(None, last_words.host_crash(-status, words, self._frames(frames)))
+        return Ending(None, last_words.host_crash(-status, words, source_lines(self._program.path, frames)))
 
     def _stands_still(self) -> bool:
         if self._running:
@@ -202,8 +202,9 @@ class CpuWorker:
                 self._reply = message
             case messages.Launched(counts):
                 self._launches.update(counts)
-            case messages.Failed(thread, call, code, error, detail, frames):
-                if place := self._place(frames):
+            case messages.Failed(thread, call, code, error, detail, frames, kernel):
+                call = launch_call(kernel) if kernel else call
+                if place := self._place(frames, kernel):
                     call = f"{call} on {place}"
                 self._journal.failed(thread, call, code, error, detail)
             case messages.Checked(thread, code):
@@ -217,17 +218,14 @@ class CpuWorker:
             case Exception():
                 self._error = self._error or message
 
-    def _frames(self, offsets: Sequence[int]) -> Frames:
-        return source_lines(self._program.path, offsets)
-
-    def _place(self, offsets: tuple[int, ...]) -> str | None:
+    def _place(self, offsets: tuple[int, ...], kernel: str | None = None) -> str | None:
         """The innermost of the user's own lines, as "line 8" or "line 8 of grid.h"."""
         if offsets not in self._places and len(self._places) < _MAX_PLACES:
             sources = {path: file for module in self._program.modules for path, file in module.sources.items()}
             several = len(self._program.sources) > 1
             places = (
                 f"line {line} of {sources[path].name}" if several else f"line {line}"
-                for path, line in self._frames(offsets)
+                for path, line in source_lines(self._program.path, offsets, kernel)
                 if path in sources
             )
             self._places[offsets] = next(places, None)

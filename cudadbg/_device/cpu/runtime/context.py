@@ -144,10 +144,11 @@ class Context:
 class Call:
     """One call by one of the program's threads. The device's lock is held, except inside `wait`."""
 
-    __slots__ = ("context", "name", "per_thread_stream", "thread")
+    __slots__ = ("context", "kernel", "name", "per_thread_stream", "thread")
 
     def __init__(self, context: Context, name: str, thread: int, per_thread_stream: bool) -> None:
         self.context, self.name, self.thread, self.per_thread_stream = context, name, thread, per_thread_stream
+        self.kernel: str | None = None  # the one that it failed to launch
 
     def stream(self, handle: int) -> Stream:
         return self.context.stream(PER_THREAD_STREAM if self.per_thread_stream and not handle else handle, self.thread)

@@ -61,7 +61,9 @@ class Dispatcher:
             places = tuple(frames[: self._native.cudadbg_frames(frames)])
             text = ctypes.string_at(self._text("cudaGetErrorString", code)).decode()
             error = f"cudaError{failure.code.name} ({text})"
-            self._context.send(messages.Failed(call.thread, call.name, code, error, failure.detail, places))
+            self._context.send(
+                messages.Failed(call.thread, call.name, code, error, failure.detail, places, call.kernel)
+            )
             self._unchecked.add(call.thread)
         return code
 

@@ -14,7 +14,6 @@ from cudadbg._device.cpu.runtime.api import structs
 from cudadbg._device.cpu.runtime.api.registry import implements, put, put_int, require, signed, struct_at, words_at
 from cudadbg._device.cpu.runtime.context import Call, Refusal
 from cudadbg._device.cpu.runtime.device import Operation
-from cudadbg._device.ignored_errors import launch_call
 
 _MODULE_MARK = b"cudadbg-module:"  # what the build puts in place of each fat binary
 _COOPERATIVE, _CLUSTER = 2, 4
@@ -70,7 +69,7 @@ def kernel_operation(
         function.check(launch)
     except CudaFailure as failure:
         if "Graph" not in call.name:
-            call.name = launch_call(function.name)
+            call.kernel = function.name
         if failure.code == Code.InvalidConfiguration and call.context.job.version >= 13000:
             failure.code = Code.InvalidValue
         raise
