@@ -32,7 +32,9 @@ class ErrorJournal:
         self._latest: dict[Hashable, _Failure] = {}
         self._overflow = 0
 
-    def failed(self, thread: Hashable, call: str, code: int, error: str, detail: str | None = None) -> None:
+    def failed(
+        self, thread: Hashable, call: str, code: int, error: str, detail: str | None = None, *, times: int = 1
+    ) -> None:
         """Record that `call` returned `code`. Leave out calls that only repeat a kernel's fault.
 
         `call` is as the user would name it: "cudaMemset", or `launch_call(kernel)` for `<<< >>>`. `error` describes the
@@ -42,10 +44,10 @@ class ErrorJournal:
             return
         failure = _Failure(call, code, error, detail)
         if failure not in self._unchecked and len(self._unchecked) >= 50 * MAX_NOTES:
-            self._overflow += 1
+            self._overflow += times
             self._latest.pop(thread, None)
             return
-        self._unchecked[failure] = self._unchecked.get(failure, 0) + 1
+        self._unchecked[failure] = self._unchecked.get(failure, 0) + times
         self._latest[thread] = failure
 
     def checked(self, thread: Hashable, code: int) -> None:

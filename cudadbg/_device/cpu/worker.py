@@ -21,7 +21,8 @@ from cudadbg._artifacts import ProbedModule, Program
 from cudadbg._build.toolkit import find_toolkit
 from cudadbg._device.base import Allocation, Card, Ending, Fault, HostState, LaunchCount
 from cudadbg._device.cpu import last_words, messages
-from cudadbg._device.cpu.host_library import real_runtime, source_lines, stand_ins
+from cudadbg._device.cpu.host_library import real_runtime, stand_ins
+from cudadbg._device.host_crash import source_lines
 from cudadbg._device.ignored_errors import ErrorJournal, launch_call
 from cudadbg._device.process import Child, OnOutput, deferred_interrupts, shared_memory
 from cudadbg._options import Options
@@ -149,7 +150,7 @@ class CpuWorker:
         status = self._child.returncode
         if status is None or status >= 0:
             return None if status is None else Ending(status)
-        return Ending(None, last_words.host_crash(-status, words, source_lines(self._program.path, frames)))
+        return Ending(None, last_words.crash(-status, words, source_lines(self._program.path, frames)))
 
     def _stands_still(self) -> bool:
         if self._running:
