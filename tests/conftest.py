@@ -5,6 +5,10 @@ import tempfile
 import pytest
 
 
+def pytest_addoption(parser):
+    parser.addoption("--whole-corpus", action="store_true", help="assemble every corpus program for every generation")
+
+
 def pytest_configure(config):
     # A cache of the run's own, so that no test passes on an earlier run's build or fills the user's cache.
     if "CUDADBG_CACHE" not in os.environ:

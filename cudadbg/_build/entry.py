@@ -14,7 +14,7 @@ from cudadbg._build.toolkit import find_host_compiler, find_toolkit
 from cudadbg._build.tree import SourceTree, absolute_dirs
 from cudadbg._options import Options
 
-_MAIN = re.compile(r"(?<![\w.:>])main\s*\([^;{}]{0,500}\)[\w\s>-]{0,100}\{")
+_MAIN = re.compile(r"(?<![\w.:>])main\s*\(")
 _SCOPE_MARK = re.compile(r"\bextern\s*\{|[{}]")
 _CONDITION = re.compile(r"^[ \t]*#[ \t]*(?:(if)|endif)", re.M)
 
@@ -38,7 +38,9 @@ def has_main(
     expanded = _preprocessed(sources, options, include_dirs)
     if expanded is None:  # the build will say what is wrong
         return any(re.search(r"\bmain\b", code) for code in codes)
-    return any(_definitions(code_only(text)) for text in expanded if "main" in text)
+    codes = [code_only(text) for text in expanded if "main" in text]
+    # With a brace missing, the build has a better error to give than that there is no main.
+    return any(_definitions(code) or (code.count("{") != code.count("}") and _MAIN.search(code)) for code in codes)
 
 
 def _definitions(code: str) -> list[int]:

@@ -39,7 +39,7 @@ def parameter_types(symbol: str) -> list[str] | None:
 def variable_name(symbol: str) -> str:
     """Without the function that it is declared in: `tile`, or `ns::flags`."""
     text = demangle(symbol)
-    return text[_outline(text).rfind(")") + 1 :].rpartition("::")[2] if ")" in _outline(text) else text
+    return base_name(text) if "_ZZ" in symbol else text
 
 
 def base_name(name: str) -> str:

@@ -16,7 +16,7 @@ from cudadbg._errors import UsageError
 OWN_HEADERS = Path(__file__).with_name("include")
 _STABLE_FOLDER = "/cudadbg-source/"
 _LIBRARY_PLACES = re.compile(r"^/usr/(?:local/)?(?:include|lib)|/(?:site|dist)-packages/")
-_FILE_DIRECTIVE = re.compile(r'^[ \t]*\.file\s+(\d+)\s+"((?:[^"\\]|\\.)*)"', re.M)
+_FILE_DIRECTIVE = re.compile(r'^[ \t]*\.file\s+(\d+)\s+"(.*)"', re.M)
 
 
 class SourceTree:
@@ -67,10 +67,10 @@ class SourceTree:
         """Without the scratch folder's random name, so that the same source gives the same PTX."""
 
         def stable(found: re.Match[str]) -> str:
-            if not _unescape(found[2]).startswith(f"{self.folder}/"):
-                return found[0]
-            below = found[2].partition(f"/{self.scratch.name}/{self.folder.name}/")[2]
-            return found[0].replace(found[2], _STABLE_FOLDER + below)
+            path = found[2]
+            if _unescape(path).startswith(f"{self.folder}/"):
+                path = _STABLE_FOLDER + path.partition(f"/{self.scratch.name}/{self.folder.name}/")[2]
+            return found[0].replace(found[2], re.sub(r'\\?"', r"\\042", path))  # ptxas ends a string at any quote
 
         return _FILE_DIRECTIVE.sub(stable, ptx)
 
@@ -111,7 +111,7 @@ class SourceTree:
     def scrub(self, text: str) -> str:
         """The text without any path of this machine."""
         libraries = {f"{each}/": "" for each in self._library_dirs}
-        known = libraries | {f"{self.scratch}/": ""} | self.prefix_map()
+        known = libraries | {f"{self.scratch}/": "", _STABLE_FOLDER: ""} | self.prefix_map()
         longest_first = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
         text = re.sub(rf"(?<![\w./])(?:{longest_first})", lambda found: known[found[0]], text)
         text = re.sub(r"(?<![\w./])(?:/+[\w.+@~-]+){2,}", _base_name_if_real, text)
@@ -143,7 +143,7 @@ def file_table(ptx: str) -> dict[int, str]:
 
 def _unescape(path: str) -> str:
     """`.file` holds a C string, in which other scripts are octal bytes."""
-    return os.fsdecode(path.encode().decode("unicode_escape").encode("latin-1", "replace"))
+    return os.fsdecode(re.sub(rb"\\([0-3][0-7]{2})", lambda found: bytes([int(found[1], 8)]), path.encode()))
 
 
 def _base_name_if_real(found: re.Match[str]) -> str:

@@ -1,0 +1,81 @@
+import dataclasses
+import sys
+
+import pytest
+from build_support import card
+
+from cudadbg._build import toolkit
+from cudadbg._build.doctor import examine
+from cudadbg._errors import SetupError
+
+
+def lay_out(headers, tools, version, names=("nvcc", "ptxas")):
+    (headers / "include").mkdir(parents=True)
+    (headers / "include/cuda_runtime_api.h").write_text(f"#define CUDART_VERSION {version}\n")
+    (tools / "bin").mkdir(parents=True)
+    for name in names:
+        (tools / "bin" / name).touch(mode=0o755)
+
+
+@pytest.fixture
+def bare(tmp_path, monkeypatch):
+    """A machine with no compiler, whose Python packages are in `site`."""
+    for name in ("CUDA_HOME", "CUDA_PATH"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path / "cuda/bin"))
+    monkeypatch.setattr(toolkit, "_DEFAULT_ROOT", tmp_path / "absent")
+    monkeypatch.setattr(sys, "path", [str(tmp_path / "site"), *(each for each in sys.path if "-packages" not in each)])
+    return tmp_path
+
+
+def with_driver(version):
+    return dataclasses.replace(card(), driver=version)
+
+
+def test_the_systems_toolkit_comes_before_wheels_unless_the_driver_is_too_old_for_it(bare):
+    lay_out(bare / "cuda", bare / "cuda", 13000)
+    lay_out(bare / "site/nvidia/cuda_runtime", bare / "site/nvidia/cuda_nvcc", 12080, ["ptxas"])
+    assert toolkit.find_toolkit(with_driver("13.0")).origin == "system"
+    older = toolkit.find_toolkit(with_driver("12.4"))
+    assert (older.origin, older.label) == ("wheels", "CUDA 12.8")
+    assert "no nvcc" in older.defect
+
+
+def test_wheels_from_different_releases_are_named(bare):
+    lay_out(bare / "site/nvidia/cu13", bare / "site/nvidia/cu13", 13000)
+    (bare / "site/nvidia_cuda_nvcc-13.0.88.dist-info").mkdir()
+    assert toolkit.find_toolkit().defect is None
+    (bare / "site/nvidia_nvvm-13.2.1.dist-info").mkdir()
+    assert "nvidia-cuda-nvcc 13.0, nvidia-nvvm 13.2" in toolkit.find_toolkit().defect
+
+
+@pytest.mark.parametrize(
+    ("version", "driver", "expected"),
+    [
+        (11080, "13.0", "CUDA 11.8, is not CUDA 12 or 13.*cu13"),
+        (13000, "12.2", "too new.*cu12"),
+        (12000, "11.4", "Update"),
+    ],
+)
+def test_a_toolkit_that_cannot_be_used_is_refused(bare, version, driver, expected):
+    lay_out(bare / "cuda", bare / "cuda", version)
+    with pytest.raises(SetupError, match=expected):
+        toolkit.find_toolkit(with_driver(driver))
+
+
+def test_doctor_says_what_to_install(bare):
+    checkup = examine(None)
+    assert not checkup.ok
+    assert "cu13 extra" in checkup.text and "apt install g++" in checkup.text
+
+
+def test_doctor_is_content_with_a_machine_that_can_run_these_tests():
+    checkup = examine(None)
+    assert checkup.ok and toolkit.find_toolkit().label in checkup.text
+
+
+def test_other_systems_are_refused(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    with pytest.raises(SetupError, match="runs on 64-bit Linux"):
+        toolkit.find_toolkit()
+    assert "not supported" in examine(None).text
