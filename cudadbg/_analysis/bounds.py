@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 from cudadbg._analysis.dataflow import Code, relation
 from cudadbg._ptx.flow import Loop
-from cudadbg._ptx.model import TYPE_BYTES, Imm, Instruction, Operand, Reg, Special
+from cudadbg._ptx.model import TYPE_BYTES, Imm, Instruction, Operand, Reg, Special, Sym
 
 Range = tuple[int, int]
 RELATIONS: dict[str, Callable[[int, int], bool]] = {
     name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")
 }
 _SPECIAL_RANGES = {"%tid": (0, 1023), "%ntid": (1, 1024), "%laneid": (0, 31), "%nctaid": (1, 2**31 - 1)}
+_SIMPLE = frozenset({"mov", "add", "mul", "mad", "shl", "cvt", "cvta"})
 _NO_OVERFLOW = 2**30
 _MAX_DEPTH = 8
 
@@ -69,10 +70,12 @@ def is_invariant(code: Code, loop: Loop, operand: Operand, depth: int = _MAX_DEP
         return True
     inside = code.definitions_in(operand.name, loop)
     if len(inside) == 1 == len(code.definitions[operand.name]) and depth and not inside[0].guard:
-        simple = inside[0].op in ("mov", "add", "mul", "shl", "cvt", "cvta") and isinstance(inside[0].operands[0], Reg)
+        if inside[0].op == "ld" and inside[0].space == "param":
+            return not code.reads[inside[0].index]
+        simple = inside[0].op in _SIMPLE and isinstance(inside[0].operands[0], Reg)
         sources = inside[0].operands[1:]
         return simple and all(
-            isinstance(each, Reg | Imm | Special) and is_invariant(code, loop, each, depth - 1) for each in sources
+            isinstance(each, Reg | Imm | Special | Sym) and is_invariant(code, loop, each, depth - 1) for each in sources
         )
     return not inside
 

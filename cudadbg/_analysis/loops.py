@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from cudadbg._analysis.bounds import counter_of, is_invariant
 from cudadbg._analysis.calls import Program, is_assert
 from cudadbg._analysis.dataflow import Code, relation
-from cudadbg._analysis.memory import Access, read_by, written_by
+from cudadbg._analysis.memory import UNKNOWN, Access, local_roots, read_by, written_by
 from cudadbg._analysis.slices import backward_slice, carried, deciding_branches
 from cudadbg._ptx import effects
 from cudadbg._ptx.flow import Loop
@@ -52,6 +52,7 @@ class LoopFacts:
     inputs: list[Access] = field(default_factory=list)  # those in called functions too
     polls: list[Poll] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)
+    relays: list[Access] = field(default_factory=list)  # stores that the exit test reads back; their values are state
 
     @property
     def waits(self) -> bool:
@@ -66,7 +67,9 @@ def study(program: Program, code: Code, loop: Loop) -> LoopFacts:
     ways_out = [code.graph.last(block) for block in code.exiting_blocks(loop)]
     ways_out += [call for call in calls if is_assert(call) or (call in summaries and summaries[call].may_end_thread)]
     deciding = backward_slice(code, loop, ways_out)
-    facts = LoopFacts(code, loop, state=carried(code, loop, deciding), deciding=deciding)
+    relays = _relays(code, loop, deciding)
+    deciding |= backward_slice(code, loop, [each.instruction for each in relays])
+    facts = LoopFacts(code, loop, state=carried(code, loop, deciding), deciding=deciding, relays=relays)
     facts.counted = any((counter := counter_of(code, loop, name)) and counter.always_moves for name in facts.state)
 
     own_reads = [access for each in body if each in deciding and (access := read_by(code, each))]
@@ -89,6 +92,21 @@ def study(program: Program, code: Code, loop: Loop) -> LoopFacts:
             fixed = call in deciding or _is_fixed(facts, call)
             facts.writes += [_called_write(access, fixed) for access in summary.writes]
     return facts
+
+
+def _relays(code: Code, loop: Loop, deciding: set[Instruction]) -> list[Access]:
+    """As when one thread polls, and hands what it read to the others in a `__shared__` variable."""
+    reads = [access for each in deciding if (access := read_by(code, each)) and access.space in ("shared", "local")]
+    variables = {root for access in reads for root in local_roots(code, access.address.base)} - {UNKNOWN}
+    stores = [access for each in code.body(loop) if each.op == "st" for access in written_by(code, each)] if reads else []
+    return [
+        each
+        for each in stores
+        if isinstance(each.value, Reg)
+        and (each.size or 16) <= 8
+        and is_invariant(code, loop, each.address.base or Imm(0))
+        and not variables.isdisjoint(local_roots(code, each.address.base))
+    ]
 
 
 def _polls(facts: LoopFacts, reads: list[Access]) -> list[Poll]:
@@ -136,8 +154,9 @@ def _own_write(facts: LoopFacts, access: Access) -> Write:
     if instruction.guard:
         conditions += code.definitions_in(instruction.guard.name, loop)
     optional = bool(instruction.guard) or not code.on_every_pass(code.block(instruction), loop)
-    # A polling atomic's results are part of the state, so they would show any change that it makes.
-    settles = any(poll.access.instruction is instruction for poll in facts.polls) or (
+    # A polling atomic's results and a relay's values are part of the state, so a change would show.
+    watched = [*(poll.access for poll in facts.polls), *facts.relays]
+    settles = any(each.instruction is instruction for each in watched) or (
         _is_idempotent(access) and _is_fixed(facts, instruction)
     )
     return Write(access, settles, _follows_from_state(facts, conditions), optional)

@@ -9,6 +9,9 @@ from cudadbg._analysis.dataflow import Code
 from cudadbg._ptx import effects
 from cudadbg._ptx.model import TYPE_BYTES, Address, Instruction, Operand, Reg, Sym
 
+SHARED_TAG = 1 << 62  # marks an address as an offset in shared memory
+SHARED_OFFSET = 0xFFFFFF  # the bits above it name a block of the cluster
+
 _STRONG = frozenset({"volatile", "relaxed", "acquire", "cv", "mmio"})
 _LOADS = frozenset({"ld", "ldu", "atom", "ldmatrix", "tex", "tld4", "suld"})
 _STORES = frozenset({"st", "atom", "red", "stmatrix", "sust", "sured"})

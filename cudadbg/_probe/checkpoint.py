@@ -27,7 +27,9 @@ from cudadbg._probe.text import (
 from cudadbg._ptx.flow import Loop
 from cudadbg._ptx.model import Instruction, Reg
 
-_DUE = 1 << 30  # set in a counter to send the next pass down the slow path
+# Either bit, set in a counter, sends the next pass down the slow path.
+_DUE = 1 << 30  # an inner loop has given evidence
+_ANSWERING = 1 << 29  # this visit to the loop has
 
 
 def counter_of(loop: Loop) -> str:
@@ -74,6 +76,8 @@ class Checkpoint:
         self.counter = counter_of(self.facts.loop)
         self.evidence = gives_evidence(site)
         self.polls = self.facts.polls if self.evidence else []
+        self.relays = self.facts.relays if self.evidence else []
+        self.has_seen = bool(self.polls or self.relays)
         self.bits = write_bits(self.facts) if self.evidence else {}
         operands = [each for poll in self.polls for each in (poll.access.instruction.operands[0], poll.awaited)]
         self.width = max([32, *(bits_of(self.code, each) for each in operands)])
@@ -133,8 +137,10 @@ class Checkpoint:
     def _reset(self) -> str:
         """Starting each visit from zero keeps a warp's lanes in step, so they take the slow path together."""
         lines = [f"mov.u32 {self.counter}, 0;"]
+        if self.has_seen:
+            lines.append(f"mov.b32 {self.name('seen')}, 0;")
         if self.polls:
-            lines += [f"mov.b32 {self.name(each)}, 0;" for each in ("which", "seen")]
+            lines.append(f"mov.b32 {self.name('which')}, 0;")
             lines += [f"mov.b{self.width} {self.name(each)}, 0;" for each in ("value", "awaited")]
             lines.append(f"mov.b64 {self.name('address')}, 0;")
         if self.bits:
@@ -155,6 +161,9 @@ class Checkpoint:
             for register in [] if poll.access.is_mbarrier else code.writes[read.index]:
                 after = copy(code, name("value"), self.width, Reg(register)) + self._mix(name("seen"), Reg(register))
                 edits.insert(read.end, after, AFTER)
+        for relay in self.relays:
+            assert isinstance(relay.value, Reg)
+            edits.insert(relay.instruction.start, self._mix(name("seen"), relay.value))
         for write, bit in self.bits.items():
             instruction = write.access.instruction
             edits.insert(instruction.start, f"{guarded(instruction.guard)}or.b32 {name('wrote')}, {name('wrote')}, {bit};")
@@ -183,18 +192,22 @@ class Checkpoint:
             mad.lo.u32 %cdbg_r7, %cdbg_r4, {table.MIX}, %cdbg_r6; mad.lo.u32 %cdbg_r7, %cdbg_r7, {table.MIX}, %cdbg_r5;
             setp.eq.u32 %cdbg_p0, %cdbg_r7, %cdbg_r10;
             mov.b64 %cdbg_d1, {{%cdbg_r8, %cdbg_r9}}; selp.b64 %cdbg_d1, %cdbg_d1, 0, %cdbg_p0;
-            and.b32 %cdbg_r8, {self.counter}, {_DUE - 1}; mad.wide.u32 %cdbg_d1, %cdbg_r8, 1, %cdbg_d1;
+            and.b32 %cdbg_r8, {self.counter}, {_ANSWERING - 1}; mad.wide.u32 %cdbg_d1, %cdbg_r8, 1, %cdbg_d1;
             mov.b64 {{%cdbg_r2, %cdbg_r3}}, %cdbg_d1;
             {STORE}.v4.b32 [%cdbg_d0+{table.PROGRESS_AT}], {{%cdbg_r2, %cdbg_r3, %cdbg_r7, %cdbg_r11}};
+            and.b32 %cdbg_r16, {self.counter}, {_ANSWERING};
             mov.u32 {self.counter}, 0;
             {self._inquiry(done) if listens else ""}
             {done}:
-            {f"mov.b32 {self.name('seen')}, 0;" if self.polls else ""}
+            {f"mov.b32 {self.name('seen')}, 0;" if self.has_seen else ""}
             {f"mov.b32 {self.name('wrote')}, 0;" if self.bits else ""}
         """
 
     def _inquiry(self, done: str) -> str:
-        """r0 is the epoch, r1 the patience, r2 the state, and r8 to r15 the fields of the evidence."""
+        """r0 is the epoch, r1 the patience, r2 the state, and r8 to r15 the fields of the evidence.
+
+        The search starts afresh on each visit (r16 is then zero), or two like visits would pass for a repeat.
+        """
         anchor = min(self.pace.rank, 0xFFFF) << 16 | self.site.number
         fields = ["{%cdbg_r8, %cdbg_r9, %cdbg_r10, %cdbg_r11}", "{%cdbg_r12, %cdbg_r13, %cdbg_r14, %cdbg_r15}"]
         return f"""
@@ -213,6 +226,9 @@ class Checkpoint:
             @%cdbg_p1 bra {done};
             {LOAD}.v4.b32 {fields[1]}, [%cdbg_d0+{table.EVIDENCE_AT + 16}];
             setp.eq.and.u32 %cdbg_p0, %cdbg_r9, {anchor}, %cdbg_p0;
+            setp.gt.and.u32 %cdbg_p1, %cdbg_r14, %cdbg_r1, %cdbg_p0;
+            @%cdbg_p1 bra {done};
+            setp.ne.and.u32 %cdbg_p0, %cdbg_r16, 0, %cdbg_p0;
             add.u32 %cdbg_r13, %cdbg_r13, 1;
             setp.eq.and.u32 %cdbg_p1, %cdbg_r12, %cdbg_r2, %cdbg_p0;
             setp.ne.and.u32 %cdbg_p2, %cdbg_r13, %cdbg_r14, %cdbg_p1;
@@ -237,11 +253,11 @@ class Checkpoint:
         """
 
     def _state(self) -> str:
-        start = f"mov.b32 %cdbg_r2, {self.name('seen') if self.polls else 0};"
+        start = f"mov.b32 %cdbg_r2, {self.name('seen') if self.has_seen else 0};"
         return "\n".join([start, *(self._mix("%cdbg_r2", Reg(name)) for name in self.facts.state)])
 
     def _keep_answering(self) -> str:
-        lines = f"setp.le.u32 %cdbg_p0, %cdbg_r14, %cdbg_r1; selp.u32 {self.counter}, {_DUE}, 0, %cdbg_p0;"
+        lines = f"setp.le.u32 %cdbg_p0, %cdbg_r14, %cdbg_r1; selp.u32 {self.counter}, {_ANSWERING}, 0, %cdbg_p0;"
         if not self.polls:
             return lines
         widen = "mov.b64" if self.width == 64 else "cvt.u64.u32"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from cudadbg._analysis.dataflow import Code
+from cudadbg._analysis.memory import SHARED_OFFSET, SHARED_TAG
 from cudadbg._analysis.syncs import FULL_MASK
 from cudadbg._probe import table
 from cudadbg._probe.plan import Site, takes_lock
@@ -110,8 +111,8 @@ def mark_lock(edits: Edits, site: Site) -> None:
         {linear("%cdbg_r6", "%ctaid", "%nctaid")}
         mov.u64 %cdbg_d3, %gridid; cvt.u32.u64 %cdbg_r7, %cdbg_d3;
         mov.b64 {{%cdbg_r4, %cdbg_r3}}, %cdbg_d1;
-        setp.eq.u32 %cdbg_p1, %cdbg_r3, {table.SHARED_TAG >> 32};
-        @%cdbg_p1 and.b32 %cdbg_r4, %cdbg_r4, {table.SHARED_OFFSET};
+        setp.eq.u32 %cdbg_p1, %cdbg_r3, {SHARED_TAG >> 32};
+        @%cdbg_p1 and.b32 %cdbg_r4, %cdbg_r4, {SHARED_OFFSET};
         @%cdbg_p1 add.u32 %cdbg_r3, %cdbg_r3, %cdbg_r6;
         mad.lo.u32 %cdbg_r4, %cdbg_r3, {table.MIX}, %cdbg_r4;
         mul.lo.u32 %cdbg_r3, %cdbg_r4, {table.MIX}; shr.u32 %cdbg_r3, %cdbg_r3, {32 - table.LOCK_BITS};
@@ -124,8 +125,8 @@ def mark_lock(edits: Edits, site: Site) -> None:
 def lock_key(address: int, block: int) -> tuple[int, int]:
     """The key that `mark_lock` gives a lock, and the index of its record."""
     high, low = divmod(address, 2**32)
-    if address & table.SHARED_TAG:
-        high, low = high + block, low & table.SHARED_OFFSET
+    if address & SHARED_TAG:
+        high, low = high + block, low & SHARED_OFFSET
     key = (high * table.MIX + low) % 2**32
     return key, key * table.MIX % 2**32 >> 32 - table.LOCK_BITS
 

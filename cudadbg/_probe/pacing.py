@@ -20,6 +20,7 @@ _CONTENDED_READ = 512
 _SLEEP = 8192
 _TYPICAL_PASSES = 16
 _OUTERMOST_RANK = 0xFFF
+SLEEPING_PASSES = 8  # the most between two checkpoints of a loop that sleeps
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,9 @@ class Pacing:
 
 
 def _interval(facts: LoopFacts, cost: float, inner_rank: int) -> int:
+    if any(each.op == "nanosleep" for each in facts.code.body(facts.loop)) and not inner_rank:
+        return SLEEPING_PASSES if facts.provable else 1
     passes = int(_BETWEEN_CHECKPOINTS // cost)
     if inner_rank:
-        return min(max(passes, 8), 64)
+        return min(max(passes, SLEEPING_PASSES), 64)
     return min(max(passes, 16), 32 if facts.waits else 1024)

@@ -24,8 +24,6 @@ FIRST_SITE = 2
 MAX_SITE = 0xFFFF
 
 MIX = 0x9E3779B1  # the multiplier of every hash
-SHARED_TAG = 1 << 62  # marks an address as an offset in shared memory
-SHARED_OFFSET = 0xFFFFFF  # the bits above it name a block of the cluster
 
 # The watchdog writes the first three words. A thread sets `moved` when it finds another warp's name in its slot.
 CONTROL = np.dtype([("epoch", "u4"), ("patience", "u4"), ("autopsy", "u4"), ("moved", "u4")])

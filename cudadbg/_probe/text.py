@@ -6,7 +6,7 @@ Probes use only registers named `%cdbg_...`: `r`, `d` and `p` are 32-bit, 64-bit
 from __future__ import annotations
 
 from cudadbg._analysis.dataflow import Code
-from cudadbg._analysis.memory import Access
+from cudadbg._analysis.memory import SHARED_TAG, Access
 from cudadbg._probe import table
 from cudadbg._ptx.model import TYPE_BYTES, Imm, Operand, PtxError, Reg, Special, Sym
 
@@ -57,13 +57,13 @@ def tagged_address(access: Access, target: str) -> str:
     if isinstance(address.base, Sym) and access.space is None:
         return f"mov.b64 {target}, 0;"
     lines = copy(access.code, target, 64, address.base or Imm(0))
-    offset = address.offset + (table.SHARED_TAG if access.space == "shared" else 0)
+    offset = address.offset + (SHARED_TAG if access.space == "shared" else 0)
     lines += f" add.s64 {target}, {target}, {offset};" if offset else ""
     if access.space is None:
         lines += f"""
             isspacep.shared %cdbg_p3, {target};
             @%cdbg_p3 cvta.to.shared.u64 {target}, {target};
-            @%cdbg_p3 or.b64 {target}, {target}, {table.SHARED_TAG};"""
+            @%cdbg_p3 or.b64 {target}, {target}, {SHARED_TAG};"""
     return lines
 
 

@@ -1,0 +1,151 @@
+"""A launch's arguments, and the variables and buffers that its addresses fall in."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cudadbg._analysis.evaluate import Dim3, Setting
+from cudadbg._analysis.memory import SHARED_OFFSET, SHARED_TAG, UNKNOWN, Access, Root
+from cudadbg._artifacts import Parameter
+from cudadbg._build.names import variable_name
+from cudadbg._device.base import Allocation, Launch
+from cudadbg._diagnose.kernels import Kernel
+from cudadbg._diagnose.snapshot import ReadTable, Residents, read_array, unpack_shape
+from cudadbg._probe import table
+from cudadbg._probe.entry import parameter_offsets, parameter_words
+from cudadbg._ptx.model import Variable
+
+# What an access can touch: a variable's name, or the address of a buffer. None stands for anything.
+Region = str | int | None
+
+
+class Memory:
+    def __init__(self, allocations: Sequence[Allocation], read: Callable[[int, int], bytes | None]) -> None:
+        self.allocations = sorted(allocations, key=lambda each: each.address)
+        self.symbols = {each.symbol: each for each in allocations if each.symbol}
+        self.read = read
+
+    def holding(self, address: int) -> Allocation | None:
+        index = bisect_right(self.allocations, address, key=lambda each: each.address)
+        found = self.allocations[index - 1] if index else None
+        return found if found and address < found.address + found.size else None
+
+    def region(self, address: int) -> Region:
+        found = self.holding(address)
+        return found and (found.symbol or found.address)
+
+
+@dataclass
+class Arguments:
+    kernel: Kernel
+    memory: Memory
+    launch: Launch
+    values: dict[str, bytes]  # by the parameter's name in the PTX
+    shared_offsets: dict[str, int]
+
+    @classmethod
+    def of(cls, kernel: Kernel, memory: Memory, launch: Launch, shared_offsets: Sequence[int] = ()) -> Arguments:
+        function, data = kernel.entry.code.function, launch.parameters or b""
+        offsets = parameter_offsets(function)
+        values = {each.name: data[offsets[each.name] :][: each.size] for each in function.params}
+        variables = [each.name for each in kernel.plan.shared_variables(kernel.info.symbol)]
+        masked = (each & SHARED_OFFSET for each in shared_offsets)
+        return cls(kernel, memory, launch, values, dict(zip(variables, masked, strict=False)))
+
+    @classmethod
+    def read(cls, kernel: Kernel, memory: Memory, residents: Residents, read: ReadTable) -> Arguments:
+        """From the record that the launch's first block wrote."""
+        record = read_array(read, table.LAUNCHES_AT, table.LAUNCH, residents.launch % table.LAUNCH_SLOTS, 1)[0]
+        symbol, grid, block = kernel.info.symbol, residents.grid, residents.block
+        if (record["launch"], record["kernel"]) != (residents.launch, residents.kernel):
+            return cls.of(kernel, memory, Launch(symbol, grid, block))
+        end = max((offset + size for _, _, offset, size in parameter_words(kernel.entry.code.function)), default=0)
+        cluster: Dim3 = unpack_shape(int(record["cluster"]))
+        data = record["parameters"].tobytes()[:end]
+        launch = Launch(symbol, grid, block, cluster if max(cluster) > 1 else None, int(record["dynamic_shared"]), False, data)
+        return cls.of(kernel, memory, launch, record["shared_offsets"].tolist())
+
+    def setting(self) -> Setting:
+        addresses = {name: each.address for name, each in self.memory.symbols.items()} | self.shared_offsets
+        return Setting(self.launch.grid, self.launch.block, self.launch.cluster or (1, 1, 1), self.values, addresses)
+
+    def pointers(self) -> list[tuple[Parameter, int]]:
+        """The parameters that point into a buffer, with their values."""
+        described = self.kernel.info.parameters or [Parameter(f"arg{n}", "", 8) for n in range(len(self.values))]
+        pairs = zip(described, self.values.values(), strict=False)
+        values = [(parameter, int.from_bytes(data, "little")) for parameter, data in pairs if len(data) == 8]
+        return [(parameter, value) for parameter, value in values if self.memory.holding(value)]
+
+    def regions(self, access: Access) -> set[Region]:
+        roots = self.kernel.plan.program.roots(self.kernel.info.symbol, access.code, access.address.base)
+        found = {root: self._region(root) for root in roots}
+        # A 64-bit argument that points nowhere is an index or a stride.
+        placed = {region for root, region in found.items() if region is not None or root == UNKNOWN}
+        return placed or {None}
+
+    def is_private(self, access: Access) -> bool:
+        """Whether it is in shared or local memory, where neither the host nor another launch can write."""
+        if access.space or access.is_mbarrier:
+            return access.space in ("shared", "local") or access.is_mbarrier
+        return all(self._space(region) in ("shared", "local") for region in self.regions(access))
+
+    def region_at(self, address: int) -> Region:
+        if not address & SHARED_TAG:
+            return self.memory.region(address)
+        offset = address & SHARED_OFFSET
+        variables = self.kernel.plan.shared_variables(self.kernel.info.symbol)
+        starts = [(each, self.shared_offsets.get(each.name, 2**32)) for each in variables]
+        inside = (each.name for each, start in starts if start <= offset < start + (each.size or 2**24))
+        return min(inside, key=lambda name: offset - self.shared_offsets[name], default=None)
+
+    def name_at(self, address: int, access: Access) -> str:
+        """`flags[20]`, `*arrived` or `token`."""
+        size, region = access.size or 4, self.region_at(address)
+        if isinstance(region, str):
+            shared = address & SHARED_TAG
+            start = self.shared_offsets[region] | SHARED_TAG if shared else self.memory.symbols[region].address
+            element = self.kernel.module.variable_elements.get(region)
+            if address == start and self._size(region) <= size:
+                return variable_name(region)
+            return _indexed(variable_name(region), address - start, "uint64" if access.is_mbarrier else element)
+        if address & SHARED_TAG:
+            return f"the shared word at offset {address & SHARED_OFFSET}"
+        buffer = self.memory.holding(address)
+        below = [(each, start) for each, start in self.pointers() if start <= address and self.memory.region(start) == region]
+        if not buffer or not below:
+            return f"the word at {address:#x}"
+        parameter, start = max(below, key=lambda pair: pair[1])
+        if address == start and parameter.element and buffer.address + buffer.size <= start + size:
+            return f"*{parameter.name}"
+        return _indexed(parameter.name if parameter.element else f"*{parameter.name}", address - start, parameter.element)
+
+    def _region(self, root: Root) -> Region:
+        if root.offset is None:
+            return root.name or None
+        data = self.values.get(root.name, b"")[root.offset : root.offset + 8]
+        return self.memory.region(int.from_bytes(data, "little")) if len(data) == 8 else None
+
+    def _space(self, region: Region) -> str | None:
+        return next((each.space for each in self._declared(region)), None)
+
+    def _size(self, name: str) -> int:
+        return next((each.size for each in self._declared(name)), 0) or 2**32
+
+    def _declared(self, region: Region) -> list[Variable]:
+        plan = self.kernel.plan
+        scopes = [plan.module, *(code.function for code in plan.program.reached_from(self.kernel.info.symbol))]
+        return [scope.variables[region] for scope in scopes if isinstance(region, str) and region in scope.variables]
+
+
+def overlap(first: set[Region], second: set[Region]) -> bool:
+    return None in first or None in second or not first.isdisjoint(second)
+
+
+def _indexed(name: str, offset: int, element: str | None) -> str:
+    if element and offset % np.dtype(element).itemsize == 0:
+        return f"{name}[{offset // np.dtype(element).itemsize}]"
+    return f"the word at byte {offset} of {name}" if offset else f"the first word of {name}"

@@ -1,0 +1,143 @@
+"""Ties the numbers in the table to kernels, probe sites and source lines."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+
+from cudadbg._analysis.loops import LoopFacts
+from cudadbg._analysis.points import Point, entry_of
+from cudadbg._artifacts import KernelInfo, ProbedModule
+from cudadbg._build.names import function_name
+from cudadbg._probe import table
+from cudadbg._probe.plan import Plan, Site
+from cudadbg._ptx.model import Instruction, Location
+from cudadbg._report.model import Frame
+
+
+@lru_cache(maxsize=8)
+def _plan(ptx: str, first_site: int, thorough: bool) -> Plan:
+    return Plan(ptx, first_site, thorough)
+
+
+class Catalogue:
+    def __init__(self, modules: Callable[[], Sequence[ProbedModule]]) -> None:
+        self.modules = modules
+        self._kernels: dict[tuple[int, str], Kernel] = {}
+
+    def by_key(self, key: int) -> Kernel | None:
+        return self._find(lambda module: (each for each in module.kernels.values() if each.key == key))
+
+    def by_symbol(self, symbol: str) -> Kernel | None:
+        return self._find(lambda module: filter(None, [module.kernels.get(symbol)]))
+
+    def name_of(self, symbol: str) -> str:
+        kernel = self.by_symbol(symbol)
+        return kernel.name if kernel else function_name(symbol)
+
+    def frame(self, path: str, line: int, function: str | None = None) -> Frame:
+        source = next((module.sources[path] for module in self.modules() if path in module.sources), None)
+        return Frame(source.name if source else posixpath.basename(path), line, function, user=source is not None)
+
+    def _find(self, matches: Callable[[ProbedModule], Iterable[KernelInfo]]) -> Kernel | None:
+        for index, module in reversed(list(enumerate(self.modules()))):
+            for info in matches(module):
+                return self._kernels.setdefault((index, info.symbol), Kernel(self, module, info))
+        return None
+
+
+class Kernel:
+    def __init__(self, catalogue: Catalogue, module: ProbedModule, info: KernelInfo) -> None:
+        self.catalogue = catalogue
+        self.module = module
+        self.info = info
+        self.name = info.name or function_name(info.symbol)
+
+    @property
+    def is_understood(self) -> bool:
+        return self.info.probed or self.info.finite
+
+    @cached_property
+    def plan(self) -> Plan:
+        return _plan(self.module.plain_ptx, self.module.first_site, self.module.thorough)
+
+    @cached_property
+    def entry(self) -> Point:
+        return entry_of(self.plan.program.codes[self.info.symbol])
+
+    def site(self, number: int) -> Site | None:
+        """None for ENTERED, and for a site in a module that this one is linked with."""
+        return self.plan.sites.get(number)
+
+    def depth(self, number: int) -> int:
+        """How many entries of a thread's calls belong to its way to this site."""
+        site = self.site(number)
+        return min(self.plan.program.depth[site.code.name], table.CALL_DEPTH) if site else 0
+
+    def point(self, site: Site, calls: int) -> Point:
+        """`calls` is a thread's entry of that array, as one number. Calls that it does not account for are left out."""
+        program = self.plan.program
+        code, caller = self.entry.code, None
+        while code is not site.code and program.depth[code.name] < table.CALL_DEPTH:
+            call = self.site(calls >> 16 * program.depth[code.name] & 0xFFFF)
+            if not call or call.kind != "call" or call.code is not code:
+                break
+            caller = Point(code, call.instruction, caller)
+            callee = program.callee(call.instruction)
+            if not callee or program.depth[callee.name] <= program.depth[code.name]:
+                break
+            code = callee
+        return Point(site.code, site.instruction, caller)
+
+    def frames(self, point: Point, loop: LoopFacts | None = None) -> list[Frame]:
+        """Innermost first. In a loop, they begin with the function that the loop is written in."""
+        found = []
+        for each in point.outwards():
+            places = _inlining(self._located(each))
+            if loop and each is point:
+                places = places[-_loop_depth(loop, places) :]
+            for place in places:
+                path = self.plan.module.files.get(place.file, "")
+                found.append(self.catalogue.frame(path, place.line, function_name(place.function or each.code.name)))
+        return found
+
+    def user_frame(self, point: Point, loop: LoopFacts | None = None) -> Frame | None:
+        return user_frame(self.frames(point, loop))
+
+    def _located(self, point: Point) -> Location | None:
+        """The instruction's own line, or failing that the nearest one's."""
+        code, index = point.code.instructions, point.instruction.index
+        nearby = (*code[index : index + 64], *code[max(index - 64, 0) : index][::-1])
+        return next((each.loc for each in nearby if has_line(each)), None)
+
+
+def has_line(instruction: Instruction) -> bool:
+    return instruction.op != "nop" and bool(instruction.loc and all(each.line for each in _inlining(instruction.loc)))
+
+
+def user_frame(frames: Sequence[Frame]) -> Frame | None:
+    return next((each for each in frames if each.user), None)
+
+
+def _inlining(location: Location | None) -> list[Location]:
+    def outwards(place: Location | None) -> Iterator[Location]:
+        while place:
+            yield place
+            place = place.inlined_at
+
+    return list(outwards(location))
+
+
+def _loop_depth(facts: LoopFacts, places: list[Location]) -> int:
+    """How many of these inlined calls, from the outermost, the loop's branches are all inside."""
+    code = facts.code
+    branches = [code.graph.last(block) for block in code.exiting_blocks(facts.loop) or code.latches(facts.loop)]
+    depths = []
+    for branch in filter(has_line, branches):
+        theirs = _inlining(branch.loc)
+        shared = 0
+        while shared < min(len(places), len(theirs)) - 1 and places[-1 - shared] == theirs[-1 - shared]:
+            shared += 1
+        depths.append(shared + 1)
+    return min(depths, default=len(places))
