@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
+import ctypes
 import hashlib
-import os
-import tempfile
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 
 import llvmlite
 import llvmlite.binding as llvm
 
-from cudadbg._build.cache import cache_root
-from cudadbg._device.cpu.executor.native import compiler, mbarriers, sampling, scheduler
+from cudadbg._build import cache as disk
+from cudadbg._device.cpu.executor.native import compiler, mbarriers, scheduler
 
-_NATIVE_MODULES = (mbarriers, sampling, scheduler)  # importing them registers their functions, and all that they use
+_NATIVE_MODULES = (mbarriers, scheduler)  # importing them registers their functions, and all that they use
 
 
 class Jit:
@@ -29,26 +26,35 @@ class Jit:
         self._target = self._new_target()
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), self._new_target())
         self._loaded: set[str] = set()
-        self._folder = cache_root() / "cpu-code"
-        sources = sorted(Path(compiler.__file__).parent.glob("*.py"))
-        self.load("".join(path.read_text() for path in sources), compiler.translate, optimise=True)
+        self.load_routine("native", compiler.translate)
 
     def _new_target(self) -> llvm.TargetMachine:
         target = llvm.Target.from_triple(llvm.get_process_triple())
         return target.create_target_machine(*self._cpu, opt=2, jit=True)
 
-    def load(self, key: str, source: Callable[[], str], *, optimise: bool = False) -> None:
-        """Makes the module's functions available. `key` must determine the source."""
-        digest = hashlib.sha256(repr((llvmlite.__version__, self._cpu, key)).encode()).hexdigest()[:40]
-        if digest in self._loaded:
+    def load(self, source: str) -> None:
+        """Makes the module's functions available."""
+        self._load(hashlib.sha256(source.encode()).hexdigest(), lambda: self._compile(source, optimise=False))
+
+    def load_routine(self, name: str, source: Callable[[], str]) -> None:
+        """For code that is the same for every kernel, and so worth optimising."""
+        self._load(name, lambda: self._compile(source(), optimise=True))
+
+    def _load(self, name: str, build: Callable[[], bytes]) -> None:
+        if name in self._loaded:
             return
-        path = self._folder / digest
-        code = _read_checked(path)
+        key = disk.make_key("cpu code", llvmlite.__version__, self._cpu, name)
+        code = disk.load(key, bytes)
         if code is None:
-            code = self._compile(source(), optimise)
-            _write_checked(path, code)
+            code = build()
+            disk.store(key, code)
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        self._loaded.add(digest)
+        self._loaded.add(name)
+
+    def function(self, native: Callable[..., object]) -> Callable[..., int]:
+        """A native function that takes and returns integers, for Python to call."""
+        signature = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * native.__code__.co_argcount)
+        return signature(self.address(compiler.PREFIX + native.__name__))
 
     def address(self, name: str) -> int:
         self._engine.finalize_object()
@@ -73,23 +79,6 @@ def _new_context() -> llvm.ContextRef:
         # There, `create_context` reads `ptr` only if the environment says so, which would change Numba too.
         return llvm.ContextRef(llvm.ffi.lib.LLVMPY_ContextCreate(True))
     return llvm.create_context()
-
-
-def _read_checked(path: Path) -> bytes | None:
-    """LLVM aborts the process on a damaged object file."""
-    try:
-        data = path.read_bytes()
-    except OSError:
-        return None
-    return data[32:] if hashlib.sha256(data[32:]).digest() == data[:32] else None
-
-
-def _write_checked(path: Path, code: bytes) -> None:
-    with contextlib.suppress(OSError):  # the cache only saves time
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-            file.write(hashlib.sha256(code).digest() + code)
-        os.replace(file.name, path)
 
 
 @cache

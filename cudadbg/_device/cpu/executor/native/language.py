@@ -145,6 +145,7 @@ declare double @llvm.fma.f64(double, double, double)
 declare i64 @llvm.fptosi.sat.i64.f64(double)
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 declare void @llvm.memmove.p0.p0.i64(ptr, ptr, i64, i1)
+declare void @llvm.set.rounding(i32)
 declare double @exp2(double)
 declare double @log2(double)
 declare double @sin(double)
@@ -155,7 +156,9 @@ declare double @tanh(double)
 
 def lanes(mask: int) -> Iterator[int]:
     """The positions of the bits that are set, lowest first."""
-    return (lane for lane in range(64) if mask >> lane & 1)
+    while mask:
+        yield (mask & -mask).bit_length() - 1
+        mask &= mask - 1
 
 
 @_primitive
@@ -175,6 +178,18 @@ def below(a: int, b: int) -> int:
     """%unsigned = icmp ult i64 %a, %b
     %r = zext i1 %unsigned to i64"""
     raise NotImplementedError
+
+
+@_primitive
+def divide_unsigned(a: int, b: int) -> int:
+    """%r = udiv i64 %a, %b"""
+    raise NotImplementedError
+
+
+@_primitive
+def set_rounding(a: int) -> None:
+    """%direction = trunc i64 %a to i32
+    call void @llvm.set.rounding(i32 %direction)"""
 
 
 @_primitive

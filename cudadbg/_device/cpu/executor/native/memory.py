@@ -170,6 +170,13 @@ def locate_lanes(warp: Warp, mask: int, site: int, access: int) -> None:
 
 
 @native
+def locate_one(warp: Warp, mask: int, site: int, address: int, access: int) -> int:
+    """For an address that all lanes share. What it returns can always be read and written."""
+    found = locate(warp, lowest_bit(mask), site, address, access) if mask & warp.enabled else 0
+    return found if found else warp.machine.nowhere.address
+
+
+@native
 def copy_local(warp: Warp, mask: int, site: int, to: int, source: int, size: int) -> None:
     """Passes an argument or a result. Both offsets are multiples of LOCAL_CELL."""
     if max(to, source) + size > warp.grid.local_bytes:
@@ -250,7 +257,7 @@ def atomic(warp: Warp, mask: int, site: int, mode: int) -> None:
     """`mode` is `Number << 24 | Update << 16 | access`. Takes address, operand and replacement; gives the old value."""
     machine, access, update, number = warp.machine, mode & 0xFFFF, mode >> 16 & 0xFF, mode >> 24
     size, address, at, is_shared = access >> 8, 0, 0, 0
-    for lane in lanes(mask):
+    for lane in lanes(mask & warp.enabled):
         if not at or machine.a[lane] != address:
             address = machine.a[lane]
             is_shared = access & SPACE_BITS == Space.SHARED or address >> 32 == SHARED_WINDOW >> 32
@@ -277,12 +284,12 @@ def atomic(warp: Warp, mask: int, site: int, mode: int) -> None:
 def atomic_pair(warp: Warp, mask: int, site: int, mode: int) -> None:
     """A 128-bit exchange or compare-and-swap. Takes address, replacement and operand; gives the old value."""
     machine = warp.machine
-    for lane in lanes(mask):
+    for lane in lanes(mask & warp.enabled):
         pair = Longs(locate(warp, lane, site, machine.a[lane], mode & 0xFFFF))
         if not pair:
             return
         low, high = pair[0], pair[1]
-        if mode >> 16 == Update.EXCH or (low == machine.d[lane] and high == machine.e[lane]):
+        if mode >> 16 & 0xFF == Update.EXCH or (low == machine.d[lane] and high == machine.e[lane]):
             pair[0], pair[1] = machine.b[lane], machine.c[lane]
         machine.a[lane], machine.b[lane] = low, high
 
@@ -291,7 +298,7 @@ def atomic_pair(warp: Warp, mask: int, site: int, mode: int) -> None:
 def copy_async(warp: Warp, mask: int, site: int, size: int) -> None:
     """Takes destination, source, and how many bytes to read. The copy is complete at once."""
     machine = warp.machine
-    for lane in lanes(mask):
+    for lane in lanes(mask & warp.enabled):
         to, present = locate(warp, lane, site, machine.a[lane], size << 8 | WRITE | Space.SHARED), machine.c[lane]
         if not to:
             return
@@ -308,7 +315,7 @@ def copy_async(warp: Warp, mask: int, site: int, size: int) -> None:
 def copy_bulk(warp: Warp, mask: int, site: int, mode: int) -> None:
     """Takes destination, source and size. `mode` is `Number << 24 | Update << 16 | item bytes << 8 | spaces`."""
     machine, item = warp.machine, mode >> 8 & 0xFF
-    for lane in lanes(mask):
+    for lane in lanes(mask & warp.enabled):
         size = machine.c[lane]
         if size & 15:
             fail_access(warp, lane, site, Trouble.MISALIGNED, machine.b[lane], size << 8 | mode & SPACE_BITS)

@@ -8,6 +8,7 @@ from cudadbg._device.cpu.executor.native.language import (
     Halves,
     as_double,
     cosine,
+    divide_unsigned,
     double_bits,
     floor,
     fused,
@@ -17,6 +18,7 @@ from cudadbg._device.cpu.executor.native.language import (
     native,
     nearest_even,
     power_of_two,
+    set_rounding,
     sine,
     truncate,
 )
@@ -124,6 +126,22 @@ def curve_lanes(warp: Warp, mask: int, site: int, curve: int) -> None:
         else:
             y = cosine(x) if curve == Curve.COS else hyperbolic_tangent(x)
         values[lane] = double_bits(y)
+
+
+@native
+def round_toward(direction: int) -> None:
+    set_rounding(direction)
+
+
+@native
+def divide_lanes(warp: Warp, mask: int, site: int, signed: int) -> None:
+    machine = warp.machine
+    for lane in lanes(mask):
+        a, b = machine.a[lane], machine.b[lane]
+        if b and signed:
+            machine.a[lane] = -a if b == -1 else a // b
+        elif b:
+            machine.a[lane] = divide_unsigned(a, b)
 
 
 @native

@@ -27,6 +27,8 @@ ROW_PREDICATES = 16
 # Local memory is interleaved among the lanes in cells this large, so that an unused stack takes no pages.
 LOCAL_CELL = 16
 
+TICKS_A_NS = 2
+STAGING_ROW = 32 * 8
 HINTS = 4096
 NOT_COMPILED = 1
 
@@ -96,7 +98,6 @@ class Trouble(IntEnum):
     STACK_OVERFLOW = 5
     BAD_TARGET = 6
     ABSENT_BLOCK = 7
-    BAD_BARRIER = 8
     BAD_TEXTURE = 9
     BAD_MBARRIER = 10
     SURFACE_RANGE = 11
@@ -109,6 +110,13 @@ class Service(IntEnum):
     MALLOC = 2
     FREE = 3
     ASSERT = 4
+
+
+class AddressMode(IntEnum):
+    WRAP = 0
+    CLAMP = 1
+    MIRROR = 2
+    BORDER = 3
 
 
 class Region(Record):
@@ -256,6 +264,7 @@ class Grid(Record):
     entries: Longs  # the first segment of each function, by its number; -1 if this kernel cannot call it
     entry_count: int
     parameters: Annotated[Region, 1]
+    parameter_bytes: int  # where they are in this process
     size: Annotated[Longs, 3]
     block_size: Annotated[Longs, 3]
     cluster_size: Annotated[Longs, 3]
@@ -333,6 +342,8 @@ class Machine(Record):
     c: Annotated[Longs, 32]
     d: Annotated[Longs, 32]
     e: Annotated[Longs, 32]
+    staging: Annotated[Longs, 8 * 32]  # the items that a vector load or store moves
+    nowhere: Annotated[Longs, 16]  # takes the accesses that must have no effect
     matrix: Annotated[Doubles, 32 * 128]
     hints: Annotated[Longs, HINTS]  # the Region that each instruction used last
 

@@ -1,0 +1,108 @@
+"""The library functions of device code: `printf`, `malloc`, `free` and `assert`."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from collections.abc import Callable
+from pathlib import PurePath
+
+from cudadbg._device.base import Allocation, FaultKind
+from cudadbg._device.cpu.executor.address_space import AddressSpace
+from cudadbg._device.cpu.executor.faults import thread_of
+from cudadbg._device.cpu.executor.formatting import format_text
+from cudadbg._device.cpu.executor.jit import jit
+from cudadbg._device.cpu.executor.layout.frames import round_up
+from cudadbg._device.cpu.executor.native.language import lanes
+from cudadbg._device.cpu.executor.native.memory import fail, locate
+from cudadbg._device.cpu.executor.native.records import Machine, Service, Space, Trouble, Warp
+
+_HEAP_ALIGNMENT = 16
+_STRING_STEP = 256
+
+
+class _Faulted(Exception):
+    """The native code has the details."""
+
+
+class Services:
+    def __init__(self, machine: Machine, memory: AddressSpace, on_print: Callable[[bytes], None]) -> None:
+        self._machine, self._memory, self._on_print = machine, memory, on_print
+        self._locate, self._fail = jit().function(locate), jit().function(fail)
+        self.heap_limit = 8 << 20
+        self._heap: dict[int, ctypes.Array[ctypes.c_char]] = {}
+        self._heap_used = 0
+        self.raised: tuple[FaultKind, str] | None = None
+        self._warp, self._lane, self._site = Warp(0), 0, 0
+        self._handlers = {
+            Service.PRINTF: self._print,
+            Service.MALLOC: self._allocate,
+            Service.FREE: self._free,
+            Service.ASSERT: self._fail_assertion,
+        }
+
+    def serve(self, service: Service, warp: Warp, mask: int, site: int) -> None:
+        self._warp, self._site, results = warp, site, self._machine.a
+        try:
+            for self._lane in lanes(mask & warp.enabled):
+                results[self._lane] = self._handlers[service](results[self._lane])
+        except _Faulted:
+            return
+
+    def _print(self, template: int) -> int:
+        if not template:
+            return -1
+        arguments = self._machine.b[self._lane]
+        text, count = format_text(self._string(template), lambda at, size: self._read(arguments + at, size), self._string)
+        self._on_print(text)
+        return count
+
+    def _allocate(self, size: int) -> int:
+        room = round_up(max(size, 1), _HEAP_ALIGNMENT)
+        if size < 0 or self._heap_used + room > self.heap_limit:
+            return 0
+        address = self._memory.reserve(room, _HEAP_ALIGNMENT)
+        self._heap[address] = ctypes.create_string_buffer(room)
+        self._heap_used += room
+        self._memory.add(Allocation(address, size, "device"), ctypes.addressof(self._heap[address]), listed=False)
+        return address
+
+    def _free(self, address: int) -> int:
+        if address in self._heap:
+            self._memory.remove(address)
+            self._heap_used -= len(self._heap.pop(address))
+        elif address:
+            self._raise("illegal-address", f"free() of {address:#x}, which malloc() did not return or is already freed")
+        return 0
+
+    def _fail_assertion(self, condition: int) -> int:
+        machine, lane = self._machine, self._lane
+        text, path, function = (os.fsdecode(self._string(at)) for at in (condition, machine.b[lane], machine.d[lane]))
+        block, thread = (",".join(map(str, each)) for each in thread_of(self._warp, lane))
+        place = f"{PurePath(path).name}:{machine.c[lane]}: {function}"
+        self._raise("assert", f"{place}: block: [{block}], thread: [{thread}] Assertion `{text}` failed.")
+        return 0
+
+    def _raise(self, kind: FaultKind, message: str) -> None:
+        self.raised = kind, message
+        self._fail(self._warp.address, 1 << self._lane, self._site, Trouble.RAISED)
+        raise _Faulted
+
+    def _read(self, address: int, size: int) -> bytes:
+        at = self._locate(self._warp.address, self._lane, self._site, address, size << 8 | Space.GENERIC)
+        if not at:
+            raise _Faulted
+        return ctypes.string_at(at, size)
+
+    def _string(self, address: int) -> bytes:
+        text = bytearray()
+        while True:
+            at = address + len(text)
+            if entry := self._memory.entry(at):
+                offset = at - entry.allocation.address
+                more = ctypes.string_at(entry.backing + offset, min(entry.allocation.size - offset, _STRING_STEP))
+            else:
+                more = self._read(at, 1)
+            text += more
+            if 0 in more:
+                return bytes(text.partition(b"\0")[0])

@@ -1,0 +1,17 @@
+"""Translates PTX to LLVM IR: one function for each segment, which runs it for the lanes of a warp at once."""
+
+from cudadbg._device.cpu.executor.translate import (
+    asynchronous,
+    bits,
+    collectives,
+    comparisons,
+    control,
+    conversions,
+    floats,
+    integers,
+    memory,
+    specials,
+)
+
+# Importing a family registers its instructions.
+FAMILIES = (asynchronous, bits, collectives, comparisons, control, conversions, floats, integers, memory, specials)

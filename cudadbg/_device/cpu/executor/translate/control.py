@@ -1,0 +1,93 @@
+"""Calls, jump tables, sleeping and traps."""
+
+from __future__ import annotations
+
+from cudadbg._device.cpu.executor.layout.frames import argument_offsets
+from cudadbg._device.cpu.executor.native.memory import copy_local, fail, serve
+from cudadbg._device.cpu.executor.native.records import Ending, Machine, Service, Space, Trouble
+from cudadbg._device.cpu.executor.native.warps import find_entries
+from cudadbg._device.cpu.executor.translate.emitter import Emitter, Unsupported, resumes, translates
+from cudadbg._device.cpu.executor.translate.ir import Value
+from cudadbg._device.cpu.executor.translate.memory import load, store
+from cudadbg._ptx import effects
+from cudadbg._ptx.model import Group, Operand, Sym, Variable
+
+_SERVICES = {"vprintf": Service.PRINTF, "malloc": Service.MALLOC, "free": Service.FREE, "__assertfail": Service.ASSERT}
+
+
+def _call_parts(e: Emitter) -> tuple[list[Variable], Operand, list[Variable]]:
+    """Its results, its target and its arguments."""
+    at = int(isinstance(e.operands[0], Group))
+    arguments = [each for each in e.operands[at + 1 : at + 2] if isinstance(each, Group)]
+    return _variables(e, e.items(0) if at else ()), e.operands[at], _variables(e, arguments[0].items if arguments else ())
+
+
+def _variables(e: Emitter, operands: tuple[Operand, ...]) -> list[Variable]:
+    if not all(isinstance(each, Sym) for each in operands):
+        raise Unsupported("a call that passes registers")
+    return [e.frame.function.variables[each.name] for each in operands if isinstance(each, Sym)]
+
+
+def _own(e: Emitter, variable: Variable) -> Value:
+    return e.local + e.frame.locals[variable.name]
+
+
+@translates("call", "uni")
+def call(e: Emitter) -> None:
+    name = effects.callee(e.instruction)
+    results, target, arguments = _call_parts(e)
+    if e.instruction is not e.piece.last:
+        _call_service(e, name or "", results, arguments)
+        return
+    assert e.piece.ending == Ending.CALL
+    for variable, offset in list(argument_offsets([*results, *arguments]))[len(results) :]:
+        e.call(copy_local, e.local + (e.frame.local_bytes + offset), _own(e, variable), variable.size)
+    e.store_lanes(e.registers + e.frame.register_bytes, e.constant(e.program.number(e.frame, e.piece.next)))
+    e.mode = e.site
+    e.cost += 40
+    if name:
+        entry = e.program.first_segment[e.program.library.functions[name]]
+        e.place(Machine, "a").store(e.constant(entry, "i64").spread())
+    else:
+        e.by_lane(find_entries, 0, e.get(target, "b64"))
+
+
+@resumes("call")
+def returned(e: Emitter) -> None:
+    for variable, offset in argument_offsets(_call_parts(e)[0]):
+        e.call(copy_local, _own(e, variable), e.local + (e.frame.local_bytes + offset), variable.size)
+
+
+def _call_service(e: Emitter, name: str, results: list[Variable], arguments: list[Variable]) -> None:
+    if name not in _SERVICES:
+        raise Unsupported(f"a call to {name}")
+    values = [load(e, Space.LOCAL, _own(e, variable), variable.size)[0] for variable in arguments]
+    result = e.by_lane(serve, _SERVICES[name], *values)
+    e.cost += 10_000
+    for variable in results:
+        store(e, Space.LOCAL, _own(e, variable), [result.resize(8 * variable.size)])
+
+
+@translates("brx", "idx uni")
+def switch(e: Emitter) -> None:
+    index, target = e.get(0, "u32"), e.constant(0)
+    for position, case in enumerate(e.piece.cases):
+        target = index.test("eq", position).choose(e.program.number(e.frame, case), target)
+    e.guard = index.test("uge", len(e.piece.cases))
+    e.call(fail, Trouble.TRAP)
+    e.place(Machine, "a").store(target.resize(64).spread())
+
+
+@translates("nanosleep")
+def sleep(e: Emitter) -> None:
+    e.result = e.first_lane(e.get(0))
+
+
+@translates("trap brkpt")
+def trap(e: Emitter) -> None:
+    e.call(fail, Trouble.TRAP)
+
+
+@translates("pmevent setmaxnreg griddepcontrol", "mask inc dec sync aligned wait launch_dependents")
+def no_effect(e: Emitter) -> None:
+    """There is no profiler and no register file, and a launch never starts before the one that it depends on ends."""
