@@ -12,6 +12,7 @@ inline void* run_agent(void*);
 
 class Agent {
     std::timed_mutex calling;  // held while it is in the driver
+    std::mutex querying;       // held while it has handles of the program's streams
     int pauses = 0;
     Context* home = nullptr;
     CUstream stream = nullptr;
@@ -40,7 +41,7 @@ public:
     }
 
     // Returns once it has let go of any handle that it took from the ledger before now.
-    void settle() { std::lock_guard<std::timed_mutex> lock(calling); }
+    void settle() { Lock lock(querying); }
 
     // For the end of the process. Returns whether all the program's work has finished.
     bool stop(std::chrono::milliseconds patience) {
@@ -100,6 +101,7 @@ private:
             CUcontext context;
             u64 tail;
         };
+        Lock has_handles(querying);
         std::vector<Question> questions;
         bool unaskable = false;
         {
@@ -109,7 +111,7 @@ private:
                 if (all) publish(s->record().busy, 0);
                 const bool quiet = std::exchange(seen_tails[s->slot], s->tail) == s->tail;
                 if (!s->pending() || !(all || quiet)) continue;
-                if (s->handle && !s->per_thread && !captures)
+                if (s->handle && !s->per_thread && !captures && !s->launching)
                     questions.push_back({s, s->handle, s->context->handle, s->tail});
                 else
                     unaskable |= s != s->context->unknown;

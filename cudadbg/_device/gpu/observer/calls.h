@@ -5,7 +5,7 @@
 #include "graphs.h"
 
 // After our headers, which rely on the plain names that cuda.h gives to macros.
-#include <generated_cuda_meta.h>
+#include <cupti.h>
 
 enum class Role {
     QUEUE,            // queues `work` on `stream` and returns
@@ -47,6 +47,7 @@ struct Arguments {
     const u64* result;  // where the call stores an address or a handle
     const size_t* pitch;
     MemoryKind memory;
+    bool overlaps;  // the kernel may start before the one ahead of it has ended
     Work work;
 };
 
@@ -68,6 +69,8 @@ inline void read_attributes(const CUlaunchConfig& config, Arguments& a) {
     for (unsigned at = 0; config.attrs && at < config.numAttrs; ++at) {
         const CUlaunchAttribute& attribute = config.attrs[at];
         if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) a.work.shape.cooperative = attribute.value.cooperative != 0;
+        if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+            a.overlaps = attribute.value.programmaticStreamSerializationAllowed;
         if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
             memcpy(a.work.shape.cluster, &attribute.value.clusterDim, sizeof a.work.shape.cluster);
     }
@@ -116,7 +119,7 @@ inline constexpr Meaning MEANINGS[] = {
     CALL(cuLaunchKernel, QUEUE, read_shape(p, a); a.object = p.f; a.parameters = p.kernelParams; a.extra = p.extra),
     CALL(cuLaunchKernelEx, QUEUE, if (p.config) read_attributes(*p.config, a); a.object = p.f; a.parameters = p.kernelParams; a.extra = p.extra),
     CALL(cuLaunchCooperativeKernel, QUEUE, read_shape(p, a); a.object = p.f; a.parameters = p.kernelParams; a.work.shape.cooperative = 1),
-    ASYNC(cuGraphLaunch, a.work.kind = GRAPH; a.object = p.hGraphExec),
+    ASYNC(cuGraphLaunch, a.work.kind = GRAPH; a.object = *static_cast<void* const*>(raw)),
     ASYNC(cuLaunchHostFunc, a.work.kind = HOST_FUNCTION),
     ASYNC(cuStreamAddCallback, a.work.kind = HOST_FUNCTION),
 

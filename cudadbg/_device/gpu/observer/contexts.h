@@ -10,17 +10,19 @@ inline auto& contexts = immortal<std::unordered_map<CUcontext, Context*>>();
 inline Context* watched_context;          // the one whose table the watchdog reads
 inline std::atomic<u32> generation{1};    // grows when a cached handle may have come to mean something else
 
-// After a fault, keeps the process alive for the watchdog, which reads what it can and then ends it.
+// After a fault, keeps the context alive for the watchdog, which reads what it can and then ends it.
 inline void hold_if_faulted() {
     while (watched && peek(journal->header.fault)) pause();
 }
 
-inline void at_exit() {
+inline void at_exit(int status, void*) {
     if (static_cast<pid_t>(journal->header.owner) != getpid()) return;  // a forked child
     observing = true;
     // A process does not wait for its kernels. This short while is for one that is about to fault.
     if (!agent.stop(std::chrono::milliseconds(250))) announce(EXITED_EARLY);
     observing = false;
+    journal->header.exit_status = status & 0xFF;
+    announce(EXITING);
     hold_if_faulted();
 }
 
@@ -36,10 +38,12 @@ inline void publish_table(Context& context) {
     CUdevice device = 0;
     driver().get_device(&device);
     header.device = device;
+    int mode = CU_COMPUTEMODE_DEFAULT;
+    driver().device_attribute(&mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, device);
+    if (mode != CU_COMPUTEMODE_DEFAULT) announce(EXCLUSIVE_CARD);
     agent.move_in(&context);
-    ++header.table_serial;
     publish(header.table, context.table);
-    static const int once = atexit(at_exit);  // after the runtime's own handler is in place, so that this runs first
+    static const int once = on_exit(at_exit, nullptr);  // after the runtime's own handler, so that this runs first
     (void)once;
 }
 

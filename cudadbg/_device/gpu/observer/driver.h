@@ -25,6 +25,7 @@ struct Driver {
 #define FUNCTION(member, name, ...) Function<__VA_ARGS__> member{library, #name}
     FUNCTION(set_context, cuCtxSetCurrent, CUcontext);
     FUNCTION(get_device, cuCtxGetDevice, CUdevice*);
+    FUNCTION(device_attribute, cuDeviceGetAttribute, int*, CUdevice_attribute, CUdevice);
     FUNCTION(synchronize_context, cuCtxSynchronize);
     FUNCTION(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, CUstreamCaptureMode*);
     FUNCTION(allocate, cuMemAlloc_v2, CUdeviceptr*, size_t);

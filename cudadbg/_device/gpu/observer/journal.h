@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-// TABLE_BYTES and TABLE_SYMBOL come from the compiler's command line.
+// TABLE_BYTES, TABLE_SYMBOL and JOURNAL_BYTES come from the compiler's command line.
 
 using u8 = uint8_t;
 using u32 = uint32_t;
@@ -31,6 +31,8 @@ enum Event : u32 {
     LOST_TRACK = 32,
     EXITED_EARLY = 64,
     UNWATCHED_PROCESS = 128,
+    EXCLUSIVE_CARD = 256,
+    EXITING = 512,
 };
 
 struct Shape {
@@ -85,6 +87,12 @@ struct Failure {
     u32 code, unused;
 };
 
+struct Crash {
+    u64 address, stack;
+    u32 signal, frame_count;
+    u64 frames[32];  // offsets in the executable, innermost first
+};
+
 struct Header {
     // From the watchdog.
     u64 asked, address, size;
@@ -92,7 +100,7 @@ struct Header {
     u32 exact;  // every launch's end must be known, because there is a deadline
     // From the observer.
     u64 answered, last_id, node_cursor, table;
-    u32 status, owner, events, fault, table_serial, device;
+    u32 status, owner, events, fault, exit_status, device;
     u32 work_slots, allocation_slots, launch_slots, failure_slots;
     u8 table_handle[64];
     sem_t question, answer, flush, flushed;
@@ -104,6 +112,7 @@ struct Journal {
     u8 staging[STAGING_BYTES];
 
     Header header;
+    Crash crash;
     StreamRecord streams[STREAMS];
     ThreadRecord threads[THREADS];
     u32 foreign[THREADS];  // ids of the threads that are not the program's
@@ -114,6 +123,8 @@ struct Journal {
     char text[TEXT_BYTES];
     u8 mirror[MIRROR_BYTES];  // what the watchdog wants in the table, so that a late write is never a stale one
 };
+
+static_assert(sizeof(Journal) == JOURNAL_BYTES, "journal.py has another layout");
 
 inline Journal* journal;
 inline bool watched;  // false in a second process of the program, whose journal nobody reads

@@ -1,7 +1,5 @@
 // Loaded into the user's unchanged program: by LD_PRELOAD before `main`, and by the driver's injection hook, which
 // is where it asks CUPTI to be told of every CUDA call that matters.
-#include <cupti_callbacks.h>
-
 #include "visit.h"
 
 namespace {
@@ -30,11 +28,9 @@ struct Caller {
 thread_local Caller caller;
 
 void failed(const Call& call, int code, const char* symbol) {
-    if (is_fault(code)) {
-        notice_fault(static_cast<CUresult>(code));
-        return hold_if_faulted();
-    }
-    if (code == CUDA_ERROR_NOT_READY) return;
+    notice_fault(static_cast<CUresult>(code));
+    // Once a kernel has died, every call fails.
+    if (code == CUDA_ERROR_NOT_READY || peek(journal->header.fault)) return;
     Lock lock(state_mutex);
     caller.unchecked = record_failure(call.name, symbol ? intern(symbol) : caller.kernel, code);
 }
@@ -163,6 +159,8 @@ __attribute__((visibility("default"))) int pthread_create(pthread_t* thread, con
 
 __attribute__((visibility("default"))) int InitializeInjection() {
     claim_journal();
+    const char* blocking = getenv("CUDA_LAUNCH_BLOCKING");
+    launches_block = blocking && atoi(blocking);
     observing = true;
     if (!subscribe()) {
         announce(NO_CUPTI);

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <initializer_list>
 
+#include "crash.h"
 #include "driver.h"
 
 inline Journal* map_journal(int descriptor) {
@@ -107,5 +108,6 @@ inline void join_process() {
         const char* rest = strchr(preload, ':');
         rest ? setenv("LD_PRELOAD", rest + 1, 1) : unsetenv("LD_PRELOAD");
     }
+    watch_for_crashes();
     start_thread(flush_on_request);
 }

@@ -6,10 +6,14 @@
 #pragma once
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 
 #include "records.h"
 
-constexpr u32 MARK_EVERY = 128;  // bounds the records that a long run of launches keeps
+// A mark costs about as much as a launch. So unless there is a deadline, a run of launches of one kernel gets only
+// enough to bound its records, and a program that queues other things quickly gets one in each MARK_INTERVAL.
+constexpr u32 MARK_EVERY = 128, MARK_BURST = 64;
+constexpr std::chrono::microseconds MARK_INTERVAL{100};
 
 struct Context;
 
@@ -21,7 +25,9 @@ struct Stream {
     bool per_thread = false;  // only its own thread can name it
     bool capturing = false;   // a capture began on it
     bool dirty = false;       // listed in Context::dirty
+    u32 launching = 0;        // blocking launches that are in the journal but perhaps not yet on the stream
     u32 unmarked = 0;
+    Text last_kernel = 0;
     u64 tail = 0, seen_legacy = 0;
 
     StreamRecord& record() const { return journal->streams[slot]; }
@@ -138,6 +144,7 @@ public:
         }
         publish(journal->header.last_id, id);
         stream.unmarked += work.kind != JOIN;
+        stream.last_kernel = work.shape.kernel;
         return stream.tail = id;
     }
 
@@ -195,8 +202,17 @@ inline void mark(Stream& stream) {
         publish(stream.record().marked, id);
 }
 
-// Queues the marks that are due ahead of new work on `stream`. Takes state_mutex.
-inline void mark_ahead(Stream& stream, bool always) {
+// Needs state_mutex.
+inline bool can_afford_mark() {
+    static std::chrono::steady_clock::time_point paid_until;
+    const auto now = std::chrono::steady_clock::now();
+    if (paid_until > now) return false;
+    paid_until = std::max(paid_until, now - MARK_BURST * MARK_INTERVAL) + MARK_INTERVAL;
+    return true;
+}
+
+// Queues the marks that are due ahead of new work on `stream`, which launches `kernel` if any. Takes state_mutex.
+inline void mark_ahead(Stream& stream, Text kernel, bool always) {
     Context& context = *stream.context;
     std::unique_lock<std::mutex> in_order(context.legacy_marks, std::defer_lock);
     if (stream.kind == BLOCKING) in_order.lock();
@@ -205,7 +221,8 @@ inline void mark_ahead(Stream& stream, bool always) {
     {
         Lock lock(state_mutex);
         const bool tied = Ledger::is_tied(stream);
-        due = stream.unmarked && (always || tied || journal->header.exact || stream.unmarked >= MARK_EVERY);
+        const bool needed = always || tied || journal->header.exact || stream.unmarked >= MARK_EVERY;
+        due = stream.unmarked && (needed || ((!kernel || kernel != stream.last_kernel) && can_afford_mark()));
         // Asking the driver about a stream that another is tied to would tell about both.
         if (tied && !captures) others = stream.kind == LEGACY ? context.dirty : std::vector<Stream*>{context.legacy};
     }

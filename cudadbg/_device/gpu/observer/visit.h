@@ -8,6 +8,8 @@
 // An IPC handle keeps a buffer readable while the process is stuck in the driver, but takes time to make.
 constexpr u32 EXPORTED_ALLOCATIONS = 256;
 
+inline bool launches_block;  // CUDA_LAUNCH_BLOCKING is set
+
 // Null when there are too many threads: one without a record is never taken to be waiting.
 inline ThreadRecord* thread_record() {
     static thread_local ThreadRecord* own;
@@ -41,6 +43,7 @@ class Visit {
     Scope scope;  // of what has finished if the call succeeds
     u64 before, upto;
     bool captured;
+    bool in_advance;  // its work is journalled before the call, which may not return until that has finished
 
 public:
     Text kernel_name() const { return kernel ? kernel->name : 0; }
@@ -55,7 +58,7 @@ public:
         stream = nullptr;
         kernel = nullptr;
         scope = NOTHING;
-        captured = false;
+        captured = in_advance = false;
         if ((thread = thread_record())) {
             thread->call = name;
             thread->loading = 0;
@@ -181,9 +184,14 @@ private:
         if ((captured = is_capturing(*stream))) return;
         // Any of these calls blocks when the stream's queue is full, and a copy when it involves pageable memory.
         if (!thread || !thread->loading) wait_for(*stream, TIED_STREAMS, peek(journal->header.last_id), false);
-        mark_ahead(*stream, role == Role::WAIT_EVENT || a.work.kind == GRAPH);
-        if (role != Role::COPY && role != Role::COPY_TO_HOST) return;
+        // A mark would make overlapping kernels take turns, and would be timed with what an event measures.
+        const bool unmarkable = a.overlaps || (role == Role::RECORD_EVENT && !journal->header.exact);
+        if (!unmarkable) mark_ahead(*stream, kernel_name(), role == Role::WAIT_EVENT || a.work.kind == GRAPH);
+        in_advance = role == Role::COPY || role == Role::COPY_TO_HOST || (kernel && launches_block);
+        if (!in_advance) return;
+        if (kernel) describe_launch(a.work, *kernel, a.parameters, a.extra);
         Lock lock(state_mutex);
+        stream->launching += kernel != nullptr;
         before = stream->tail;
         ledger.apply_legacy_rule(*stream);
         upto = ledger.append(*stream, a.work);
@@ -207,12 +215,13 @@ private:
     void drain() {
         const u64 last = peek(journal->header.last_id);
         wait_for_context(true);
-        if (notice_fault(driver().synchronize_context()) != CUDA_SUCCESS) return hold_if_faulted();
+        if (notice_fault(driver().synchronize_context()) != CUDA_SUCCESS) return;
         Lock lock(state_mutex);
         ledger.finish(*context->legacy, CONTEXT, last);
     }
 
     void begin_destroying(CUcontext current) {
+        hold_if_faulted();
         if ((context = known_context(current))) wait_for_context(false);
         agent.pause();
     }
@@ -252,8 +261,9 @@ private:
 
     void fail() {
         if (role == Role::END_CAPTURE || role == Role::BEGIN_CAPTURE) end_capture();
-        if ((role == Role::COPY || role == Role::COPY_TO_HOST) && stream && !captured) {
+        if (in_advance) {
             Lock lock(state_mutex);
+            stream->launching -= kernel != nullptr;
             ledger.cancel(*stream, before, upto);
         }
     }
@@ -306,8 +316,10 @@ private:
                 if (role == Role::RECORD_EVENT) ledger.events.erase(event);
                 return;
             }
-            // A copy was entered in advance. If it was written off since, it may still be on its way.
-            if (role != Role::COPY || upto <= stream->done()) append(event);
+            if (kernel) count_launch(*kernel, a.work.shape);
+            stream->launching -= in_advance && kernel;
+            // A copy that was written off since it was entered may still be on its way.
+            if (!in_advance || (!kernel && upto <= stream->done())) append(event);
         }
         // Nobody else can ask about this stream, so it has to tell of its own end.
         if (stream->per_thread) mark(*stream);
@@ -323,7 +335,6 @@ private:
         } else {
             if (a.work.kind == GRAPH) describe_graph_launch(a.work, static_cast<CUgraphExec>(a.object));
             if (a.work.kind == KERNEL && !kernel) a.work.kind = OTHER;
-            if (kernel) count_launch(*kernel, a.work.shape);
             ledger.append(*stream, a.work);
         }
     }

@@ -1,0 +1,67 @@
+"""How a watched command tells the watchdog of the modules that it probes while it runs.
+
+The worker makes a folder for this. The observer reads the variables' names there, and the worker reads the rest.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+import msgspec
+
+from cudadbg._artifacts import ProbedModule
+
+_SYMBOLS, _MESSAGES = "CUDADBG_SYMBOLS", "CUDADBG_ANNOUNCEMENTS"
+_VARIABLE = re.compile(r"^(?:\.\w+ +)?\.(?:global|const)\s[^;=\[\n]*?([\w$]+)\s*[\[;=]", re.M)
+
+
+def announce_module(module: ProbedModule) -> None:
+    """Call it in the watched process, before the module's first launch."""
+    _append(os.environ[_SYMBOLS], _symbol_lines(module))
+    _append(os.environ[_MESSAGES], msgspec.json.encode(module) + b"\n")
+
+
+def announce_note(text: str) -> None:
+    """Call it in the watched process, to add a note to the report."""
+    _append(os.environ[_MESSAGES], msgspec.json.encode(text) + b"\n")
+
+
+def variables(module: ProbedModule) -> list[str]:
+    """The PTX names of the user's `__device__` and `__constant__` variables."""
+    return [name for name in _VARIABLE.findall(module.plain_ptx) if not name.startswith(("$str", "__unnamed"))]
+
+
+class Announcements:
+    def __init__(self, folder: Path, modules: list[ProbedModule]) -> None:
+        self.modules = list(modules)
+        self.notes: list[str] = []
+        self._messages, symbols = folder / "announcements", folder / "symbols"
+        self._taken = 0
+        self._messages.touch()
+        symbols.write_bytes(b"".join(map(_symbol_lines, modules)))
+        self.environment = {_SYMBOLS: str(symbols), _MESSAGES: str(self._messages)}
+
+    def collect(self) -> None:
+        with self._messages.open("rb") as file:
+            file.seek(self._taken)
+            for line in file:
+                if not line.endswith(b"\n"):
+                    return
+                self._taken += len(line)
+                message = msgspec.json.decode(line, type=ProbedModule | str)
+                if isinstance(message, str):
+                    self.notes.append(message)
+                else:
+                    self.modules.append(message)
+                    self.notes += message.notes
+
+
+def _symbol_lines(module: ProbedModule) -> bytes:
+    return "".join(f"{name}\n" for name in variables(module)).encode()
+
+
+def _append(path: str, data: bytes) -> None:
+    with open(path, "ab", buffering=0) as file:  # one write, so that threads cannot interleave
+        file.write(data)

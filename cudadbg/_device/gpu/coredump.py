@@ -1,0 +1,111 @@
+"""Reads where a kernel died from the driver's core dump, whose format is in NVIDIA's cudacoredump.h."""
+
+from __future__ import annotations
+
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cudadbg._device.base import Dim3, Launch
+from cudadbg._device.gpu.cubin import Cubin, Frames
+from cudadbg._device.gpu.elf import Elf
+
+_IMAGE, _CALLS, _SMS, _GRIDS, _WARPS, _LANES = (0x80000000 + number for number in (7, 8, 11, 12, 14, 15))
+_DIM3 = ("u4", 3)
+_SM = {"exception": ("u4", 8), "has_pc": ("u4", 12), "pc": ("u8", 16)}
+_GRID = {"id": ("u8", 0), "entry": ("u8", 24), "grid": (_DIM3, 72), "block": (_DIM3, 84)}
+_BLOCK = {"grid": ("u8", 0), "index": (_DIM3, 8)}
+_WARP = {"pc": ("u8", 0), "stopped": ("u4", 20), "has_pc": ("u4", 24)}
+_LANE = {"pc": ("u8", 0), "index": (_DIM3, 20), "exception": ("u4", 32)}
+_CALL = {"returns_to": ("u8", 8), "level": ("u4", 16)}
+
+
+@dataclass(frozen=True)
+class Death:
+    exception: int  # a CUDBGException_t
+    frames: Frames
+    exact: bool
+    launch: Launch | None = None
+    block: Dim3 | None = None
+    thread: Dim3 | None = None
+
+
+def read_core_dump(path: Path) -> Death | None:
+    """None if the dump is missing, unfinished or shows no fault."""
+    try:
+        dump = _Dump(Elf(np.memmap(path, np.uint8, "r")))
+        return dump.of_a_warp() or dump.of_an_sm()
+    except (OSError, ValueError, LookupError, struct.error):
+        return None
+
+
+class _Dump:
+    def __init__(self, elf: Elf) -> None:
+        self._elf = elf
+        self._cubins = [Cubin(elf.contents(section)) for section in elf.of_type(_IMAGE)]
+        self._grids = [grid for section in elf.of_type(_GRIDS) for grid in elf.rows(section, _GRID)]
+
+    def of_a_warp(self) -> Death | None:
+        """The faulting warp that comes first in its grid, preferring one whose instruction is known."""
+        elf, found = self._elf, []
+        for section in elf.of_type(_LANES):
+            lanes = elf.rows(section, _LANE)
+            warps, warp = self._parent(section, _WARP)
+            if len(lanes) and (warp["has_pc"] or lanes["exception"].any()):
+                block = self._parent(warps, _BLOCK)[1]
+                lane = int((lanes["exception"] != 0).argmax())
+                order = not warp["has_pc"], block["index"][::-1].tolist(), lanes[lane]["index"][::-1].tolist()
+                found.append((order, section, lane, warp, block))
+        if not found:
+            return None
+        _, section, index, warp, block = min(found, key=lambda each: each[0])
+        lanes = elf.rows(section, _LANE)
+        lane, callers = lanes[index], self._callers(section, index)
+        pc = int(warp["pc"] if warp["has_pc"] else lane["pc"])
+        # The thread runs on for a moment after a bad access, and may have left the function.
+        if self._function_at(pc) != self._function_at(int(lane["pc"])):
+            callers = ()
+        own = self._frames_at(pc)
+        return Death(
+            int(lane["exception"]),
+            own + callers,
+            # Without lines of its own it is in the driver's code, as for an assert, and the call is the place.
+            bool(warp["has_pc"] and own) or bool(callers and not own),
+            self._launch([grid for grid in self._grids if grid["id"] == block["grid"]]),
+            tuple(block["index"].tolist()),
+            # The hardware blames a whole warp.
+            tuple(lane["index"].tolist()) if np.count_nonzero(lanes["exception"]) == 1 else None,
+        )
+
+    def of_an_sm(self) -> Death | None:
+        """For a warp that exited before its fault was noticed. Drivers tell of it since version 555."""
+        for section in self._elf.of_type(_SMS):
+            sms = self._elf.rows(section, _SM)
+            if "pc" in (sms.dtype.names or ()) and len(faulted := sms[sms["exception"] != 0]):
+                sm = faulted[faulted["has_pc"].argmax()]
+                frames = self._frames_at(int(sm["pc"])) if sm["has_pc"] else ()
+                return Death(int(sm["exception"]), frames, bool(frames), self._launch(self._grids))
+        return None
+
+    def _parent(self, section: int, fields: dict[str, Any]) -> tuple[int, np.void]:
+        table, row = int(self._elf.sections["link"][section]), int(self._elf.sections["info"][section])
+        return table, self._elf.rows(table, fields)[row]
+
+    def _callers(self, lanes: int, lane: int) -> Frames:
+        calls = [call for table in self._elf.of_type(_CALLS, lanes, lane) for call in self._elf.rows(table, _CALL)]
+        returns = [int(call["returns_to"]) for call in sorted(calls, key=lambda call: int(call["level"]))]
+        return tuple(frame for address in returns if address for frame in self._frames_at(address - 1))
+
+    def _launch(self, grids: list[np.void]) -> Launch | None:
+        if len(grids) != 1 or not (kernel := self._function_at(int(grids[0]["entry"]))):
+            return None
+        return Launch(kernel, tuple(grids[0]["grid"].tolist()), tuple(grids[0]["block"].tolist()))
+
+    def _function_at(self, address: int) -> str | None:
+        return next(filter(None, (cubin.function_at(address) for cubin in self._cubins)), None)
+
+    def _frames_at(self, address: int) -> Frames:
+        return next((cubin.frames_at(address) for cubin in self._cubins if cubin.function_at(address)), ())

@@ -1,0 +1,87 @@
+"""Describes a kernel's death, from the driver's error code and its core dump."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from cudadbg._artifacts import ProbedModule
+from cudadbg._device.base import Fault, FaultKind, Launch
+from cudadbg._device.gpu.coredump import read_core_dump
+from cudadbg._device.gpu.cubin import Frames
+
+_Meaning = tuple[FaultKind, str]
+
+_ILLEGAL: _Meaning = "illegal-address", "an access to an illegal address"
+_MISALIGNED: _Meaning = "misaligned-address", "an access to an address that is not a multiple of its size"
+_ASSERT: _Meaning = "assert", "an assertion failed"
+_STACK: _Meaning = "illegal-address", "a thread overflowed its stack"
+_SPACE: _Meaning = "illegal-address", "an instruction was given an address in the wrong kind of memory"
+_JUMP: _Meaning = "illegal-address", "a call or jump to an illegal address"
+_TRAP: _Meaning = "trap", "a trap, or an illegal instruction"
+# By CUresult.
+_ERRORS: dict[int, _Meaning] = {
+    700: _ILLEGAL,
+    702: ("trap", "the driver ended the kernel, because this GPU limits how long one may run"),
+    710: _ASSERT,
+    714: _STACK,
+    715: _TRAP,
+    716: _MISALIGNED,
+    717: _SPACE,
+    718: _JUMP,
+    719: _TRAP,
+    721: ("trap", "a block exited without freeing its tensor memory"),
+}
+# By CUDBGException_t, which says more.
+_EXCEPTIONS: dict[int, _Meaning] = {
+    **dict.fromkeys((1, 10, 14), _ILLEGAL),
+    **dict.fromkeys((2, 3, 9, 19), _STACK),
+    **dict.fromkeys((6, 11), _MISALIGNED),
+    5: ("illegal-address", "an access outside the block's shared memory or the thread's local memory"),
+    7: _SPACE,
+    8: _JUMP,
+    12: _ASSERT,
+    17: ("illegal-address", "an access outside the cluster's shared memory"),
+    18: ("illegal-address", "an access to the shared memory of a block that has exited or not started"),
+}
+_SKIPPED = ("nonrelocated_elf_images", "global_memory", "shared_memory", "local_memory", "constbank_memory", "abort")
+
+
+def is_fault(code: int) -> bool:
+    return code in _ERRORS
+
+
+def core_dump_settings(path: Path) -> dict[str, str]:
+    """The environment in which the driver writes a small dump there when a kernel dies, and lets the program go on."""
+    return {
+        "CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1",
+        "CUDA_COREDUMP_FILE": str(path),
+        "CUDA_COREDUMP_GENERATION_FLAGS": ",".join(f"skip_{part}" for part in _SKIPPED),
+    }
+
+
+def describe_fault(code: int, dump: Path, running: Sequence[Launch], modules: Iterable[ProbedModule]) -> Fault:
+    """`running` has the launches that may have been under way."""
+    kind, message = _ERRORS.get(code, _TRAP)
+    if (death := read_core_dump(dump)) is None:
+        return Fault(kind, message, _only(running))
+    kind, message = _EXCEPTIONS.get(death.exception, (kind, message))
+    if dead := death.launch:
+        running = [each for each in running if (each.kernel, each.grid, each.block) == (dead.kernel, dead.grid, dead.block)]
+    frames = _as_in_ptx(death.frames, modules)
+    return Fault(kind, message, _only(running) or dead, frames, death.exact, death.block, death.thread)
+
+
+def _only(launches: Sequence[Launch]) -> Launch | None:
+    return launches[0] if len(set(launches)) == 1 else None
+
+
+def _as_in_ptx(frames: Frames, modules: Iterable[ProbedModule]) -> Frames:
+    """The assembler unescapes each path and splits it in two."""
+    spellings = {
+        os.path.normpath(os.fsdecode(path.encode().decode("unicode_escape").encode("latin-1", "replace"))): path
+        for module in modules
+        for path in module.sources
+    }
+    return tuple((spellings.get(os.path.normpath(path), path), line) for path, line in frames)

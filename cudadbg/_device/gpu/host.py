@@ -1,0 +1,106 @@
+"""What the program's threads are doing, from the journal and /proc. Whatever is in doubt counts as active."""
+
+from __future__ import annotations
+
+import os
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from cudadbg._device.base import HostState, HostThread, Work
+from cudadbg._device.gpu.journal import Event, Journal, Scope
+from cudadbg._device.gpu.pending import Pending
+from cudadbg._device.host_threads import active_thread, expects_signal, thread_ids, thread_state
+
+# A call that only may wait, such as a launch into a full queue, is taken to be waiting after this long.
+_STUCK_S = 0.15
+_STUCK_LOADING_S = 0.4
+# After any of these, something that the journal does not show could release a kernel.
+_UNSEEN_ACTORS = Event.SHARES_MEMORY | Event.LOST_TRACK | Event.SEVERAL_CONTEXTS
+
+
+class _Call(NamedTuple):
+    """As in the journal's thread record."""
+
+    serial: int
+    upto: int
+    tid: int
+    name: int
+    scope: int
+    stream: int
+    certain: int
+    loading: int
+
+
+class _Usage(NamedTuple):
+    at: float
+    asleep: bool
+    page_faults: int
+    cpu: float
+
+
+class Host:
+    def __init__(self, journal: Journal, pid: int) -> None:
+        self._journal, self._pid = journal, pid
+        self._pending = Pending(journal)
+        self._stuck: dict[_Call, tuple[_Usage, float]] = {}
+
+    def state(self, refreshed: bool) -> HostState | None:
+        journal = self._journal
+        pid = int(journal.header["owner"]) or self._pid
+        last_id, calls, before = int(journal.header["last_id"]), self._calls(), thread_ids(pid)
+        if before is None:
+            return None
+        self._pending.update()
+        foreign = set(journal["foreign"][journal["foreign"] > 0].tolist())
+        self._stuck = {call: seen for call, seen in self._stuck.items() if calls.get(call.tid) == call}
+        states = {tid: self._thread(pid, tid, calls.get(tid)) for tid in before if tid not in foreign}
+        calls_now = self._calls()
+        threads = [
+            state if calls.get(tid) == calls_now.get(tid) else active_thread() for tid, state in states.items() if state
+        ]
+        changed = thread_ids(pid) != before or int(journal.header["last_id"]) != last_id
+        if changed or pid != self._pid or journal.events & _UNSEEN_ACTORS or expects_signal(pid):
+            threads.append(active_thread())
+        awaited = (id_ for thread in threads for id_ in thread.waits_for)
+        return HostState(tuple(threads), self._pending.works(refreshed, awaited))
+
+    def pending(self) -> tuple[Work, ...]:
+        self._pending.update()
+        return self._pending.works(False, ())
+
+    def _calls(self) -> dict[int, _Call]:
+        records = self._journal["threads"]
+        return {call.tid: call for call in map(_Call._make, records[np.flatnonzero(records["tid"])].tolist())}
+
+    def _thread(self, pid: int, tid: int, call: _Call | None) -> HostThread | None:
+        if call is None or not call.name:
+            return thread_state(pid, tid)
+        name = self._journal.text(call.name)
+        waits = call.scope != Scope.NOTHING and (call.certain or self._is_stuck(pid, call))
+        if waits and (awaited := self._pending.covered_by(call.scope, call.stream, call.upto)):
+            return HostThread("waiting", name, awaited, call.serial)
+        return HostThread("active", name, serial=active_thread().serial)
+
+    def _is_stuck(self, pid: int, call: _Call) -> bool:
+        """Counts time spent spinning or asleep, but not waiting for a core or a disk. Touching new memory is work."""
+        if (now := _usage(pid, call.tid)) is None:
+            return False
+        last, seconds = self._stuck.get(call, (now, 0.0))
+        if now.page_faults != last.page_faults:
+            seconds = 0.0
+        else:
+            seconds += now.at - last.at if now.asleep and last.asleep else now.cpu - last.cpu
+        self._stuck[call] = now, seconds
+        return seconds >= (_STUCK_LOADING_S if call.loading else _STUCK_S)
+
+
+def _usage(pid: int, tid: int) -> _Usage | None:
+    try:
+        fields = Path(f"/proc/{pid}/task/{tid}/stat").read_bytes().rpartition(b")")[2].split()
+        minor, major, user, system = (int(fields[index]) for index in (7, 9, 11, 12))
+    except (OSError, LookupError, ValueError):
+        return None
+    return _Usage(time.monotonic(), fields[0] == b"S", minor + major, (user + system) / os.sysconf("SC_CLK_TCK"))

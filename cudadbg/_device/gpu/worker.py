@@ -1,0 +1,205 @@
+"""Runs a whole program or a command on the GPU, under the observer, and presents it to the watchdog."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cudadbg._artifacts import ProbedModule, Program
+from cudadbg._build.native import build_native
+from cudadbg._build.toolkit import find_cupti, find_toolkit, install_hint
+from cudadbg._device.base import Allocation, Card, Ending, Fault, HostState, LaunchCount
+from cudadbg._device.gpu import faults, journal
+from cudadbg._device.gpu.access import Access
+from cudadbg._device.gpu.announcements import Announcements
+from cudadbg._device.gpu.card import find_card
+from cudadbg._device.gpu.host import Host
+from cudadbg._device.gpu.journal import Event, Journal
+from cudadbg._device.gpu.notes import NO_OUTSIDE_ACCESS, journal_notes
+from cudadbg._device.host_crash import host_crash, source_lines
+from cudadbg._device.process import Child, OnOutput, Scratch, deferred_interrupts, shared_memory
+from cudadbg._errors import SetupError
+from cudadbg._options import Options
+from cudadbg._probe import table
+
+_OBSERVER = Path(__file__).with_name("observer") / "observer.cpp"
+_STEP_S = 0.02
+_CORE_DUMP_S = 60.0  # it grows with the threads that are resident
+_AFTER_FAULT_S = 0.5  # for the program to print its own error message
+_FLUSH_S = 0.2
+
+
+def start_program(program: Program, options: Options, on_output: OnOutput) -> GpuWorker:
+    return GpuWorker([program.path, *options.args], options, on_output, {}, program)
+
+
+def start_command(
+    command: Sequence[str], options: Options, on_output: OnOutput, *, env: Mapping[str, str] | None = None
+) -> GpuWorker:
+    """Watches any command that uses CUDA in its own process. `env` is added to its environment.
+
+    It probes its own modules and tells of each with `announcements.announce_module`. However it then loads one, the
+    observer points it at the table before its first launch.
+    """
+    return GpuWorker(command, options, on_output, env or {}, None)
+
+
+def build_observer(card: Card) -> tuple[Path, Path]:
+    """The observer, and the CUPTI library that it is to load."""
+    toolkit = find_toolkit(card)
+    if not (cupti := find_cupti(toolkit)):
+        raise SetupError(f"{toolkit.label} has no CUPTI, which a run on the GPU needs. {install_hint(toolkit.version[0])}")
+    sizes = [f"-DTABLE_BYTES={table.SIZE}", f'-DTABLE_SYMBOL="{table.SYMBOL}"', f"-DJOURNAL_BYTES={journal.SIZE}"]
+    flags = ["-fvisibility=hidden", *sizes]
+    return build_native("observer", [_OBSERVER], flags=flags, libraries=["-ldl"], cuda_headers=True), cupti[1]
+
+
+class GpuWorker:
+    def __init__(
+        self,
+        command: Sequence[str],
+        options: Options,
+        on_output: OnOutput,
+        env: Mapping[str, str],
+        program: Program | None,
+    ) -> None:
+        if (card := find_card()) is None:
+            raise SetupError("No GPU was found. See `cudadbg doctor`.")
+        self.card = card
+        self._program = program
+        self._began = time.monotonic()
+        self._ending: Ending | None = None
+        self._ended = False
+        observer, cupti = build_observer(card)
+        with deferred_interrupts(), contextlib.ExitStack() as resources, contextlib.ExitStack() as descriptors:
+            folder = resources.enter_context(Scratch())
+            self._dump = folder / "core"
+            self._announced = Announcements(folder, program.modules if program else [])
+            memory = shared_memory(journal.SIZE)
+            descriptors.callback(os.close, memory)
+            library = descriptors.enter_context(observer.open("rb")).fileno()
+            self._journal = Journal(memory)
+            self._journal.header["exact"] = options.timeout is not None
+            self._access = Access(self._journal)
+            resources.callback(self._access.close)
+            preloaded = filter(None, [f"/proc/self/fd/{library}", env.get("LD_PRELOAD", os.environ.get("LD_PRELOAD"))])
+            environment = {
+                **env,
+                **self._announced.environment,
+                **({} if os.environ.get("CUDADBG_X_NO_DUMP") else faults.core_dump_settings(self._dump)),
+                "LD_PRELOAD": ":".join(preloaded),
+                "CUDA_INJECTION64_PATH": str(observer),
+                "CUDADBG_CUPTI": str(cupti),
+                "CUDADBG_JOURNAL": str(memory),
+            }
+            child = Child(command, on_output, env=environment, stdin=options.stdin, pass_fds=(memory, library))
+            self._child = resources.enter_context(child)
+            self._host = Host(self._journal, child.pid)
+            self._resources = resources.pop_all()
+
+    def now(self) -> float:
+        return time.monotonic() - self._began
+
+    def wait(self, seconds: float) -> Ending | None:
+        if self._ending is None and self._wait_until(self._something_happened, seconds):
+            self._ending = self._find_ending()
+        return self._ending
+
+    def modules(self) -> Sequence[ProbedModule]:
+        if not self._ended and not self._program:
+            self._announced.collect()
+        return self._announced.modules
+
+    def read_table(self, offset: int, size: int) -> NDArray[np.uint8] | None:
+        return self._access.read_table(offset, size) if self._alive else None
+
+    def write_table(self, offset: int, data: bytes) -> bool:
+        return self._alive and self._access.write_table(offset, data)
+
+    def runnable_lanes(self) -> None:
+        return None
+
+    def host(self) -> HostState | None:
+        if not self._alive:
+            return None
+        state = self._host.state(self._access.refresh())
+        # While a fault is being dumped everything stands still, just as in a hang.
+        return None if self._ending is None and self._something_happened() else state
+
+    def allocations(self) -> Sequence[Allocation]:
+        return self._access.allocations()
+
+    def read_memory(self, address: int, size: int) -> bytes | None:
+        return self._access.read_memory(address, size) if self._alive else None
+
+    def launches(self) -> Sequence[LaunchCount]:
+        counters = self._journal.used("launches").copy()
+        return [LaunchCount(self._journal.launch(each["shape"]), int(each["count"])) for each in counters if each["count"]]
+
+    def notes(self) -> Sequence[str]:
+        lost = [NO_OUTSIDE_ACCESS] if self._access.refused else []
+        return [*journal_notes(self._journal), *lost, *self._announced.notes]
+
+    def end(self) -> None:
+        if self._ended:
+            return
+        with deferred_interrupts(), self._resources:
+            self.modules()
+            self._ended = True
+            if self._child.poll() is None:
+                self._journal.post("flush")
+                self._wait_until(lambda: self._journal.take("flushed", 0.002), _FLUSH_S, step=0)
+
+    @property
+    def _alive(self) -> bool:
+        return self._child.returncode is None
+
+    def _wait_until(self, condition: Callable[[], bool], seconds: float, step: float = _STEP_S) -> bool:
+        """Passes output on meanwhile. The program's end also counts."""
+        deadline = time.monotonic() + seconds
+        while not condition():
+            if self._child.wait(max(0.0, min(step, deadline - time.monotonic()))) is not None:
+                break
+            if time.monotonic() >= deadline:
+                return condition()
+        return True
+
+    def _something_happened(self) -> bool:
+        unwatchable = self._journal.events & (Event.NO_CUPTI | Event.NO_TABLE)
+        return bool(self._journal.header["fault"] or unwatchable or self._dump.exists())
+
+    def _find_ending(self) -> Ending:
+        header = self._journal.header
+        if Event.NO_CUPTI in self._journal.events:
+            raise SetupError("CUPTI cannot follow the program's CUDA calls. Is a profiler or a debugger attached?")
+        if Event.NO_TABLE in self._journal.events:
+            raise SetupError(f"The GPU lacks the {table.SIZE >> 20} MB of free memory that the progress table needs.")
+        if self._something_happened():
+            self._wait_until(lambda: bool(header["fault"]), _CORE_DUMP_S)
+            fault = self._kernel_fault()
+            self._wait_until(lambda: Event.EXITING in self._journal.events, _AFTER_FAULT_S, step=0.005)
+            return Ending(int(header["exit_status"]) if Event.EXITING in self._journal.events else None, fault)
+        status = self._child.returncode
+        assert status is not None
+        return Ending(status) if status >= 0 else Ending(None, self._host_crash(-status))
+
+    def _kernel_fault(self) -> Fault:
+        running = [work.launch for work in self._host.pending() if work.launch]
+        return faults.describe_fault(int(self._journal.header["fault"]), self._dump, running, self.modules())
+
+    def _host_crash(self, number: int) -> Fault:
+        crash = self._journal["crash"]
+        if crash["signal"] != number:
+            return host_crash(number)
+        address, offsets = int(crash["address"]), crash["frames"][: int(crash["frame_count"])].tolist()
+        on_device = any(
+            each.kind in ("device", "symbol") and 0 <= address - each.address < each.size for each in self.allocations()
+        )
+        frames = source_lines(self._program.path, offsets) if self._program else ()
+        return host_crash(number, address, int(crash["stack"]), on_device, frames)

@@ -1,0 +1,276 @@
+// Just enough of libcuda and CUPTI to test the observer and the worker without a GPU. A stream is a thread, a kernel
+// is a host function, and device memory is a file in memory.
+//
+// FAKE_CARD is "no-ipc", "exclusive" or "no-second-context" for a card with that limit.
+#include <cuda.h>
+#include <cupti.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstring>
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "fake_cuda.h"
+
+struct CUstream_st {
+    std::deque<std::function<void()>> queue;
+    std::atomic<long> queued{0}, done{0};
+    unsigned flags;
+};
+
+struct CUevent_st {
+    CUstream stream;
+    long position;
+};
+
+namespace {
+
+std::mutex state;
+std::mutex& driver_lock = *new std::mutex;  // like the real one, held by a load while it waits for the device
+auto& streams = *new std::vector<CUstream>;
+auto& files = *new std::map<CUdeviceptr, int>;
+auto& variables = *new std::map<std::string, CUdeviceptr>;
+CUstream legacy;
+std::atomic<int> fault;
+const auto context = reinterpret_cast<CUcontext>(&state);
+CUpti_CallbackFunc callback;
+const char* const CALLS[] = {
+    "", "cuLaunchKernel", "cuMemAlloc_v2", "cuMemFree_v2", "cuMemHostAlloc", "cuMemcpyDtoH_v2", "cuMemcpyHtoDAsync_v2",
+    "cuMemsetD8Async", "cuStreamSynchronize", "cuCtxSynchronize", "cuEventRecord", "cuStreamWaitEvent", "cuModuleLoadData"};
+
+bool card_is(const char* kind) { return getenv("FAKE_CARD") && !strcmp(getenv("FAKE_CARD"), kind); }
+
+template <class Body>
+CUresult traced(const char* name, const void* parameters, Body body) {
+    CUpti_CallbackId id = 0;
+    while (strcmp(CALLS[id], name)) ++id;
+    CUresult result;
+    CUpti_CallbackData data{CUPTI_API_ENTER, name, parameters, &result, nullptr, context};
+    if (callback) callback(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+    result = body();
+    data.callbackSite = CUPTI_API_EXIT;
+    if (callback) callback(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+    return result;
+}
+
+#define TRACED(name, ...)                          \
+    const name##_params parameters{__VA_ARGS__};   \
+    return traced(#name, &parameters, [&]
+
+CUstream real(CUstream stream) { return !stream || stream == CU_STREAM_LEGACY ? legacy : stream; }
+
+CUresult await(CUstream stream, long position) {
+    while (stream->done < position && !fault) usleep(200);
+    return CUresult(fault.load());
+}
+
+CUresult await_all() {
+    std::unique_lock<std::mutex> lock(state);
+    const auto all = streams;
+    lock.unlock();
+    for (CUstream stream : all) await(stream, stream->queued);
+    return CUresult(fault.load());
+}
+
+void* run_stream(void* own) {
+    for (const auto stream = static_cast<CUstream>(own);; ++stream->done) {
+        while (stream->done == stream->queued || fault) usleep(200);
+        std::unique_lock<std::mutex> lock(state);
+        const auto next = stream->queue.front();
+        stream->queue.pop_front();
+        lock.unlock();
+        next();
+    }
+}
+
+CUresult enqueue(CUstream stream, std::function<void()> work) {
+    stream = real(stream);
+    while (stream->queued - stream->done >= FAKE_QUEUE_DEPTH && !fault) usleep(200);
+    std::lock_guard<std::mutex> in_driver(driver_lock), lock(state);
+    stream->queue.push_back(work);
+    ++stream->queued;
+    return CUresult(fault.load());
+}
+
+CUdeviceptr map(int file) {
+    return (CUdeviceptr)mmap(nullptr, lseek(file, 0, SEEK_END), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+}
+
+CUdeviceptr allocate(size_t size) {
+    const int file = memfd_create("device", MFD_CLOEXEC);
+    const CUdeviceptr address = ftruncate(file, size) ? 0 : map(file);
+    std::lock_guard<std::mutex> lock(state);
+    files[address] = file;
+    return address;
+}
+
+template <class T, class V>
+CUresult give(T* out, V value) {
+    *out = T(value);
+    return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+extern "C" {
+
+void fake_fault(int code) { fault = code; }
+
+CUresult cuInit(unsigned) {
+    cuStreamCreate(&legacy, 0);
+    if (const char* path = getenv("CUDA_INJECTION64_PATH"))
+        reinterpret_cast<int (*)()>(dlsym(dlopen(path, RTLD_NOW), "InitializeInjection"))();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int* version) { return give(version, CUDA_VERSION); }
+CUresult cuDeviceGet(CUdevice* device, int) { return give(device, 0); }
+CUresult cuDeviceGetName(char* name, int, CUdevice) { return strcpy(name, "Fake GPU"), CUDA_SUCCESS; }
+CUresult cuCtxGetDevice(CUdevice* device) { return give(device, 0); }
+CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
+    switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE: return give(value, card_is("exclusive") ? CU_COMPUTEMODE_EXCLUSIVE_PROCESS : 0);
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return give(value, 8);
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return give(value, 6);
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return give(value, 2);
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: return give(value, 1536);
+    case CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR: return give(value, 16);
+    case CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR: return give(value, 65536);
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: return give(value, 102400);
+    case CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK: return give(value, 1024);
+    default: return CUDA_ERROR_INVALID_VALUE;
+    }
+}
+
+// Only the second process calls this.
+CUresult cuDevicePrimaryCtxRetain(CUcontext* out, CUdevice) {
+    return card_is("exclusive") || card_is("no-second-context") ? CUDA_ERROR_DEVICE_UNAVAILABLE : give(out, context);
+}
+
+CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr address) {
+    if (card_is("no-ipc")) return CUDA_ERROR_NOT_SUPPORTED;
+    std::lock_guard<std::mutex> lock(state);
+    return snprintf(handle->reserved, sizeof *handle, "/proc/%d/fd/%d", getpid(), files[address]), CUDA_SUCCESS;
+}
+
+CUresult cuIpcOpenMemHandle(CUdeviceptr* address, CUipcMemHandle handle, unsigned) {
+    const int file = open(handle.reserved, O_RDWR);
+    return file < 0 ? CUDA_ERROR_INVALID_HANDLE : give(address, map(file));
+}
+
+CUresult cuIpcCloseMemHandle(CUdeviceptr) { return CUDA_SUCCESS; }
+CUresult cuMemHostRegister(void*, size_t, unsigned) { return CUDA_SUCCESS; }
+CUresult cuMemHostGetDevicePointer(CUdeviceptr* address, void* host, unsigned) { return give(address, host); }
+CUresult cuMemAlloc(CUdeviceptr* out, size_t size) { TRACED(cuMemAlloc_v2, out, size) { return give(out, allocate(size)); }); }
+CUresult cuMemFree(CUdeviceptr address) { TRACED(cuMemFree_v2, address) { return await_all(); }); }
+
+CUresult cuMemHostAlloc(void** out, size_t size, unsigned flags) {
+    TRACED(cuMemHostAlloc, out, size, flags) { return give(out, calloc(1, size)); });
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t size) { return memcpy((void*)to, from, size), CUDA_SUCCESS; }
+
+CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t size) {
+    TRACED(cuMemcpyDtoH_v2, to, from, size) { return cuMemcpyDtoHAsync(to, from, size, legacy), await(legacy, legacy->queued); });
+}
+
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t size, CUstream stream) {
+    return enqueue(stream, [=] { memcpy(to, (void*)from, size); });
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t size, CUstream stream) {
+    TRACED(cuMemcpyHtoDAsync_v2, to, from, size, stream) { return enqueue(stream, [=] { memcpy((void*)to, from, size); }); });
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream stream) {
+    TRACED(cuMemsetD8Async, to, value, size, stream) {
+        return to ? enqueue(stream, [=] { memset((void*)to, value, size); }) : CUDA_ERROR_INVALID_VALUE;
+    });
+}
+
+CUresult cuStreamWriteValue64(CUstream stream, CUdeviceptr to, cuuint64_t value, unsigned) {
+    return enqueue(stream, [=] { *(volatile cuuint64_t*)to = value; });
+}
+
+CUresult cuStreamCreate(CUstream* out, unsigned flags) {
+    std::lock_guard<std::mutex> lock(state);
+    streams.push_back(*out = new CUstream_st);
+    (*out)->flags = flags;
+    pthread_t thread;
+    return pthread_create(&thread, nullptr, run_stream, *out), CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetFlags(CUstream stream, unsigned* flags) { return give(flags, stream->flags); }
+CUresult cuStreamGetCtx(CUstream, CUcontext* out) { return give(out, context); }
+
+CUresult cuStreamQuery(CUstream stream) {
+    std::lock_guard<std::mutex> in_driver(driver_lock);
+    return fault ? CUresult(fault.load()) : real(stream)->done < real(stream)->queued ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+    TRACED(cuStreamSynchronize, stream) { return await(real(stream), real(stream)->queued); });
+}
+
+CUresult cuCtxSynchronize() { return traced("cuCtxSynchronize", nullptr, await_all); }
+CUresult cuEventCreate(CUevent* event, unsigned) { return give(event, new CUevent_st); }
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+    TRACED(cuEventRecord, event, stream) { return give(event, CUevent_st{real(stream), real(stream)->queued}); });
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+    TRACED(cuStreamWaitEvent, stream, event, flags) { return enqueue(stream, [at = *event] { await(at.stream, at.position); }); });
+}
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+    TRACED(cuModuleLoadData, module, image) {
+        std::lock_guard<std::mutex> in_driver(driver_lock);
+        return await_all();
+    });
+}
+
+// There is one module, and it has every variable.
+CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* size, CUmodule, const char* name) {
+    if (!variables.count(name)) variables[name] = allocate(8);
+    return *size = 8, give(address, variables[name]);
+}
+
+CUresult cuFuncGetModule(CUmodule* module, CUfunction) { return give(module, &variables); }
+CUresult cuFuncGetName(const char** name, CUfunction function) { return give(name, function->name); }
+
+CUresult cuFuncGetParamInfo(CUfunction, size_t index, size_t* offset, size_t* size) {
+    return index ? CUDA_ERROR_INVALID_VALUE : (*offset = 0, give(size, sizeof(int*)));
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
+                        unsigned shared, CUstream stream, void** arguments, void** extra) {
+    TRACED(cuLaunchKernel, function, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra) {
+        if (bx > 1024) return CUDA_ERROR_INVALID_VALUE;
+        const CUresult result = enqueue(stream, [=, argument = *static_cast<int**>(*arguments)] { function->body(argument); });
+        return getenv("CUDA_LAUNCH_BLOCKING") ? await_all() : result;
+    });
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc function, void*) {
+    return card_is("profiled") ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED : (callback = function, CUPTI_SUCCESS);
+}
+
+CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain, CUpti_CallbackId) { return CUPTI_SUCCESS; }
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
+    if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= std::size(CALLS)) return CUPTI_ERROR_INVALID_PARAMETER;
+    return *name = CALLS[id], CUPTI_SUCCESS;
+}
+}

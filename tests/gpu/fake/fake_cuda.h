@@ -1,0 +1,12 @@
+// What a program needs to know about the fake driver.
+#pragma once
+
+constexpr int FAKE_QUEUE_DEPTH = 300;
+
+struct CUfunc_st {
+    const char* name;
+    void (*body)(volatile int*);
+};
+
+// Makes the context fail with this error, as a kernel's death does.
+extern "C" void fake_fault(int code);

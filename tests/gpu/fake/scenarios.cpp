@@ -1,0 +1,102 @@
+// Programs for the fake driver. The first argument chooses one.
+#include <cuda.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <map>
+#include <string>
+#include <thread>
+
+#include "fake_cuda.h"
+
+volatile int* table() {
+    CUdeviceptr variable;
+    size_t size;
+    cuModuleGetGlobal(&variable, &size, nullptr, "__cudadbg_table");
+    return *reinterpret_cast<int**>(variable);
+}
+
+// Writes 7 to the table's second word, and ends when `flag` or the table's first word is set.
+CUfunc_st spin{"spin", [](volatile int* flag) {
+    for (table()[1] = 7; !*flag && !table()[0];) usleep(500);
+}};
+CUfunc_st quick{"quick", [](volatile int*) {}};
+CUfunc_st die{"die", [](volatile int*) { table()[1] = 7, fake_fault(CUDA_ERROR_MISALIGNED_ADDRESS); }};
+
+CUdeviceptr flag;
+
+void launch(CUfunc_st& kernel, CUstream stream = nullptr, unsigned threads = 32) {
+    void* argument = &flag;
+    cuLaunchKernel(&kernel, 2, 1, 1, threads, 1, 1, 16, stream, &argument, nullptr);
+}
+
+CUstream new_stream() {
+    CUstream stream;
+    cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
+    return stream;
+}
+
+const std::map<std::string, void (*)()> SCENARIOS = {
+    {"finish", [] {
+        for (int i = 0; i < 1000; ++i) launch(quick);
+        launch(quick, nullptr, 64);
+        cuCtxSynchronize();
+        puts("done");
+        exit(3);
+    }},
+    {"hang", [] {
+        printf("no newline");
+        launch(quick), launch(spin), launch(quick);
+        cuCtxSynchronize();
+    }},
+    {"copy-back", [] {
+        int result;
+        launch(spin);
+        cuMemcpyDtoH(&result, flag, sizeof result);
+    }},
+    {"free", [] { launch(spin), cuMemFree(flag); }},
+    {"full-queue", [] {
+        launch(spin);
+        for (int i = 0; i < 2 * FAKE_QUEUE_DEPTH; ++i) launch(quick);
+    }},
+    {"load", [] {
+        CUmodule module;
+        launch(spin);
+        cuModuleLoadData(&module, "");
+    }},
+    {"events", [] {
+        CUstream first = new_stream(), second = new_stream(), third = new_stream();
+        CUevent event;
+        cuEventCreate(&event, 0);
+        launch(spin, first), cuEventRecord(event, first);
+        cuStreamWaitEvent(second, event, 0), cuMemsetD8Async(flag, 1, 4, second);
+        launch(quick, third);
+        cuStreamSynchronize(second);
+    }},
+    {"join", [] { std::thread([] { launch(spin), cuCtxSynchronize(); }).join(); }},
+    {"sleeper", [] {
+        std::thread([] { sleep(600); }).detach();
+        launch(spin), cuCtxSynchronize();
+    }},
+    {"pinned", [] {
+        cuMemHostAlloc(reinterpret_cast<void**>(&flag), 8, 0);
+        reinterpret_cast<int*>(flag)[1] = 42;
+        launch(spin), cuCtxSynchronize();
+    }},
+    {"errors", [] {
+        for (int i = 0; i < 3; ++i) cuMemsetD8Async(0, 0, 4, nullptr);
+        launch(quick, nullptr, 2048);
+    }},
+    {"fault-ignored", [] { launch(die), cuCtxSynchronize(), puts("carried on"); }},
+    {"fault-then-wait", [] { launch(die), sleep(600); }},
+    {"no-sync", [] { launch(spin); }},
+    {"crash", [] { *static_cast<volatile int*>(nullptr) = 1; }},
+    {"environment", [] { printf("%s", getenv("LD_PRELOAD") ?: "nothing preloaded"); }},
+};
+
+int main(int, char** arguments) {
+    cuInit(0);
+    cuMemAlloc(&flag, 8);
+    reinterpret_cast<int*>(flag)[1] = 41;
+    SCENARIOS.at(arguments[1])();
+}

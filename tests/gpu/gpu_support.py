@@ -1,0 +1,54 @@
+"""Drives a GPU worker by hand, with no watchdog."""
+
+import time
+
+from cudadbg._artifacts import ProbedModule
+
+PATIENCE_S = 30
+
+
+class Run:
+    def __init__(self, start):
+        self.output = {"stdout": "", "stderr": ""}
+        self.worker = start(self._collect)
+
+    def _collect(self, stream, text):
+        self.output[stream] += text
+
+    def until(self, look):
+        """The first true value of `look()`. The program must not end first."""
+        deadline = time.monotonic() + PATIENCE_S
+        while not (seen := look()):
+            assert (ending := self.worker.wait(0.02)) is None, (ending, self.output)
+            assert time.monotonic() < deadline, (self.worker.host(), self.output)
+        return seen
+
+    def blocked(self, call=None):
+        """The host's state once a thread waits for a kernel, in that call if one is named."""
+
+        def look():
+            state = self.worker.host()
+            waits = state and any(each.state == "waiting" and call in (None, each.call) for each in state.threads)
+            return waits and any(work.launch for work in state.pending) and state
+
+        self.until(look)
+        self.worker.wait(0.1)  # for whatever is about to finish
+        return self.until(look)
+
+    def finish(self):
+        deadline = time.monotonic() + PATIENCE_S
+        while (ending := self.worker.wait(0.05)) is None:
+            assert time.monotonic() < deadline, (self.worker.host(), self.output)
+        return ending
+
+
+def states(host):
+    return sorted(thread.state for thread in host.threads)
+
+
+def kernels(host):
+    return [work.launch.kernel for work in host.pending if work.launch]
+
+
+def module_with(variable):
+    return ProbedModule(f".global .align 4 .u32 {variable};\n", "", {})

@@ -1,0 +1,212 @@
+"""The real observer and worker, over a fake driver, so that they are tested where there is no GPU."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from gpu_support import Run, kernels, module_with, states
+
+from cudadbg._artifacts import Program
+from cudadbg._build.toolkit import find_cupti, find_toolkit
+from cudadbg._device.base import Ending, Launch
+from cudadbg._device.gpu import worker as gpu
+from cudadbg._device.gpu.card import find_card
+from cudadbg._errors import SetupError
+from cudadbg._options import Options
+
+FAKE = Path(__file__).with_name("fake")
+SEVEN = (7).to_bytes(4, "little")
+
+
+@pytest.fixture(scope="module")
+def fake(tmp_path_factory):
+    folder, toolkit = tmp_path_factory.mktemp("fake"), find_toolkit()
+    includes = [f"-isystem{each}" for each in (*toolkit.include_dirs, find_cupti(toolkit)[0])]
+    library, compiler = folder / "libcuda.so.1", ["g++", "-std=c++17", "-g1", "-pthread", *includes]
+    shared = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-ldl"]
+    subprocess.run([*compiler, FAKE / "fake_cuda.cpp", *shared, "-o", library], check=True)
+    subprocess.run([*compiler, FAKE / "scenarios.cpp", library, "-o", folder / "scenarios"], check=True)
+    return folder
+
+
+@pytest.fixture
+def start(fake, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(fake))
+    observer, _ = gpu.build_observer(find_card())
+    monkeypatch.setattr(gpu, "build_observer", lambda card: (observer, fake / "libcuda.so.1"))
+    runs = []
+
+    def start(scenario=None, command=None, **options):
+        program = Program(str(fake / "scenarios"), [module_with("counter")], [], "")
+        options = Options(args=(scenario,), stdin="", **options)
+        if command:
+            runs.append(Run(lambda output: gpu.start_command(command, options, output)))
+        else:
+            runs.append(Run(lambda output: gpu.start_program(program, options, output)))
+        return runs[-1]
+
+    yield start
+    for run in runs:
+        run.worker.end()
+
+
+def test_the_card_is_found_without_loading_the_driver_here(start):
+    card = find_card()
+    assert (card.name, card.arch, card.sms, card.threads_per_sm, card.blocks_per_sm) == ("Fake GPU", "sm_86", 2, 1536, 16)
+    assert (card.registers_per_sm, card.shared_per_sm, card.shared_reserved_per_block) == (65536, 102400, 1024)
+    assert os.environ["LD_LIBRARY_PATH"] not in Path("/proc/self/maps").read_text()
+
+
+def test_a_program_finishes_and_its_launches_are_counted(start):
+    run = start("finish")
+    assert run.finish() == Ending(3)
+    assert [(each.launch.block[0], each.count) for each in run.worker.launches()] == [(32, 1000), (64, 1)]
+    assert run.output == {"stdout": "done\n", "stderr": ""}
+    assert run.worker.notes() == []
+
+
+def test_a_hang_shows_what_is_queued_and_who_waits(start):
+    run = start("hang")
+    host = run.blocked()
+    (thread,), (spin, quick) = host.threads, host.pending
+    flag, counter = run.worker.allocations()
+    assert (thread.call, thread.waits_for) == ("cuCtxSynchronize", (spin.id, quick.id))
+    assert spin.launch == Launch("spin", (2, 1, 1), (32, 1, 1), None, 16, False, flag.address.to_bytes(8, "little"))
+    assert (spin.after, quick.after, quick.started) == ((), (spin.id,), None)
+    assert spin.started is not None
+    assert (flag.size, flag.kind, counter.kind, counter.symbol) == (8, "device", "symbol", "counter")
+    assert run.worker.read_memory(flag.address + 4, 1) == bytes([41])
+    assert run.worker.read_memory(flag.address + 4, 8) is None
+
+
+def test_ending_a_hang_keeps_the_unfinished_line_and_leaves_nothing(start):
+    before = set(psutil.Process().children(recursive=True)), len(os.listdir("/proc/self/fd"))
+    run = start("hang")
+    run.blocked()
+    run.worker.end()
+    assert run.output["stdout"] == "no newline"
+    assert (set(psutil.Process().children(recursive=True)), len(os.listdir("/proc/self/fd"))) == before
+
+
+@pytest.mark.parametrize(
+    ("scenario", "call"),
+    [
+        ("hang", "cuCtxSynchronize"),
+        ("copy-back", "cuMemcpyDtoH"),
+        ("free", "cuMemFree"),
+        ("full-queue", "cuLaunchKernel"),
+        ("load", "cuModuleLoadData"),
+    ],
+)
+def test_the_table_is_read_and_written_whatever_the_host_is_stuck_in(start, scenario, call):
+    run = start(scenario)
+    assert kernels(run.blocked(call))[0] == "spin"
+    run.until(lambda: run.worker.read_table(4, 4) is not None)
+    assert run.worker.read_table(4, 4).tobytes() == SEVEN
+    assert run.worker.read_memory(run.worker.allocations()[0].address + 4, 1) == bytes([41])
+    assert run.worker.write_table(0, SEVEN)
+    assert run.finish() == Ending(0)
+
+
+def test_a_blocking_launch_is_seen_before_it_returns(start, monkeypatch):
+    monkeypatch.setenv("CUDA_LAUNCH_BLOCKING", "1")
+    assert kernels(start("hang").blocked("cuLaunchKernel")) == ["spin"]
+
+
+def test_an_event_orders_two_streams_and_a_third_is_seen_to_finish(start):
+    run = start("events")
+    host = run.blocked()
+    spin, fill = host.pending
+    assert (fill.kind, fill.after, fill.writes) == ("copy", (spin.id,), (run.worker.allocations()[0].address, 4))
+    assert host.threads[0].waits_for == (fill.id,)
+
+
+@pytest.mark.parametrize(("scenario", "other"), [("join", "idle"), ("sleeper", "active")])
+def test_other_threads(start, scenario, other):
+    assert states(start(scenario).blocked()) == [other, "waiting"]
+
+
+def test_pinned_memory_is_told_from_device_memory(start):
+    run = start("pinned")
+    run.blocked()
+    (pinned,) = [each for each in run.worker.allocations() if each.kind == "host"]
+    assert run.worker.read_memory(pinned.address + 4, 1) == bytes([42])
+
+
+def test_ignored_errors_name_the_call(start):
+    run = start("errors")
+    assert run.finish() == Ending(0)
+    fill, launch = run.worker.notes()
+    assert fill.startswith("cuMemsetD8Async failed 3 times with CUDA_ERROR_INVALID_VALUE")
+    assert launch.startswith("The launch of quick failed with CUDA_ERROR_INVALID_VALUE")
+
+
+@pytest.mark.parametrize(("scenario", "status"), [("fault-ignored", 0), ("fault-then-wait", None)])
+def test_a_fault_is_reported_and_the_table_can_still_be_read(start, scenario, status):
+    run = start(scenario)
+    ending = run.finish()
+    assert (ending.exit_code, ending.fault.kind, ending.fault.launch.kernel) == (status, "misaligned-address", "die")
+    assert run.worker.read_table(4, 4).tobytes() == SEVEN
+    assert run.worker.notes() == []
+
+
+def test_leaving_a_kernel_running_at_exit_is_noted(start):
+    run = start("no-sync")
+    assert run.finish() == Ending(0)
+    assert "exited while a kernel was still running" in run.worker.notes()[0]
+
+
+def test_a_host_crash_has_its_line(start):
+    fault = start("crash").finish().fault
+    path, line = fault.frames[0]
+    assert (fault.kind, fault.message) == ("host-crash", "the host code dereferenced a null or wild pointer (SIGSEGV)")
+    assert '"crash"' in Path(path).read_text().splitlines()[line - 1]
+
+
+def test_the_programs_children_are_not_preloaded(start):
+    run = start("environment")
+    run.finish()
+    assert run.output["stdout"] == "nothing preloaded"
+
+
+@pytest.mark.parametrize("card", ["no-ipc", "exclusive"])
+def test_a_card_that_lets_no_other_process_in_still_shows_a_hang(start, monkeypatch, card):
+    monkeypatch.setenv("FAKE_CARD", card)
+    run = start("hang")
+    run.blocked()
+    assert run.worker.read_table(4, 4).tobytes() == SEVEN
+    run.worker.write_table(0, SEVEN)
+    assert run.finish() == Ending(0)
+    assert "no second context or no CUDA IPC" in run.worker.notes()[0]
+
+
+def test_a_refused_second_context_is_told_when_it_is_needed(start, monkeypatch):
+    monkeypatch.setenv("FAKE_CARD", "no-second-context")
+    run = start("load")
+    run.blocked()
+    run.until(lambda: run.worker.read_table(4, 4) is None and run.worker.notes())
+    assert "no second context or no CUDA IPC" in run.worker.notes()[0]
+
+
+def test_another_profiler_is_a_clear_error(start, monkeypatch):
+    monkeypatch.setenv("FAKE_CARD", "profiled")
+    with pytest.raises(SetupError, match="profiler"):
+        start("finish").finish()
+
+
+def test_a_command_announces_modules_and_notes_while_it_runs(start):
+    script = """
+import sys, time
+from cudadbg._artifacts import ProbedModule
+from cudadbg._device.gpu.announcements import announce_module, announce_note
+announce_note("a note")
+announce_module(ProbedModule("plain", "probed", {}, language="triton"))
+time.sleep(600)
+"""
+    run = start(command=[sys.executable, "-c", script])
+    (module,) = run.until(run.worker.modules)
+    assert (module.ptx, module.language) == ("probed", "triton")
+    assert run.worker.notes() == ["a note"]
