@@ -6,6 +6,7 @@ import ctypes
 import hashlib
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 
 import llvmlite
 import llvmlite.binding as llvm
@@ -26,6 +27,8 @@ class Jit:
         self._target = self._new_target()
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), self._new_target())
         self._loaded: set[str] = set()
+        sources = sorted(Path(__file__).parent.rglob("*.py"))
+        self._own_code = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
         self.load_routine("native", compiler.translate)
 
     def _new_target(self) -> llvm.TargetMachine:
@@ -43,7 +46,7 @@ class Jit:
     def _load(self, name: str, build: Callable[[], bytes]) -> None:
         if name in self._loaded:
             return
-        key = disk.make_key("cpu code", llvmlite.__version__, self._cpu, name)
+        key = disk.make_key("cpu code", llvmlite.__version__, self._cpu, self._own_code, name)
         code = disk.load(key, bytes)
         if code is None:
             code = build()

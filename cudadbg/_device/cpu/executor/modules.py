@@ -43,6 +43,15 @@ class Kernel:
     def static_shared(self) -> int:
         return self.program.static_shared
 
+    @cached_property
+    def parameters(self) -> list[tuple[int, int]]:
+        """The offset and size of each."""
+        return [(self.program.parameters[each.name], each.size) for each in self.function.params]
+
+    @property
+    def parameter_bytes(self) -> int:
+        return self.program.parameter_bytes
+
     @property
     def local_bytes(self) -> int:
         return sum(each.size for each in self.function.variables.values() if each.space == "local")
