@@ -121,7 +121,7 @@ def test_an_event_orders_two_streams_and_a_third_is_seen_to_finish(start):
     host = run.blocked()
     spin, fill = host.pending
     assert (fill.kind, fill.after, fill.writes) == ("copy", (spin.id,), (run.worker.allocations()[0].address, 4))
-    assert host.threads[0].waits_for == (fill.id,)
+    assert host.threads[0].waits_for == (spin.id, fill.id)
 
 
 @pytest.mark.parametrize(("scenario", "other"), [("join", "idle"), ("sleeper", "active")])

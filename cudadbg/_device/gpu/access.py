@@ -46,8 +46,9 @@ class Access:
             return None
         if (data := self._download(table + offset, size)) is not None:
             return data
-        reader = self._outside()
-        copied = reader and reader.read(self._header["table_handle"].tobytes(), offset, size, is_table=True)
+        if (reader := self._outside()) is None:
+            return None
+        copied = reader.read(self._header["table_handle"].tobytes(), offset, size, is_table=True)
         return None if copied is None else np.frombuffer(copied, np.uint8).copy()
 
     def write_table(self, offset: int, data: bytes) -> bool:

@@ -128,7 +128,8 @@ class Journal:
         return self._texts[offset]
 
     def launch(self, shape: np.void, parameters: bytes | None = None) -> Launch:
-        kernel, grid, block, cluster, shared, cooperative = shape.item()
+        fields: Any = shape.item()
+        kernel, grid, block, cluster, shared, cooperative = fields
         return Launch(
             self.text(kernel),
             tuple(grid.tolist()),

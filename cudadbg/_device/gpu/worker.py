@@ -92,7 +92,6 @@ class GpuWorker:
             environment = {
                 **env,
                 **self._announced.environment,
-                **({} if os.environ.get("CUDADBG_X_NO_DUMP") else faults.core_dump_settings(self._dump)),
                 "LD_PRELOAD": ":".join(preloaded),
                 "CUDA_INJECTION64_PATH": str(observer),
                 "CUDADBG_CUPTI": str(cupti),

@@ -19,7 +19,7 @@ inline void at_exit(int status, void*) {
     if (static_cast<pid_t>(journal->header.owner) != getpid()) return;  // a forked child
     observing = true;
     // A process does not wait for its kernels. This short while is for one that is about to fault.
-    if (!agent.stop(std::chrono::milliseconds(250))) announce(EXITED_EARLY);
+    if (!agent.stop(std::chrono::milliseconds(250)) && !peek(journal->header.fault)) announce(EXITED_EARLY);
     observing = false;
     journal->header.exit_status = status & 0xFF;
     announce(EXITING);

@@ -84,9 +84,8 @@ void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId i
     if (inside) return;
     inside = true;
     const auto& call = *static_cast<const CUpti_CallbackData*>(data);
-#ifdef CUDADBG_TRACE
-    if (getenv("CUDADBG_TRACE")) fprintf(stderr, "trace %s %s ctx=%p\n", call.callbackSite == CUPTI_API_ENTER ? ">" : "<", call.functionName, call.context);
-#endif
+    static const bool trace = getenv("CUDADBG_X_TRACE");
+    if (trace) fprintf(stderr, "trace %s %s ctx=%p\n", call.callbackSite == CUPTI_API_ENTER ? ">" : "<", call.functionName, call.context);
     domain == CUPTI_CB_DOMAIN_DRIVER_API ? on_driver_call(driver_calls[id], call) : on_runtime_call(runtime_calls[id], call);
     inside = false;
 }
