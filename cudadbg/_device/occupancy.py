@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from cudadbg._device.base import Card
-from cudadbg._device.cpu.executor.layout.frames import round_up
 
 _REGISTER_UNIT = 256
 _PARTITIONS = 4  # of a multiprocessor; each holds the registers of whole warps
@@ -18,13 +17,13 @@ class Footprint(NamedTuple):
 
 
 def footprint(card: Card, threads: int, registers: int, shared: int) -> Footprint:
-    warps, per_warp = -(-threads // 32), round_up(32 * max(registers, 1), _REGISTER_UNIT)
+    warps, per_warp = -(-threads // 32), _round_up(32 * max(registers, 1), _REGISTER_UNIT)
     most_warps = card.registers_per_sm // _PARTITIONS // per_warp * _PARTITIONS
     blocks = most_warps // warps
     # Charged as an equal share, so that what is lost between the partitions counts too.
     charged = max(warps * per_warp, card.registers_per_sm // (blocks + 1) + 1)
     unit = 128 if card.shared_reserved_per_block else 256
-    return Footprint(warps, charged, round_up(shared + card.shared_reserved_per_block, unit))
+    return Footprint(warps, charged, _round_up(shared + card.shared_reserved_per_block, unit))
 
 
 def blocks_per_sm(card: Card, threads: int, registers: int, shared: int) -> int:
@@ -36,3 +35,7 @@ def blocks_per_sm(card: Card, threads: int, registers: int, shared: int) -> int:
         card.registers_per_sm // block.registers,
         card.shared_per_sm // max(block.shared, 1),
     )
+
+
+def _round_up(value: int, unit: int) -> int:
+    return -(-value // unit) * unit
