@@ -11,11 +11,16 @@ from cudadbg._analysis.calls import Program, is_assert
 from cudadbg._analysis.evaluate import EVERYONE, Evaluator, Mask
 from cudadbg._analysis.points import Point, entry_of
 from cudadbg._ptx.flow import ENDS_BLOCK
+from cudadbg._ptx.model import Instruction
 
 Reached = dict[Point, Mask]
 
 _MAX_CALL_DEPTH = 6
 _NOT_WORTH_NOTING = arithmetic.OPS | {"fma", "cvta", "mma"}
+
+
+def is_noted(instruction: Instruction) -> bool:
+    return instruction.op not in _NOT_WORTH_NOTING
 
 
 class Paths:
@@ -67,7 +72,7 @@ class Paths:
         """Goes to the end of the block, or to a call, and tells where the threads go next."""
         code, block = start.code, start.code.graph.blocks[start.block]
         for instruction in code.instructions[start.instruction.index : block.end]:
-            if instruction.op in _NOT_WORTH_NOTING:
+            if not is_noted(instruction):
                 continue
             point = start.at(instruction)
             runs, skips = self.outcomes(point)

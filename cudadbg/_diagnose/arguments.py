@@ -146,6 +146,7 @@ def overlap(first: set[Region], second: set[Region]) -> bool:
 
 
 def _indexed(name: str, offset: int, element: str | None) -> str:
-    if element and offset % np.dtype(element).itemsize == 0:
-        return f"{name}[{offset // np.dtype(element).itemsize}]"
+    size = element and np.dtype(element.replace("bfloat", "float")).itemsize
+    if size and offset % size == 0:
+        return f"{name}[{offset // size}]"
     return f"the word at byte {offset} of {name}" if offset else f"the first word of {name}"

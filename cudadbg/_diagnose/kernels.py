@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 
 from cudadbg._analysis.loops import LoopFacts
+from cudadbg._analysis.paths import Paths
 from cudadbg._analysis.points import Point, entry_of
 from cudadbg._artifacts import KernelInfo, ProbedModule
 from cudadbg._build.names import function_name
@@ -40,6 +41,14 @@ class Catalogue:
         source = next((module.sources[path] for module in self.modules() if path in module.sources), None)
         return Frame(source.name if source else posixpath.basename(path), line, function, user=source is not None)
 
+    def line(self, frames: Sequence[Frame]) -> str:
+        """The innermost of the user's own lines, as "line 8" or "line 8 of grid.h"."""
+        frame = user_frame(frames) or next(iter(frames), None)
+        if frame is None:
+            return "an unknown line"
+        files = {source.name for module in self.modules() for source in module.sources.values()}
+        return f"line {frame.line}" if files == {frame.file} else f"line {frame.line} of {frame.file}"
+
     def _find(self, matches: Callable[[ProbedModule], Iterable[KernelInfo]]) -> Kernel | None:
         for index, module in reversed(list(enumerate(self.modules()))):
             for info in matches(module):
@@ -65,6 +74,23 @@ class Kernel:
     @cached_property
     def entry(self) -> Point:
         return entry_of(self.plan.program.codes[self.info.symbol])
+
+    @cached_property
+    def points(self) -> list[Point]:
+        """Every instruction other than arithmetic that it can run, once for each chain of calls to it."""
+        return list(Paths(self.plan.program, None).explore([self.entry]))
+
+    @cached_property
+    def probed_syncs(self) -> dict[Instruction, Site]:
+        return {site.instruction: site for site in self.plan.sites.values() if site.kind == "sync"}
+
+    @cached_property
+    def has_probed_calls(self) -> bool:
+        return any(site.kind == "call" for site in self.plan.sites.values())
+
+    @property
+    def block_noun(self) -> str:
+        return "program" if self.module.language == "triton" else "block"
 
     def site(self, number: int) -> Site | None:
         """None for ENTERED, and for a site in a module that this one is linked with."""
@@ -104,6 +130,9 @@ class Kernel:
 
     def user_frame(self, point: Point, loop: LoopFacts | None = None) -> Frame | None:
         return user_frame(self.frames(point, loop))
+
+    def line(self, point: Point, loop: LoopFacts | None = None) -> str:
+        return self.catalogue.line(self.frames(point, loop))
 
     def _located(self, point: Point) -> Location | None:
         """The instruction's own line, or failing that the nearest one's."""

@@ -1,0 +1,93 @@
+"""Follows one launch through an inquiry, until it is shown to stand still or seen to move.
+
+Three looks make the proof. In the first, every thread is repeating its state or silent. By the last, with no thread
+having changed, each repeating one has gone through a whole cycle that began after the second.
+"""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+
+from cudadbg._analysis.evaluate import Mask
+from cudadbg._diagnose.kernels import Kernel
+from cudadbg._diagnose.look import Look
+from cudadbg._probe import table
+from cudadbg._probe.checkpoint import gives_evidence
+from cudadbg._probe.plan import Site
+
+_MOST_RESETS = 64  # a search for one cycle needs about the logarithm of its length
+
+# "undecided": some thread went through more states than the inquiry had patience for.
+Outcome = Literal["open", "moving", "undecided", "still"]
+
+
+class Hearing:
+    def __init__(self, kernel: Kernel, before: Look, epoch: int, patience: int) -> None:
+        self.kernel = kernel
+        self.outcome: Outcome = "open"
+        self.first = self.last = before  # since `first`, nothing has changed
+        self.spinning: Mask = np.zeros(before.passes.shape, np.bool_)
+        self._before, self._second = before, before
+        self._epoch, self._patience = epoch, patience
+
+    @property
+    def fewest_passes(self) -> int:
+        """That a spinning thread has made since nothing changed."""
+        return int((self.last.passes - self.first.passes)[self.spinning].min(initial=2**62))
+
+    def hear(self, look: Look | None) -> None:
+        if look is None or not look.residents.has_same_threads(self._before.residents):
+            self.outcome = "moving"
+            return
+        self.last = look
+        self.outcome = self._judge(look)
+
+    def _judge(self, look: Look) -> Outcome:
+        now, then, start = look.evidence, self.first.evidence, self._before.evidence
+        assert now is not None and then is not None and start is not None
+        live = look.residents.live
+        answered = live & (now["epoch"] == self._epoch)
+        anchors = np.flatnonzero(np.bincount(now["anchor"][answered] & table.MAX_SITE)).tolist()
+        if not all(_can_prove(self.kernel.site(each)) for each in anchors):
+            return "moving"
+        if (answered & (now["resets"] - start["resets"] > _MOST_RESETS)).any():
+            return "moving"
+        if (answered & (now["window"] > self._patience)).any():
+            return "undecided"
+        silent = (look.passes == self.first.passes) & (look.residents.sites == self.first.residents.sites)
+        silent &= look.operands == self.first.operands
+        if advances_for_sure(self.kernel, look, live & ~answered & ~silent):
+            return "moving"
+        repeating = answered & (then["epoch"] == self._epoch) & (then["repeats"] > 0) & (now["resets"] == then["resets"])
+        if (live & ~silent & ~repeating).any():
+            self.first = self._second = look
+            return "open"
+        self.spinning = live & ~silent
+        if self._second is self.first:
+            self._second = look
+            return "open"
+        assert self._second.evidence is not None
+        short = self.spinning & (now["repeats"] - self._second.evidence["repeats"] < 2)
+        could_run = look.runnable is not None and (look.runnable & live & silent).any()
+        return "open" if short.any() or could_run else "still"
+
+
+def advances_for_sure(kernel: Kernel, look: Look, moved: Mask) -> bool:
+    """Whether one of these threads is in a loop that cannot be stuck, with none around it that could."""
+    sites = [kernel.site(each) for each in np.flatnonzero(np.bincount(look.residents.sites[moved])).tolist()]
+    return any(site and site.pace and not _may_repeat(kernel, site) for site in sites)
+
+
+def _can_prove(site: Site | None) -> bool:
+    return bool(site and site.pace and gives_evidence(site))
+
+
+def _may_repeat(kernel: Kernel, site: Site) -> bool:
+    assert site.pace
+    paces, loop = kernel.plan.pacing.paces, site.pace.facts.loop
+    around = [each for each in paces if each in site.code.graph.loops and loop.blocks <= each.blocks]
+    if not site.code.function.is_kernel:
+        around += [each for each in paces if any(made.op == "call" for made in paces[each].facts.code.body(each))]
+    return any(paces[each].facts.provable for each in around)

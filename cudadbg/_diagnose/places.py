@@ -1,0 +1,111 @@
+"""Sorts a launch's threads by where they are."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cudadbg._analysis.evaluate import Mask
+from cudadbg._analysis.loops import LoopFacts
+from cudadbg._analysis.points import Point
+from cudadbg._analysis.syncs import Sync
+from cudadbg._diagnose.kernels import Kernel, has_line
+from cudadbg._diagnose.look import Look
+from cudadbg._probe import table
+from cudadbg._probe.marks import fixed_operand
+from cudadbg._probe.plan import Site
+from cudadbg._ptx.model import Instruction
+from cudadbg._report.model import Frame, State
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    state: State
+    point: Point | None  # None in a module that the kernel is only linked with
+    frames: list[Frame]
+    site: Site | None = None
+    loop: LoopFacts | None = None
+    sync: Sync | None = None
+    exact: bool = True
+    resumes: tuple[Point, ...] = ()  # where its threads would go on
+
+
+@dataclass(eq=False)
+class Layout:
+    index: NDArray[np.int16]  # of each thread's place; -1 for one that is not live
+    operands: NDArray[np.uint32]  # of the sync that a thread is at
+    places: list[Place] = field(default_factory=list)
+
+    def add(self, place: Place, threads: Mask) -> None:
+        if place not in self.places:
+            self.places.append(place)
+        self.index[threads] = self.places.index(place)
+
+    def members(self, place: Place) -> Mask:
+        return np.equal(self.index, self.places.index(place))
+
+    def at(self, *states: State) -> Mask:
+        return np.array([*(each.state in states for each in self.places), False])[self.index]
+
+    def among(self, threads: Mask) -> list[Place]:
+        counts = np.bincount(self.index[threads] + 1, minlength=len(self.places) + 1)
+        return [place for place, count in zip(self.places, counts[1:], strict=True) if count]
+
+    def occupied(self) -> list[Place]:
+        return self.among(self.index >= 0)
+
+
+_KNOWN: WeakKeyDictionary[Kernel, dict[tuple[int, int, bool], Place]] = WeakKeyDictionary()
+
+
+def lay_out(kernel: Kernel, look: Look, spinning: Mask | None = None) -> Layout:
+    """Each thread at the site that it last published; one that is `spinning`, in the loop that it repeats."""
+    live, keys = look.residents.live, look.residents.sites.astype(np.int32)
+    if spinning is not None and look.evidence is not None:
+        keys[spinning] = look.evidence["anchor"][spinning] & table.MAX_SITE | table.MAX_SITE + 1
+    layout = Layout(np.full(keys.shape, -1, np.int16), look.operands.copy())
+    for key in np.flatnonzero(np.bincount(keys[live])).tolist():
+        number, here = key & table.MAX_SITE, keys == key
+        depth = kernel.depth(number) if look.calls is not None else 0
+        calls = look.calls & np.uint64((1 << 16 * depth) - 1) if depth and look.calls is not None else None
+        for chain in [0] if calls is None else np.unique(calls[here]).tolist():
+            known, name = _KNOWN.setdefault(kernel, {}), (number, chain, key != number)
+            place = known[name] = known.get(name) or _place(kernel, *name)
+            threads = here if calls is None else here & (calls == chain)
+            layout.add(place, threads)
+            if place.site and place.sync and (operand := fixed_operand(place.site)) is not None:
+                layout.operands[threads] = operand
+    return layout
+
+
+def sync_state(sync: Sync) -> State:
+    return "at-warp-sync" if sync.kind == "warp-sync" else "at-barrier"
+
+
+def loop_instruction(facts: LoopFacts) -> Instruction:
+    """The one whose line stands for the loop."""
+    code, loop = facts.code, facts.loop
+    branches = [code.graph.last(block) for block in (*code.exiting_blocks(loop), *code.latches(loop))]
+    choices = [*(poll.access.instruction for poll in facts.polls), *branches, *code.body(loop)]
+    return next(filter(has_line, choices), choices[0])
+
+
+def _place(kernel: Kernel, number: int, calls: int, spinning: bool) -> Place:
+    site = kernel.site(number)
+    if site is None:
+        entry = kernel.entry if number == table.ENTERED else None
+        return Place("running", entry, kernel.frames(entry) if entry else [], exact=False, resumes=(entry,) if entry else ())
+    point = kernel.point(site, calls)
+    if site.pace:
+        facts = site.pace.facts
+        point = point.at(loop_instruction(facts))
+        place = Place("running", point, kernel.frames(point, facts), site, facts, resumes=tuple(point.past(facts.loop)))
+        waits_on_mbarrier = any(poll.access.is_mbarrier for poll in facts.polls)
+        return replace(place, state="at-mbarrier" if waits_on_mbarrier else "spinning") if spinning else place
+    resumes = tuple(filter(None, [point.following()]))
+    if site.sync:
+        return Place(sync_state(site.sync), point, kernel.frames(point), site, sync=site.sync, resumes=resumes)
+    return Place("running", point, kernel.frames(point), site, exact=site.kind == "library", resumes=resumes)
