@@ -12,7 +12,7 @@ import numpy as np
 
 from cudadbg._device.base import Allocation
 from cudadbg._device.cpu.executor.layout.frames import round_up
-from cudadbg._device.cpu.executor.native.records import HINTS, Machine, Regions
+from cudadbg._device.cpu.executor.native.records import CONSTANT_ADDRESSES, HINTS, Machine, Regions
 
 # The executor's own addresses. Nothing is mapped there, so host code that uses one crashes, as it does with a GPU.
 TABLE_ADDRESS = 0x3C00_0000_0000
@@ -42,15 +42,15 @@ class AddressSpace:
         self._machine = machine
         self._starts: list[int] = []
         self._entries: dict[int, Entry] = {}
-        self._next_own = _OWN_ADDRESSES
+        self._next_own = {False: _OWN_ADDRESSES, True: CONSTANT_ADDRESSES}
         self.freed: deque[Allocation] = deque(maxlen=_REMEMBERED_FREES)
         self._regions = np.zeros((0, 3), np.int64)  # the native code's copy; the first is empty
         self._grow()
 
-    def reserve(self, size: int, alignment: int) -> int:
+    def reserve(self, size: int, alignment: int, *, constant: bool = False) -> int:
         """A fresh address, with a gap before it."""
-        address = round_up(self._next_own + _GAP, alignment)
-        self._next_own = address + size
+        address = round_up(self._next_own[constant] + _GAP, alignment)
+        self._next_own[constant] = address + size
         return address
 
     def add(self, allocation: Allocation, backing: int, *, listed: bool = True) -> None:

@@ -170,7 +170,9 @@ class Executor:
             self._retire(running)
         return finished
 
-    def _new_shape(self, kernel: Kernel, sizes: tuple[Dim3, Dim3, Dim3 | None, int], registers: int, stack: int) -> Shape:
+    def _new_shape(
+        self, kernel: Kernel, sizes: tuple[Dim3, Dim3, Dim3 | None, int], registers: int, stack: int
+    ) -> Shape:
         return Shape(self.card, kernel, Launch(kernel.function.name, *sizes), registers, stack)
 
     def _new_workspace(self) -> int:

@@ -84,7 +84,9 @@ class Scene:
         article = "an" if str(size).startswith("8") or size in (11, 18) else "a"
         what = f"{article} {size:,}-byte {'write' if access & WRITE else 'read'}"
         if trouble == Trouble.ABSENT_BLOCK:
-            return f"{what} in the shared memory of block {(address >> RANK_SHIFT) - 1} of the cluster, which has exited"
+            return (
+                f"{what} in the shared memory of block {(address >> RANK_SHIFT) - 1} of the cluster, which has exited"
+            )
         where = self._in_global(address, size) if space == Space.GLOBAL else self._in_window(space, address, size)
         if trouble == Trouble.MISALIGNED:
             return f"{what} {where}, which is not aligned to {min(1 << (size - 1).bit_length(), 16)} bytes"

@@ -12,7 +12,9 @@ _MOST_ARGUMENTS = 32
 _libc = ctypes.CDLL(None)
 
 
-def format_text(template: bytes, read: Callable[[int, int], bytes], string_at: Callable[[int], bytes]) -> tuple[bytes, int]:
+def format_text(
+    template: bytes, read: Callable[[int, int], bytes], string_at: Callable[[int], bytes]
+) -> tuple[bytes, int]:
     """The text, and the number of arguments. `read` takes an offset among the arguments, and a size."""
     offset = count = 0
 

@@ -12,9 +12,9 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from cudadbg._build import cache as disk
-from cudadbg._device.cpu.executor.native import compiler, mbarriers, scheduler
+from cudadbg._device.cpu.executor.native import compiler, matrices, mbarriers, sampling, scheduler
 
-_NATIVE_MODULES = (mbarriers, scheduler)  # importing them registers their functions, and all that they use
+_NATIVE_MODULES = (matrices, mbarriers, sampling, scheduler)  # importing them registers their functions
 
 
 class Jit:

@@ -124,7 +124,8 @@ class LoadedModule:
 
     def _place(self, variable: Variable) -> Allocation:
         backing = self._pages[variable.name].address
-        address = backing if variable.managed else self._memory.reserve(variable.size, max(variable.align, 256))
+        own = self._memory.reserve(variable.size, max(variable.align, 256), constant=variable.space == "const")
+        address = backing if variable.managed else own
         allocation = Allocation(address, variable.size, "managed" if variable.managed else "symbol", variable.name)
         self._memory.add(allocation, backing, listed=variable.name != table.SYMBOL)
         return allocation

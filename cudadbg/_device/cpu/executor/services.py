@@ -53,7 +53,9 @@ class Services:
         if not template:
             return -1
         arguments = self._machine.b[self._lane]
-        text, count = format_text(self._string(template), lambda at, size: self._read(arguments + at, size), self._string)
+        text, count = format_text(
+            self._string(template), lambda at, size: self._read(arguments + at, size), self._string
+        )
         self._on_print(text)
         return count
 

@@ -47,11 +47,18 @@ class Textures:
             raise UnsupportedError(f"The CPU back end cannot hold more than {_MOST:,} texture objects.")
         handle = self._spare.pop()
         sampler = machine.samplers[handle]
-        sampler.texels, sampler.channels, sampler.channel_bytes = texture.address, texture.channels, texture.channel_bits // 8
+        sampler.texels, sampler.channels, sampler.channel_bytes = (
+            texture.address,
+            texture.channels,
+            texture.channel_bits // 8,
+        )
         sampler.pitch = texture.pitch or texture.width * sampler.channels * sampler.channel_bytes
         sampler.is_float, sampler.is_signed = texture.kind == "float", texture.kind == "signed"
         sampler.is_buffer, sampler.linear_filter = texture.buffer, texture.linear_filter
-        sampler.normalized_coordinates, sampler.normalized_read = texture.normalized_coordinates, texture.normalized_read
+        sampler.normalized_coordinates, sampler.normalized_read = (
+            texture.normalized_coordinates,
+            texture.normalized_read,
+        )
         for axis, size in enumerate((texture.width, texture.height, texture.depth)):
             mode = AddressMode[texture.address_modes[axis].upper()]
             repeats = mode in (AddressMode.WRAP, AddressMode.MIRROR)

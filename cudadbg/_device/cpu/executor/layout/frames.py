@@ -20,6 +20,8 @@ from cudadbg._ptx.model import TYPE_BYTES, Address, Function, Instruction, Reg, 
 
 CARRY = "%carry"
 UPPER = ".upper"  # a 128-bit register is two of 64 bits
+ALLOCA = "%alloca"  # a frame's room for `alloca`, after a cell that counts the bytes in use
+ALLOCA_BYTES = 16 << 10
 _PURE = frozenset(
     "mov cvt cvta add sub mul mad fma div rem neg abs min max and or xor not shl shr setp selp rcp sqrt".split()
 )
@@ -92,7 +94,9 @@ class Frame:
         writes: set[str] = set()
         for each in piece.instructions:
             written = [] if each is piece.last else self.writes[each.index]
-            needs.update(name for name in self._reads[each.index] + (written if each.guard else []) if name not in writes)
+            needs.update(
+                name for name in self._reads[each.index] + (written if each.guard else []) if name not in writes
+            )
             writes.update(written)
         if piece.condition and piece.condition.name not in writes:
             needs.add(piece.condition.name)
@@ -148,6 +152,8 @@ class Frame:
         function = self.function
         passed = [] if function.is_kernel else [*function.returns, *function.params]
         own = [variable for variable in function.variables.values() if variable.space == "local"]
+        if any(each.op in ("alloca", "stacksave") for each in function.instructions):
+            own.append(Variable(ALLOCA, "local", "b8", LOCAL_CELL + ALLOCA_BYTES, LOCAL_CELL))
         size = 0
         for variable, offset in argument_offsets([*passed, *own]):
             self.locals[variable.name], size = offset, offset + round_up(variable.size, LOCAL_CELL)

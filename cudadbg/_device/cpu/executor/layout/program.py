@@ -24,7 +24,9 @@ class Library:
     def __init__(self, module: Module) -> None:
         self.module = module
         self.functions = {name: each for name, each in module.functions.items() if each.body_start is not None}
-        self.functions |= {alias: self.functions[name] for alias, name in module.aliases.items() if name in self.functions}
+        self.functions |= {
+            alias: self.functions[name] for alias, name in module.aliases.items() if name in self.functions
+        }
         self.function_numbers = {name: number for number, name in enumerate(self.functions)}
         inner = [variable for function in self.functions.values() for variable in function.variables.values()]
         stored = [each for each in (*module.variables.values(), *inner) if each.space in ("global", "const")]

@@ -10,7 +10,9 @@ from cudadbg._ptx.flow import FlowGraph, Loop
 from cudadbg._ptx.model import Function, Instruction, Reg, Special
 
 _LONGEST = 160  # instructions: LLVM's time grows faster than the length of a block
-_COLLECTIVES = frozenset({"shfl", "vote", "match", "redux", "elect", "wmma", "mma", "ldmatrix", "stmatrix", "movmatrix"})
+_COLLECTIVES = frozenset(
+    {"shfl", "vote", "match", "redux", "elect", "wmma", "mma", "ldmatrix", "stmatrix", "movmatrix"}
+)
 _POLLING_MODS = frozenset({"volatile", "acquire", "relaxed", "cv", "mmio", "test_wait", "try_wait"})
 
 

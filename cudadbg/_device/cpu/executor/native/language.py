@@ -140,6 +140,7 @@ DECLARATIONS = """
 declare i64 @llvm.ctpop.i64(i64)
 declare i64 @llvm.cttz.i64(i64, i1)
 declare double @llvm.floor.f64(double)
+declare double @llvm.trunc.f64(double)
 declare double @llvm.rint.f64(double)
 declare double @llvm.fma.f64(double, double, double)
 declare i64 @llvm.fptosi.sat.i64.f64(double)
@@ -195,6 +196,12 @@ def set_rounding(a: int) -> None:
 @_primitive
 def floor(a: float) -> float:
     """%r = call double @llvm.floor.f64(double %a)"""
+    raise NotImplementedError
+
+
+@_primitive
+def toward_zero(a: float) -> float:
+    """%r = call double @llvm.trunc.f64(double %a)"""
     raise NotImplementedError
 
 

@@ -1,17 +1,15 @@
-"""Arithmetic that is done a lane at a time: small float formats, transcendental functions, matrix products."""
+"""Arithmetic that is done a lane at a time: small float formats, transcendental functions, division."""
 
 from __future__ import annotations
 
 from enum import IntEnum
 
 from cudadbg._device.cpu.executor.native.language import (
-    Halves,
     as_double,
     cosine,
     divide_unsigned,
     double_bits,
     floor,
-    fused,
     hyperbolic_tangent,
     lanes,
     logarithm,
@@ -159,17 +157,3 @@ def find_set_bit(warp: Warp, mask: int, site: int, mode: int) -> None:
                 found = at
             at += step
         machine.a[lane] = found
-
-
-@native
-def multiply_matrices(warp: Warp, places: Halves, rows: int, columns: int, depth: int) -> None:
-    """C += A B. `places` lists where in `Machine.matrix` the items are: A by rows, B by columns, C by rows."""
-    items = warp.machine.matrix
-    b_places, c_places = rows * depth, (rows + columns) * depth
-    for row in range(rows):
-        for column in range(columns):
-            at = places[c_places + row * columns + column]
-            total = items[at]
-            for k in range(depth):
-                total = fused(items[places[row * depth + k]], items[places[b_places + column * depth + k]], total)
-            items[at] = total

@@ -16,6 +16,8 @@ LOCAL_WINDOW = 0x7B << 56
 PARAMETER_WINDOW = 0x7C << 56
 CODE_WINDOW = 0x7D << 56
 CODE_STRIDE = 16
+# Constants are global memory with this upper part.
+CONSTANT_ADDRESSES = 0x3E << 40
 # From this bit up, a shared address holds one more than the rank of another block of the cluster, or 0 for its own.
 RANK_SHIFT = 24
 
@@ -30,6 +32,8 @@ LOCAL_CELL = 16
 TICKS_A_NS = 2
 STAGING_ROW = 32 * 8
 HINTS = 4096
+FRAGMENT_BYTES = 2048
+MATRIX_ITEMS = 6400  # in the three matrices of the largest product
 NOT_COMPILED = 1
 
 
@@ -344,7 +348,8 @@ class Machine(Record):
     e: Annotated[Longs, 32]
     staging: Annotated[Longs, 8 * 32]  # the items that a vector load or store moves
     nowhere: Annotated[Longs, 16]  # takes the accesses that must have no effect
-    matrix: Annotated[Doubles, 32 * 128]
+    fragments: Annotated[Longs, 3 * FRAGMENT_BYTES // 8]
+    matrix: Annotated[Doubles, 2 * MATRIX_ITEMS]
     hints: Annotated[Longs, HINTS]  # the Region that each instruction used last
 
 

@@ -9,9 +9,24 @@ from cudadbg._device.cpu.executor.translate import (
     conversions,
     floats,
     integers,
+    matrices,
     memory,
     specials,
+    textures,
 )
 
 # Importing a family registers its instructions.
-FAMILIES = (asynchronous, bits, collectives, comparisons, control, conversions, floats, integers, memory, specials)
+FAMILIES = (
+    asynchronous,
+    bits,
+    collectives,
+    comparisons,
+    control,
+    conversions,
+    floats,
+    integers,
+    matrices,
+    memory,
+    specials,
+    textures,
+)

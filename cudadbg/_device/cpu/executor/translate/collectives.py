@@ -72,7 +72,9 @@ def shuffled(e: Emitter) -> None:
 @translates("vote", "sync all any uni ballot")
 def vote(e: Emitter) -> None:
     yes = e.get(1, "pred")
-    gather(e, Collective.UNANIMOUS if "uni" in e.mods else Collective.BALLOT, _members(e), ~yes if "all" in e.mods else yes)
+    gather(
+        e, Collective.UNANIMOUS if "uni" in e.mods else Collective.BALLOT, _members(e), ~yes if "all" in e.mods else yes
+    )
 
 
 @resumes("vote")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from cudadbg._device.cpu.executor.layout.frames import argument_offsets
+from cudadbg._device.cpu.executor.layout.frames import ALLOCA, ALLOCA_BYTES, argument_offsets
 from cudadbg._device.cpu.executor.native.memory import copy_local, fail, serve
-from cudadbg._device.cpu.executor.native.records import Ending, Machine, Service, Space, Trouble
+from cudadbg._device.cpu.executor.native.records import LOCAL_CELL, Ending, Machine, Service, Space, Trouble
 from cudadbg._device.cpu.executor.native.warps import find_entries
 from cudadbg._device.cpu.executor.translate.emitter import Emitter, Unsupported, resumes, translates
 from cudadbg._device.cpu.executor.translate.ir import Value
@@ -19,7 +19,11 @@ def _call_parts(e: Emitter) -> tuple[list[Variable], Operand, list[Variable]]:
     """Its results, its target and its arguments."""
     at = int(isinstance(e.operands[0], Group))
     arguments = [each for each in e.operands[at + 1 : at + 2] if isinstance(each, Group)]
-    return _variables(e, e.items(0) if at else ()), e.operands[at], _variables(e, arguments[0].items if arguments else ())
+    return (
+        _variables(e, e.items(0) if at else ()),
+        e.operands[at],
+        _variables(e, arguments[0].items if arguments else ()),
+    )
 
 
 def _variables(e: Emitter, operands: tuple[Operand, ...]) -> list[Variable]:
@@ -66,6 +70,33 @@ def _call_service(e: Emitter, name: str, results: list[Variable], arguments: lis
     e.cost += 10_000
     for variable in results:
         store(e, Space.LOCAL, _own(e, variable), [result.resize(8 * variable.size)])
+
+
+def open_frame(e: Emitter) -> None:
+    """Runs before a function's first instruction."""
+    if ALLOCA in e.frame.locals:
+        store(e, Space.LOCAL, e.local + e.frame.locals[ALLOCA], [e.constant(0, "i64")])
+
+
+@translates("alloca stacksave stackrestore")
+def use_stack(e: Emitter) -> None:
+    counter = e.local + e.frame.locals[ALLOCA]
+    start = counter + LOCAL_CELL
+    if e.op == "stackrestore":
+        store(e, Space.LOCAL, counter, [e.get(0).resize(64) - start])
+        return
+    top = start + load(e, Space.LOCAL, counter, 8)[0]
+    if e.op == "stacksave":
+        e.put(top)
+        return
+    alignment = e.get(2).resize(64).maximum(8) if len(e.operands) > 2 else e.constant(8, "i64")
+    top = top + alignment - 1 & -alignment
+    used = top + e.get(1).resize(64).minimum(ALLOCA_BYTES + 1) - start
+    store(e, Space.LOCAL, counter, [used])
+    e.put(top)
+    too_much = used.test("ugt", ALLOCA_BYTES)
+    e.guard = too_much & e.guard if e.guard else too_much
+    raise Unsupported(f"alloca of more than {ALLOCA_BYTES:,} bytes in one call")
 
 
 @translates("brx", "idx uni")

@@ -37,7 +37,9 @@ def move(e: Emitter) -> None:
         e.put_all([packed(wide[first : first + count], from_bits) for first in range(0, len(wide), count)])
 
 
-@translates("cvt", " ".join([ROUNDINGS, "rna ftz sat relu satfinite pack", *_TO_INTEGRAL, *_BYTE_PAIRS, *_NARROW_INTEGERS]))
+@translates(
+    "cvt", " ".join([ROUNDINGS, "rna ftz sat relu satfinite pack", *_TO_INTEGRAL, *_BYTE_PAIRS, *_NARROW_INTEGERS])
+)
 def convert(e: Emitter) -> None:
     to, source, *_ = (mod for mod in e.mods if mod in TYPE_BYTES or mod in _BYTE_PAIRS or mod in _NARROW_INTEGERS)
     if "pack" in e.mods:

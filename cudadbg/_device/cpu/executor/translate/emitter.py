@@ -32,7 +32,7 @@ SINGLE_NAN = 0x7FFFFFFF
 
 
 class Unsupported(Exception):
-    """Its message, if it has one, names what cannot be run better than the opcode does."""
+    """Stops the lanes of `Emitter.mask`. Its message, if any, names what cannot be run better than the opcode does."""
 
 
 Handler = Callable[["Emitter"], None]
@@ -82,7 +82,9 @@ class Emitter:
     def __init__(self, program: Program, frame: Frame, piece: Piece) -> None:
         self.program, self.frame, self.piece = program, frame, piece
         self.code = code = Code()
-        self.warp, self.registers, self.local = (Value(code, name, "i64", True) for name in ("%warp", "%frame", "%local"))
+        self.warp, self.registers, self.local = (
+            Value(code, name, "i64", True) for name in ("%warp", "%frame", "%local")
+        )
         self.active = Value(code, "%mask", "i64", True).resize(32)
         self._active_lanes = self.active.to_predicate()
         self.machine, self.grid, self.block = (self.field(Warp, name) for name in ("machine", "grid", "block"))
@@ -223,7 +225,9 @@ class Emitter:
         at = self.registers + self.frame.slots[name]
         if name in self.frame.steady:
             return at.load("i64").resize(bits)
-        return at.load("i32").to_predicate() if bits == 1 else at.load(f"i{slot_bits(bits)}", uniform=False).resize(bits)
+        return (
+            at.load("i32").to_predicate() if bits == 1 else at.load(f"i{slot_bits(bits)}", uniform=False).resize(bits)
+        )
 
     def _symbol(self, name: str) -> Value:
         """Its address in its own state space."""
@@ -241,7 +245,9 @@ class Emitter:
         raise Unsupported(f"{name}, which is defined outside the program")
 
     def variable(self, name: str, *, backing: bool) -> Value:
-        return (self.field(Grid, "symbols") + 16 * self.program.library.variable_numbers[name] + 8 * backing).load("i64")
+        return (self.field(Grid, "symbols") + 16 * self.program.library.variable_numbers[name] + 8 * backing).load(
+            "i64"
+        )
 
     def call(self, function: Callable[..., object] | str, *arguments: ir.Operand, kind: str = "void") -> Value:
         """Passes the warp, the lanes and the site, then these."""

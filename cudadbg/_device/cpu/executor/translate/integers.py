@@ -142,7 +142,9 @@ def _video_operation(e: Emitter, a: Value, b: Value) -> Value:
 def _saturated(e: Emitter, value: Value, bits: int) -> Value:
     if "sat" not in e.mods:
         return value
-    return value.clamp(-(1 << bits - 1), (1 << bits - 1) - 1) if e.types[0] == "s32" else value.clamp(0, (1 << bits) - 1)
+    return (
+        value.clamp(-(1 << bits - 1), (1 << bits - 1) - 1) if e.types[0] == "s32" else value.clamp(0, (1 << bits) - 1)
+    )
 
 
 @translates("vadd vsub vabsdiff vmin vmax vshl vshr vset", f"sat add min max clamp wrap {_RELATIONS}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import struct
 from collections.abc import Iterable
 
@@ -144,7 +145,9 @@ class Value:
     def load(self, kind: str, *, uniform: bool = True, volatile: bool = False) -> Value:
         """From the address that this is."""
         pointer = self.cast("inttoptr", "ptr")
-        return self.code.emit(f"load {'volatile ' * volatile}{shaped(kind, uniform)}, {pointer}, align 1", kind, uniform)
+        return self.code.emit(
+            f"load {'volatile ' * volatile}{shaped(kind, uniform)}, {pointer}, align 1", kind, uniform
+        )
 
     def store(self, value: Value, *, volatile: bool = False) -> None:
         self.code.lines.append(f"store {'volatile ' * volatile}{value}, {self.cast('inttoptr', 'ptr')}, align 1")
@@ -183,6 +186,16 @@ class Code:
             everywhere = f"shufflevector {one}, {vector} undef, <32 x i32> zeroinitializer"
             self._spread[key] = self.emit(everywhere, value.type, False)
         return self._spread[key]
+
+    def shuffle(self, first: Value, second: Value, picks: Iterable[int]) -> Value:
+        """Lanes of `second` are numbered from 32."""
+        return self.emit(f"shufflevector {first.spread()}, {second.spread()}, {self.table(picks)}", first.type, False)
+
+    def data(self, content: bytes) -> Value:
+        """The address of a constant copy."""
+        name, text = "@data." + hashlib.sha256(content).hexdigest()[:16], "\\" + content.hex("\\")
+        self.declarations[name] = f'{name} = private constant [{len(content)} x i8] c"{text}", align 8'
+        return self.emit(f"ptrtoint ptr {name} to i64", "i64", True)
 
     def forget_spread(self) -> None:
         """After a branch, earlier values may not have been computed."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from cudadbg._device.cpu.executor.native.memory import WRITE, Number, Update, atomic, atomic_pair, locate_one
 from cudadbg._device.cpu.executor.native.records import (
+    CONSTANT_ADDRESSES,
     LOCAL_WINDOW,
     PARAMETER_WINDOW,
     RANK_SHIFT,
@@ -157,8 +158,8 @@ def convert_address(e: Emitter) -> None:
 def is_in_space(e: Emitter) -> None:
     address, space = e.get(1, "b64"), e.instruction.space
     if space == "const":
-        raise Unsupported
-    if space == "global":
+        e.put((address >> 40).test("eq", CONSTANT_ADDRESSES >> 40))
+    elif space == "global":
         e.put((address >> 32).test("ne", SHARED_WINDOW >> 32) & (address >> 32).test("ne", LOCAL_WINDOW >> 32))
     else:
         size = 1 << (RANK_SHIFT if space == "shared" and "shared::cluster" not in e.mods else 32)

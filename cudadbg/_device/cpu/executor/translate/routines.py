@@ -108,7 +108,9 @@ class _Routine:
         hint = (self.machine + offset_of(Machine, "hints") + (self.site & HINTS - 1) * 8).load("i64")
         if space == Space.GLOBAL:
             return hint
-        return (self.leader >> 32).test("eq", SHARED_WINDOW >> 32).choose(block + offset_of(Block, "generic_shared"), hint)
+        return (
+            (self.leader >> 32).test("eq", SHARED_WINDOW >> 32).choose(block + offset_of(Block, "generic_shared"), hint)
+        )
 
     def in_region(self) -> None:
         access, addresses, region = self.access, self.addresses, self.region()
@@ -158,7 +160,10 @@ class _Routine:
         lane = left.apply("cttz", flag=True).resize(64)
         at = (self.listed + lane * (int(address_type[1:]) // 8)).load(address_type).resize(64) + delta
         for index in range(access.count):
-            memory, staged = at + index * access.item_bytes, self.staging + index * STAGING_ROW + lane * access.item_bytes
+            memory, staged = (
+                at + index * access.item_bytes,
+                self.staging + index * STAGING_ROW + lane * access.item_bytes,
+            )
             to, source = (memory, staged) if access.writes else (staged, memory)
             to.store(source.load(self.item))
         code.lines.append(f"%{name}.rest = and {left}, {(left - 1).text}")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from cudadbg._device.cpu.executor.layout.program import Program
 from cudadbg._device.cpu.executor.native.memory import fail
 from cudadbg._device.cpu.executor.native.records import Ending, Machine, Trouble
+from cudadbg._device.cpu.executor.translate.control import open_frame
 from cudadbg._device.cpu.executor.translate.emitter import FLOAT_TYPES, RESUMPTIONS, RULES, Emitter, Unsupported
 from cudadbg._ptx.model import Instruction
 
@@ -33,9 +34,13 @@ def translate(program: Program, number: int) -> Translation:
     frame, piece = program.segments[number]
     e = Emitter(program, frame, piece)
     refusals = {}
-    last_writer = {name: each for each in piece.instructions if each is not piece.last for name in frame.writes[each.index]}
+    last_writer = {
+        name: each for each in piece.instructions if each is not piece.last for name in frame.writes[each.index]
+    }
     for instruction in piece.instructions:
         e.begin(instruction)
+        if instruction.index == 0:
+            open_frame(e)
         try:
             _translate(e, instruction)
         except Unsupported as refusal:
