@@ -70,6 +70,12 @@ const std::map<std::string, void (*)()> SCENARIOS = {
         spin<<<2, 32>>>(flag);
         cudaMemcpy(&result, flag, sizeof result, cudaMemcpyDeviceToHost);
     }},
+    {"copy-back-async", [] {
+        int result;
+        cudaStream_t stream = new_stream();
+        spin<<<2, 32, 0, stream>>>(flag);
+        cudaMemcpyAsync(&result, flag, sizeof result, cudaMemcpyDeviceToHost, stream);
+    }},
     {"copy-in", [] {
         static char data[8 << 20], *to;
         cudaMalloc(&to, sizeof data);
@@ -122,6 +128,12 @@ const std::map<std::string, void (*)()> SCENARIOS = {
         void* argument = &flag;
         cudaLaunchCooperativeKernel((void*)together, 2, 32, &argument), cudaDeviceSynchronize();
     }},
+    {"cluster", [] {
+        cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
+        cluster.val.clusterDim = {2, 1, 1};
+        const cudaLaunchConfig_t config{2, 32, 0, nullptr, &cluster, 1};
+        cudaLaunchKernelEx(&config, spin, flag), cudaDeviceSynchronize();
+    }},
     {"pinned", [] {
         cudaHostAlloc(&flag, 8, cudaHostAllocMapped);
         flag[0] = 0, flag[1] = 42;
@@ -137,6 +149,8 @@ const std::map<std::string, void (*)()> SCENARIOS = {
         int on_the_host;
         cudaMemset(&on_the_host, 0, sizeof on_the_host);
         quick<<<1, 2048>>>(flag);
+        spin<<<0, 32>>>(flag);
+        cudaSetDevice(99);
         cudaMalloc(&flag, 1ull << 50), cudaGetLastError();
     }},
     {"million", [] {
@@ -146,6 +160,7 @@ const std::map<std::string, void (*)()> SCENARIOS = {
     {"illegal", [] { wild<<<4, 64>>>(nullptr, 130), cudaDeviceSynchronize(), puts("carried on"); }},
     {"illegal-then-wait", [] { wild<<<4, 64>>>(nullptr, 130), sleep(600); }},
     {"illegal-then-exit", [] { wild<<<4, 64>>>(nullptr, 130); }},
+    {"illegal-alone", [] { wild<<<1, 1>>>(flag + (1ll << 40), 0), cudaDeviceSynchronize(); }},
     {"crowd", [] { wild_in_a_crowd<<<2000, 256>>>(flag, nullptr), cudaDeviceSynchronize(); }},
     {"misaligned", [] { wild<<<4, 64>>>((int*)((char*)flag + 1), 130), cudaDeviceSynchronize(); }},
     {"assert", [] { asserts<<<1, 64>>>(), cudaDeviceSynchronize(); }},

@@ -1,5 +1,6 @@
 """The real observer and worker, over a fake driver, so that they are tested where there is no GPU."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -10,11 +11,10 @@ import pytest
 from gpu_support import Run, kernels, module_with, states
 
 from cudadbg._artifacts import Program
-from cudadbg._build.toolkit import find_cupti, find_toolkit
+from cudadbg._build.toolkit import find_toolkit
 from cudadbg._device.base import Ending, Launch
 from cudadbg._device.gpu import worker as gpu
 from cudadbg._device.gpu.card import find_card
-from cudadbg._errors import SetupError
 from cudadbg._options import Options
 
 FAKE = Path(__file__).with_name("fake")
@@ -24,9 +24,9 @@ SEVEN = (7).to_bytes(4, "little")
 @pytest.fixture(scope="module")
 def fake(tmp_path_factory):
     folder, toolkit = tmp_path_factory.mktemp("fake"), find_toolkit()
-    includes = [f"-isystem{each}" for each in (*toolkit.include_dirs, find_cupti(toolkit)[0])]
+    includes = [f"-isystem{each}" for each in toolkit.include_dirs]
     library, compiler = folder / "libcuda.so.1", ["g++", "-std=c++17", "-g1", "-pthread", *includes]
-    shared = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-ldl"]
+    shared = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1,-Bsymbolic", "-ldl"]
     subprocess.run([*compiler, FAKE / "fake_cuda.cpp", *shared, "-o", library], check=True)
     subprocess.run([*compiler, FAKE / "scenarios.cpp", library, "-o", folder / "scenarios"], check=True)
     return folder
@@ -35,8 +35,6 @@ def fake(tmp_path_factory):
 @pytest.fixture
 def start(fake, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(fake))
-    observer, _ = gpu.build_observer(find_card())
-    monkeypatch.setattr(gpu, "build_observer", lambda card: (observer, fake / "libcuda.so.1"))
     runs = []
 
     def start(scenario=None, command=None, **options):
@@ -55,7 +53,13 @@ def start(fake, monkeypatch):
 
 def test_the_card_is_found_without_loading_the_driver_here(start):
     card = find_card()
-    assert (card.name, card.arch, card.sms, card.threads_per_sm, card.blocks_per_sm) == ("Fake GPU", "sm_86", 2, 1536, 16)
+    assert (card.name, card.arch, card.sms, card.threads_per_sm, card.blocks_per_sm) == (
+        "Fake GPU",
+        "sm_86",
+        2,
+        1536,
+        16,
+    )
     assert (card.registers_per_sm, card.shared_per_sm, card.shared_reserved_per_block) == (65536, 102400, 1024)
     assert os.environ["LD_LIBRARY_PATH"] not in Path("/proc/self/maps").read_text()
 
@@ -83,12 +87,14 @@ def test_a_hang_shows_what_is_queued_and_who_waits(start):
 
 
 def test_ending_a_hang_keeps_the_unfinished_line_and_leaves_nothing(start):
+    gc.collect()
     before = set(psutil.Process().children(recursive=True)), len(os.listdir("/proc/self/fd"))
     run = start("hang")
     run.blocked()
     run.worker.end()
     assert run.output["stdout"] == "no newline"
-    assert (set(psutil.Process().children(recursive=True)), len(os.listdir("/proc/self/fd"))) == before
+    assert set(psutil.Process().children(recursive=True)) == before[0]
+    assert len(os.listdir("/proc/self/fd")) == before[1] + 1  # the journal, which lasts as long as the worker
 
 
 @pytest.mark.parametrize(
@@ -166,10 +172,19 @@ def test_a_host_crash_has_its_line(start):
     assert '"crash"' in Path(path).read_text().splitlines()[line - 1]
 
 
-def test_the_programs_children_are_not_preloaded(start):
-    run = start("environment")
-    run.finish()
-    assert run.output["stdout"] == "nothing preloaded"
+@pytest.mark.parametrize("scenario", ["by-dlsym", "by-lookup"])
+def test_a_call_is_seen_however_its_address_was_found(start, scenario):
+    assert kernels(start(scenario).blocked("cuCtxSynchronize")) == ["spin"]
+
+
+def test_dlsym_still_searches_from_its_caller(start):
+    assert start("next-dlsym").finish() == Ending(0)
+
+
+def test_the_probes_of_a_child_process_have_a_table_too(start):
+    run = start("child")
+    assert run.finish() == Ending(0)
+    assert run.output == {"stdout": "7", "stderr": ""}
 
 
 @pytest.mark.parametrize("card", ["no-ipc", "exclusive"])
@@ -191,10 +206,11 @@ def test_a_refused_second_context_is_told_when_it_is_needed(start, monkeypatch):
     assert "no second context or no CUDA IPC" in run.worker.notes()[0]
 
 
-def test_another_profiler_is_a_clear_error(start, monkeypatch):
-    monkeypatch.setenv("FAKE_CARD", "profiled")
-    with pytest.raises(SetupError, match="profiler"):
-        start("finish").finish()
+def test_waiting_for_a_copy_needs_no_second_context(start, monkeypatch):
+    monkeypatch.setenv("FAKE_CARD", "exclusive")
+    run = start("copy-back")
+    run.blocked()
+    assert run.worker.read_table(4, 4).tobytes() == SEVEN
 
 
 def test_a_command_announces_modules_and_notes_while_it_runs(start):

@@ -84,6 +84,12 @@ class Access:
         reader = self._outside() if holder["handle"].any() else None
         return reader.read(holder["handle"].tobytes(), offset, size, is_table=False) if reader else None
 
+    def prepare_outside(self) -> None:
+        """Starts the second process, if there can be one, and does not wait for it."""
+        if self._reader is None and self._header["table"] and not self.refused:
+            with deferred_interrupts():
+                self._reader = OutsideReader(int(self._header["device"]))
+
     def close(self) -> None:
         if self._reader:
             self._reader.close()
@@ -127,8 +133,6 @@ class Access:
         held_up = header["asked"] != header["answered"] or header["status"] == _PAUSED
         if self.refused or not header["table"] or not (held_up or header["fault"]):
             return None
-        if self._reader is None:
-            with deferred_interrupts():
-                self._reader = OutsideReader(int(header["device"]))
+        self.prepare_outside()
         # After a fault there is only one more snapshot, and nothing else to attend to.
-        return self._reader if self._reader.ready(_READER_START_S if header["fault"] else 0) else None
+        return self._reader if self._reader and self._reader.ready(_READER_START_S if header["fault"] else 0) else None

@@ -75,7 +75,9 @@ class GpuDriver:
         if not status:
             self._upload(int(variable), self._table.to_bytes(8, "little"))
         found = {name: cuda.cuModuleGetGlobal(handle, name.encode()) for name in variables(library.module)}
-        symbols = [Allocation(int(at), size, "symbol", name) for name, (status, at, size) in found.items() if not status]
+        symbols = [
+            Allocation(int(at), size, "symbol", name) for name, (status, at, size) in found.items() if not status
+        ]
         self._modules[number := next(self._numbers)] = _Module(handle, library.module, symbols)
         return number
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from cudadbg._artifacts import ProbedModule
 from cudadbg._device.base import Fault, FaultKind, Launch
 from cudadbg._device.gpu.coredump import read_core_dump
 from cudadbg._device.gpu.cubin import Frames
+from cudadbg._device.process import OnOutput
 
 _Meaning = tuple[FaultKind, str]
 
@@ -45,11 +47,8 @@ _EXCEPTIONS: dict[int, _Meaning] = {
     17: ("illegal-address", "an access outside the cluster's shared memory"),
     18: ("illegal-address", "an access to the shared memory of a block that has exited or not started"),
 }
+_DUMP_MESSAGE = re.compile(r"Starting GPU coredump generation.*\n")
 _SKIPPED = ("nonrelocated_elf_images", "global_memory", "shared_memory", "local_memory", "constbank_memory", "abort")
-
-
-def is_fault(code: int) -> bool:
-    return code in _ERRORS
 
 
 def core_dump_settings(path: Path) -> dict[str, str]:
@@ -61,6 +60,11 @@ def core_dump_settings(path: Path) -> dict[str, str]:
     }
 
 
+def without_dump_message(on_output: OnOutput) -> OnOutput:
+    """The user asked for no dump, and will find none."""
+    return lambda stream, text: on_output(stream, _DUMP_MESSAGE.sub("", text) if stream == "stderr" else text)
+
+
 def describe_fault(code: int, dump: Path, running: Sequence[Launch], modules: Iterable[ProbedModule]) -> Fault:
     """`running` has the launches that may have been under way."""
     kind, message = _ERRORS.get(code, _TRAP)
@@ -68,7 +72,9 @@ def describe_fault(code: int, dump: Path, running: Sequence[Launch], modules: It
         return Fault(kind, message, _only(running))
     kind, message = _EXCEPTIONS.get(death.exception, (kind, message))
     if dead := death.launch:
-        running = [each for each in running if (each.kernel, each.grid, each.block) == (dead.kernel, dead.grid, dead.block)]
+        running = [
+            each for each in running if (each.kernel, each.grid, each.block) == (dead.kernel, dead.grid, dead.block)
+        ]
     frames = _as_in_ptx(death.frames, modules)
     return Fault(kind, message, _only(running) or dead, frames, death.exact, death.block, death.thread)
 

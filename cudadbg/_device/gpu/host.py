@@ -18,7 +18,7 @@ from cudadbg._device.host_threads import active_thread, expects_signal, thread_i
 _STUCK_S = 0.15
 _STUCK_LOADING_S = 0.4
 # After any of these, something that the journal does not show could release a kernel.
-_UNSEEN_ACTORS = Event.SHARES_MEMORY | Event.LOST_TRACK | Event.SEVERAL_CONTEXTS
+_UNSEEN_ACTORS = Event.SHARES_MEMORY | Event.LOST_TRACK | Event.SEVERAL_CONTEXTS | Event.NAMELESS_KERNELS
 
 
 class _Call(NamedTuple):

@@ -39,7 +39,7 @@ class Request(IntEnum):
 
 
 class Event(IntFlag):
-    NO_CUPTI = 1
+    NAMELESS_KERNELS = 1
     NO_TABLE = 2
     NO_IPC = 4
     SEVERAL_CONTEXTS = 8

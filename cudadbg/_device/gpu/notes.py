@@ -15,6 +15,7 @@ _EVENTS = {
     Event.SEVERAL_CONTEXTS: f"The program uses several GPUs or contexts and only the first is watched, {_UNPROVABLE}",
     Event.SHARES_MEMORY: f"The program shares device memory with another process, {_UNPROVABLE}",
     Event.LOST_TRACK: f"The program has more streams or queued work than cudadbg can follow, {_UNPROVABLE}",
+    Event.NAMELESS_KERNELS: f"A driver older than CUDA 12.4 does not tell which kernel is launched, {_UNPROVABLE}",
     Event.UNWATCHED_PROCESS: "Several of the program's processes use CUDA, and only the first was watched.",
     Event.EXITED_EARLY: (
         "The program exited while a kernel was still running, which ended the kernel. "

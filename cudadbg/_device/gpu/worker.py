@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from cudadbg._artifacts import ProbedModule, Program
 from cudadbg._build.native import build_native
-from cudadbg._build.toolkit import find_cupti, find_toolkit, install_hint
-from cudadbg._device.base import Allocation, Card, Ending, Fault, HostState, LaunchCount
+from cudadbg._device.base import Allocation, Ending, Fault, HostState, LaunchCount
 from cudadbg._device.gpu import faults, journal
 from cudadbg._device.gpu.access import Access
 from cudadbg._device.gpu.announcements import Announcements
@@ -28,7 +27,7 @@ from cudadbg._errors import SetupError
 from cudadbg._options import Options
 from cudadbg._probe import table
 
-_OBSERVER = Path(__file__).with_name("observer") / "observer.cpp"
+_OBSERVER = Path(__file__).with_name("observer")
 _STEP_S = 0.02
 _CORE_DUMP_S = 60.0  # it grows with the threads that are resident
 _AFTER_FAULT_S = 0.5  # for the program to print its own error message
@@ -50,14 +49,11 @@ def start_command(
     return GpuWorker(command, options, on_output, env or {}, None)
 
 
-def build_observer(card: Card) -> tuple[Path, Path]:
-    """The observer, and the CUPTI library that it is to load."""
-    toolkit = find_toolkit(card)
-    if not (cupti := find_cupti(toolkit)):
-        raise SetupError(f"{toolkit.label} has no CUPTI, which a run on the GPU needs. {install_hint(toolkit.version[0])}")
+def build_observer() -> Path:
     sizes = [f"-DTABLE_BYTES={table.SIZE}", f'-DTABLE_SYMBOL="{table.SYMBOL}"', f"-DJOURNAL_BYTES={journal.SIZE}"]
     flags = ["-fvisibility=hidden", *sizes]
-    return build_native("observer", [_OBSERVER], flags=flags, libraries=["-ldl"], cuda_headers=True), cupti[1]
+    linking = ["-ldl", "-Xlinker", f"--version-script={_OBSERVER / 'exports.map'}"]
+    return build_native("observer", [_OBSERVER / "observer.cpp"], flags=flags, libraries=linking, cuda_headers=True)
 
 
 class GpuWorker:
@@ -76,28 +72,29 @@ class GpuWorker:
         self._began = time.monotonic()
         self._ending: Ending | None = None
         self._ended = False
-        observer, cupti = build_observer(card)
+        observer = build_observer()
         with deferred_interrupts(), contextlib.ExitStack() as resources, contextlib.ExitStack() as descriptors:
             folder = resources.enter_context(Scratch())
-            self._dump = folder / "core"
+            self._folder = folder
             self._announced = Announcements(folder, program.modules if program else [])
             memory = shared_memory(journal.SIZE)
             descriptors.callback(os.close, memory)
-            library = descriptors.enter_context(observer.open("rb")).fileno()
+            # By its descriptor, because LD_PRELOAD cannot hold a path with a space.
+            library = f"/proc/{os.getpid()}/fd/{resources.enter_context(observer.open('rb')).fileno()}"
             self._journal = Journal(memory)
             self._journal.header["exact"] = options.timeout is not None
             self._access = Access(self._journal)
             resources.callback(self._access.close)
-            preloaded = filter(None, [f"/proc/self/fd/{library}", env.get("LD_PRELOAD", os.environ.get("LD_PRELOAD"))])
+            preloaded = filter(None, [library, env.get("LD_PRELOAD", os.environ.get("LD_PRELOAD"))])
             environment = {
                 **env,
                 **self._announced.environment,
+                **faults.core_dump_settings(folder / "core.%p"),
                 "LD_PRELOAD": ":".join(preloaded),
-                "CUDA_INJECTION64_PATH": str(observer),
-                "CUDADBG_CUPTI": str(cupti),
                 "CUDADBG_JOURNAL": str(memory),
             }
-            child = Child(command, on_output, env=environment, stdin=options.stdin, pass_fds=(memory, library))
+            relay = faults.without_dump_message(on_output)
+            child = Child(command, relay, env=environment, stdin=options.stdin, pass_fds=(memory,))
             self._child = resources.enter_context(child)
             self._host = Host(self._journal, child.pid)
             self._resources = resources.pop_all()
@@ -139,7 +136,9 @@ class GpuWorker:
 
     def launches(self) -> Sequence[LaunchCount]:
         counters = self._journal.used("launches").copy()
-        return [LaunchCount(self._journal.launch(each["shape"]), int(each["count"])) for each in counters if each["count"]]
+        return [
+            LaunchCount(self._journal.launch(each["shape"]), int(each["count"])) for each in counters if each["count"]
+        ]
 
     def notes(self) -> Sequence[str]:
         lost = [NO_OUTSIDE_ACCESS] if self._access.refused else []
@@ -156,6 +155,10 @@ class GpuWorker:
                 self._wait_until(lambda: self._journal.take("flushed", 0.002), _FLUSH_S, step=0)
 
     @property
+    def _dump(self) -> Path:
+        return self._folder / f"core.{self._journal.header['owner']}"
+
+    @property
     def _alive(self) -> bool:
         return self._child.returncode is None
 
@@ -170,17 +173,15 @@ class GpuWorker:
         return True
 
     def _something_happened(self) -> bool:
-        unwatchable = self._journal.events & (Event.NO_CUPTI | Event.NO_TABLE)
-        return bool(self._journal.header["fault"] or unwatchable or self._dump.exists())
+        return bool(self._journal.header["fault"] or Event.NO_TABLE in self._journal.events or self._dump.exists())
 
     def _find_ending(self) -> Ending:
         header = self._journal.header
-        if Event.NO_CUPTI in self._journal.events:
-            raise SetupError("CUPTI cannot follow the program's CUDA calls. Is a profiler or a debugger attached?")
         if Event.NO_TABLE in self._journal.events:
             raise SetupError(f"The GPU lacks the {table.SIZE >> 20} MB of free memory that the progress table needs.")
         if self._something_happened():
             self._wait_until(lambda: bool(header["fault"]), _CORE_DUMP_S)
+            self._access.prepare_outside()
             fault = self._kernel_fault()
             self._wait_until(lambda: Event.EXITING in self._journal.events, _AFTER_FAULT_S, step=0.005)
             return Ending(int(header["exit_status"]) if Event.EXITING in self._journal.events else None, fault)

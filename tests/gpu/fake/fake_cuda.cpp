@@ -1,9 +1,8 @@
-// Just enough of libcuda and CUPTI to test the observer and the worker without a GPU. A stream is a thread, a kernel
+// Just enough of libcuda to test the observer and the worker without a GPU. A stream is a thread, a kernel
 // is a host function, and device memory is a file in memory.
 //
 // FAKE_CARD is "no-ipc", "exclusive" or "no-second-context" for a card with that limit.
 #include <cuda.h>
-#include <cupti.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -35,36 +34,15 @@ struct CUevent_st {
 namespace {
 
 std::mutex state;
-std::mutex& driver_lock = *new std::mutex;  // like the real one, held by a load while it waits for the device
+std::mutex& driver_lock = *new std::mutex;  // like the real one, held by a load or a copy while it waits for the device
 auto& streams = *new std::vector<CUstream>;
 auto& files = *new std::map<CUdeviceptr, int>;
 auto& variables = *new std::map<std::string, CUdeviceptr>;
 CUstream legacy;
 std::atomic<int> fault;
 const auto context = reinterpret_cast<CUcontext>(&state);
-CUpti_CallbackFunc callback;
-const char* const CALLS[] = {
-    "", "cuLaunchKernel", "cuMemAlloc_v2", "cuMemFree_v2", "cuMemHostAlloc", "cuMemcpyDtoH_v2", "cuMemcpyHtoDAsync_v2",
-    "cuMemsetD8Async", "cuStreamSynchronize", "cuCtxSynchronize", "cuEventRecord", "cuStreamWaitEvent", "cuModuleLoadData"};
 
 bool card_is(const char* kind) { return getenv("FAKE_CARD") && !strcmp(getenv("FAKE_CARD"), kind); }
-
-template <class Body>
-CUresult traced(const char* name, const void* parameters, Body body) {
-    CUpti_CallbackId id = 0;
-    while (strcmp(CALLS[id], name)) ++id;
-    CUresult result;
-    CUpti_CallbackData data{CUPTI_API_ENTER, name, parameters, &result, nullptr, context};
-    if (callback) callback(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
-    result = body();
-    data.callbackSite = CUPTI_API_EXIT;
-    if (callback) callback(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
-    return result;
-}
-
-#define TRACED(name, ...)                          \
-    const name##_params parameters{__VA_ARGS__};   \
-    return traced(#name, &parameters, [&]
 
 CUstream real(CUstream stream) { return !stream || stream == CU_STREAM_LEGACY ? legacy : stream; }
 
@@ -125,17 +103,13 @@ extern "C" {
 
 void fake_fault(int code) { fault = code; }
 
-CUresult cuInit(unsigned) {
-    cuStreamCreate(&legacy, 0);
-    if (const char* path = getenv("CUDA_INJECTION64_PATH"))
-        reinterpret_cast<int (*)()>(dlsym(dlopen(path, RTLD_NOW), "InitializeInjection"))();
-    return CUDA_SUCCESS;
-}
+CUresult cuInit(unsigned) { return cuStreamCreate(&legacy, 0); }
 
 CUresult cuDriverGetVersion(int* version) { return give(version, CUDA_VERSION); }
 CUresult cuDeviceGet(CUdevice* device, int) { return give(device, 0); }
 CUresult cuDeviceGetName(char* name, int, CUdevice) { return strcpy(name, "Fake GPU"), CUDA_SUCCESS; }
 CUresult cuCtxGetDevice(CUdevice* device) { return give(device, 0); }
+CUresult cuCtxGetCurrent(CUcontext* out) { return give(out, context); }
 CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
@@ -172,17 +146,19 @@ CUresult cuIpcOpenMemHandle(CUdeviceptr* address, CUipcMemHandle handle, unsigne
 CUresult cuIpcCloseMemHandle(CUdeviceptr) { return CUDA_SUCCESS; }
 CUresult cuMemHostRegister(void*, size_t, unsigned) { return CUDA_SUCCESS; }
 CUresult cuMemHostGetDevicePointer(CUdeviceptr* address, void* host, unsigned) { return give(address, host); }
-CUresult cuMemAlloc(CUdeviceptr* out, size_t size) { TRACED(cuMemAlloc_v2, out, size) { return give(out, allocate(size)); }); }
-CUresult cuMemFree(CUdeviceptr address) { TRACED(cuMemFree_v2, address) { return await_all(); }); }
+CUresult cuMemAlloc(CUdeviceptr* out, size_t size) { return give(out, allocate(size)); }
+CUresult cuMemFree(CUdeviceptr address) { return await_all(); }
 
 CUresult cuMemHostAlloc(void** out, size_t size, unsigned flags) {
-    TRACED(cuMemHostAlloc, out, size, flags) { return give(out, calloc(1, size)); });
+    return give(out, calloc(1, size));
 }
 
 CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t size) { return memcpy((void*)to, from, size), CUDA_SUCCESS; }
 
 CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t size) {
-    TRACED(cuMemcpyDtoH_v2, to, from, size) { return cuMemcpyDtoHAsync(to, from, size, legacy), await(legacy, legacy->queued); });
+    cuMemcpyDtoHAsync(to, from, size, legacy);
+    std::lock_guard<std::mutex> in_driver(driver_lock);
+    return await(legacy, legacy->queued);
 }
 
 CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t size, CUstream stream) {
@@ -190,13 +166,11 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t size, CUstream str
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t size, CUstream stream) {
-    TRACED(cuMemcpyHtoDAsync_v2, to, from, size, stream) { return enqueue(stream, [=] { memcpy((void*)to, from, size); }); });
+    return enqueue(stream, [=] { memcpy((void*)to, from, size); });
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream stream) {
-    TRACED(cuMemsetD8Async, to, value, size, stream) {
-        return to ? enqueue(stream, [=] { memset((void*)to, value, size); }) : CUDA_ERROR_INVALID_VALUE;
-    });
+    return to ? enqueue(stream, [=] { memset((void*)to, value, size); }) : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuStreamWriteValue64(CUstream stream, CUdeviceptr to, cuuint64_t value, unsigned) {
@@ -220,25 +194,23 @@ CUresult cuStreamQuery(CUstream stream) {
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-    TRACED(cuStreamSynchronize, stream) { return await(real(stream), real(stream)->queued); });
+    return await(real(stream), real(stream)->queued);
 }
 
-CUresult cuCtxSynchronize() { return traced("cuCtxSynchronize", nullptr, await_all); }
+CUresult cuCtxSynchronize() { return await_all(); }
 CUresult cuEventCreate(CUevent* event, unsigned) { return give(event, new CUevent_st); }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
-    TRACED(cuEventRecord, event, stream) { return give(event, CUevent_st{real(stream), real(stream)->queued}); });
+    return give(event, CUevent_st{real(stream), real(stream)->queued});
 }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
-    TRACED(cuStreamWaitEvent, stream, event, flags) { return enqueue(stream, [at = *event] { await(at.stream, at.position); }); });
+    return enqueue(stream, [at = *event] { await(at.stream, at.position); });
 }
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
-    TRACED(cuModuleLoadData, module, image) {
-        std::lock_guard<std::mutex> in_driver(driver_lock);
-        return await_all();
-    });
+    std::lock_guard<std::mutex> in_driver(driver_lock);
+    return await_all();
 }
 
 // There is one module, and it has every variable.
@@ -256,21 +228,12 @@ CUresult cuFuncGetParamInfo(CUfunction, size_t index, size_t* offset, size_t* si
 
 CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
                         unsigned shared, CUstream stream, void** arguments, void** extra) {
-    TRACED(cuLaunchKernel, function, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra) {
-        if (bx > 1024) return CUDA_ERROR_INVALID_VALUE;
-        const CUresult result = enqueue(stream, [=, argument = *static_cast<int**>(*arguments)] { function->body(argument); });
-        return getenv("CUDA_LAUNCH_BLOCKING") ? await_all() : result;
-    });
+    if (bx > 1024) return CUDA_ERROR_INVALID_VALUE;
+    const CUresult result = enqueue(stream, [=, argument = *static_cast<int**>(*arguments)] { function->body(argument); });
+    return getenv("CUDA_LAUNCH_BLOCKING") ? await_all() : result;
 }
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc function, void*) {
-    return card_is("profiled") ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED : (callback = function, CUPTI_SUCCESS);
-}
-
-CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain, CUpti_CallbackId) { return CUPTI_SUCCESS; }
-
-CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
-    if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= std::size(CALLS)) return CUPTI_ERROR_INVALID_PARAMETER;
-    return *name = CALLS[id], CUPTI_SUCCESS;
+CUresult cuGetProcAddress(const char* name, void** found, int, cuuint64_t, CUdriverProcAddressQueryResult*) {
+    return strcmp(name, "cuCtxSynchronize") ? CUDA_ERROR_NOT_FOUND : give(found, cuCtxSynchronize);
 }
 }

@@ -1,5 +1,6 @@
 // Programs for the fake driver. The first argument chooses one.
 #include <cuda.h>
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -21,6 +22,7 @@ CUfunc_st spin{"spin", [](volatile int* flag) {
     for (table()[1] = 7; !*flag && !table()[0];) usleep(500);
 }};
 CUfunc_st quick{"quick", [](volatile int*) {}};
+CUfunc_st marks_table{"marks_table", [](volatile int*) { table()[1] = 7; }};
 CUfunc_st die{"die", [](volatile int*) { table()[1] = 7, fake_fault(CUDA_ERROR_MISALIGNED_ADDRESS); }};
 
 CUdeviceptr flag;
@@ -91,7 +93,18 @@ const std::map<std::string, void (*)()> SCENARIOS = {
     {"fault-then-wait", [] { launch(die), sleep(600); }},
     {"no-sync", [] { launch(spin); }},
     {"crash", [] { *static_cast<volatile int*>(nullptr) = 1; }},
-    {"environment", [] { printf("%s", getenv("LD_PRELOAD") ?: "nothing preloaded"); }},
+    {"by-dlsym", [] {
+        launch(spin);
+        reinterpret_cast<int (*)()>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxSynchronize"))();
+    }},
+    {"by-lookup", [] {
+        void* synchronize;
+        cuGetProcAddress("cuCtxSynchronize", &synchronize, CUDA_VERSION, 0, nullptr);
+        launch(spin), reinterpret_cast<int (*)()>(synchronize)();
+    }},
+    {"next-dlsym", [] { exit(dlsym(RTLD_NEXT, "cuLaunchKernel") != dlsym(RTLD_DEFAULT, "cuLaunchKernel")); }},
+    {"marks-table", [] { launch(marks_table), cuCtxSynchronize(), printf("%d", table()[1]); }},
+    {"child", [] { exit(system("/proc/$PPID/exe marks-table") != 0); }},
 };
 
 int main(int, char** arguments) {

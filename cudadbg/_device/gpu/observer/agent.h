@@ -56,7 +56,6 @@ public:
     }
 
     [[noreturn]] void run() {
-        observing = true;
         RelaxedCapture relaxed;
         Header& header = journal->header;
         for (;;) {

@@ -17,10 +17,8 @@ inline void hold_if_faulted() {
 
 inline void at_exit(int status, void*) {
     if (static_cast<pid_t>(journal->header.owner) != getpid()) return;  // a forked child
-    observing = true;
     // A process does not wait for its kernels. This short while is for one that is about to fault.
     if (!agent.stop(std::chrono::milliseconds(250)) && !peek(journal->header.fault)) announce(EXITED_EARLY);
-    observing = false;
     journal->header.exit_status = status & 0xFF;
     announce(EXITING);
     hold_if_faulted();
@@ -50,6 +48,7 @@ inline void publish_table(Context& context) {
 inline void prepare(Context& context) {
     RelaxedCapture relaxed;
     const u64 size = TABLE_BYTES;
+    driver().context_id(context.handle, &context.id);
     driver().create_stream(&context.side, CU_STREAM_NON_BLOCKING);
     if (driver().allocate(&context.table, size) == CUDA_SUCCESS) {
         driver().fill(context.table, 0, size, context.side);
@@ -112,6 +111,22 @@ inline void forget_context(CUcontext handle) {
     if (context == watched_context) {
         watched_context = nullptr;
         publish(journal->header.table, 0);
+    }
+}
+
+// After a call that may have destroyed a context. `destroyed` is the one that it named, if any.
+inline void forget_dead_contexts(CUcontext destroyed) {
+    std::vector<Context*> known;
+    {
+        Lock lock(state_mutex);
+        forget_context(destroyed);
+        for (auto [handle, context] : contexts) known.push_back(context);
+    }
+    for (Context* context : known) {
+        unsigned long long id = 0;
+        if (driver().context_id(context->handle, &id) == CUDA_SUCCESS && id == context->id) continue;
+        Lock lock(state_mutex);
+        forget_context(context->handle);
     }
 }
 

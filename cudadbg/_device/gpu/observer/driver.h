@@ -5,10 +5,21 @@
 
 #include "journal.h"
 
-// Newer headers rename some functions; these are the versions that every supported driver has.
-#undef cuStreamWriteValue64
-#undef cuGraphKernelNodeGetParams
-#undef cuGraphGetEdges
+// Every CUDA call takes integers, pointers and structures of them, which fill at most 16 registers and stack slots.
+// So one signature can pass any call on.
+using Word = u64;
+#define WORDS(T) T w0, T w1, T w2, T w3, T w4, T w5, T w6, T w7, T w8, T w9, T w10, T w11, T w12, T w13, T w14, T w15
+using AnyCall = Word (*)(WORDS(Word));
+
+// The C library's `dlsym`. The observer's own would hand out gates.
+inline auto real_dlsym() {
+#ifdef __x86_64__
+    static void* const found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+#else
+    static void* const found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.17");
+#endif
+    return reinterpret_cast<void* (*)(void*, const char*) noexcept>(found);
+}
 
 struct Driver {
     void* library = dlopen("libcuda.so.1", RTLD_NOW);
@@ -16,7 +27,7 @@ struct Driver {
     template <class... Arguments>
     struct Function {
         CUresult (*address)(Arguments...);
-        Function(void* library, const char* name) : address(reinterpret_cast<decltype(address)>(dlsym(library, name))) {}
+        Function(void* library, const char* name) : address(reinterpret_cast<decltype(address)>(real_dlsym()(library, name))) {}
         CUresult operator()(Arguments... arguments) const {
             return address ? address(arguments...) : CUDA_ERROR_NOT_SUPPORTED;
         }
@@ -24,6 +35,9 @@ struct Driver {
 
 #define FUNCTION(member, name, ...) Function<__VA_ARGS__> member{library, #name}
     FUNCTION(set_context, cuCtxSetCurrent, CUcontext);
+    FUNCTION(get_context, cuCtxGetCurrent, CUcontext*);
+    FUNCTION(context_id, cuCtxGetId, CUcontext, unsigned long long*);
+    FUNCTION(pointer_attribute, cuPointerGetAttribute, void*, CUpointer_attribute, CUdeviceptr);
     FUNCTION(get_device, cuCtxGetDevice, CUdevice*);
     FUNCTION(device_attribute, cuDeviceGetAttribute, int*, CUdevice_attribute, CUdevice);
     FUNCTION(synchronize_context, cuCtxSynchronize);
@@ -66,7 +80,7 @@ inline const Driver& driver() {
     return functions;
 }
 
-// Whether this thread is the observer's, or in one of its callbacks: such calls are not the program's.
+// Whether this thread is the observer's or the driver's, or inside a driver call: such calls are not the program's.
 inline thread_local bool observing;
 
 // Lets this thread make any call while a graph is being captured.

@@ -23,7 +23,7 @@ enum MemoryKind : u32 { DEVICE, HOST, MANAGED, SYMBOL, REGISTERED };
 enum Scope : u32 { NOTHING, ONE_STREAM, TIED_STREAMS, CONTEXT };
 enum Request : u32 { REFRESH, READ, WRITE_TABLE };
 enum Event : u32 {
-    NO_CUPTI = 1,
+    NAMELESS_KERNELS = 1,
     NO_TABLE = 2,
     NO_IPC = 4,
     SEVERAL_CONTEXTS = 8,

@@ -70,7 +70,7 @@ inline Kernel* known_kernel(Context& context, void* handle) {
 }
 
 // `handle` is a CUfunction or a CUkernel. Loads its code, as the launch would, and so may wait for running kernels.
-inline Kernel* learn_kernel(Context& context, void* handle, const char* name = nullptr) {
+inline Kernel* learn_kernel(Context& context, void* handle) {
     if (Kernel* known = known_kernel(context, handle)) return known;
     if (!handle) return nullptr;
     RelaxedCapture relaxed;
@@ -84,7 +84,8 @@ inline Kernel* learn_kernel(Context& context, void* handle, const char* name = n
     auto* kernel = new Kernel;
     driver().load_function(function);
     attach(context, module);
-    driver().function_name(&name, function);
+    const char* name = "";
+    if (driver().function_name(&name, function) == CUDA_ERROR_NOT_SUPPORTED) announce(NAMELESS_KERNELS);
     for (int axis = 0; axis < 3; ++axis) {
         int size = 0;
         driver().function_attribute(&size, CUfunction_attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH + axis), function);
@@ -97,7 +98,7 @@ inline Kernel* learn_kernel(Context& context, void* handle, const char* name = n
         kernel->parameter_bytes = offset + size;
     }
     Lock lock(state_mutex);
-    kernel->name = intern(name ? name : "");
+    kernel->name = intern(name);
     return kernels.by_handle[{&context, handle}] = kernel;
 }
 

@@ -51,6 +51,7 @@ struct ThreadStart {
 inline void* run_foreign(void* start) {
     const ThreadStart own = *static_cast<ThreadStart*>(start);
     delete static_cast<ThreadStart*>(start);
+    observing = true;
     struct Listing {
         u32* slot = nullptr;
         ~Listing() {
@@ -101,13 +102,6 @@ inline void join_process() {
     journal = map_journal(atoi(descriptor));
     close(atoi(descriptor));
     unsetenv("CUDADBG_JOURNAL");
-    // The observer comes first in LD_PRELOAD, as a descriptor, because that variable cannot hold a path with a space.
-    const char* preload = getenv("LD_PRELOAD");
-    if (int library; preload && sscanf(preload, "/proc/self/fd/%d", &library) == 1) {
-        close(library);
-        const char* rest = strchr(preload, ':');
-        rest ? setenv("LD_PRELOAD", rest + 1, 1) : unsetenv("LD_PRELOAD");
-    }
     watch_for_crashes();
     start_thread(flush_on_request);
 }

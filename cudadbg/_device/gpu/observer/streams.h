@@ -42,6 +42,7 @@ struct Stream {
 struct Context {
     CUcontext handle;
     u32 number;
+    unsigned long long id = 0;  // the driver's, which changes when a handle is used again
     Stream *legacy = nullptr, *unknown = nullptr;  // `unknown` holds work whose stream is not known
     std::vector<Stream*> dirty;                    // blocking streams used since the legacy stream was
     std::mutex legacy_marks;                       // keeps other streams' work from slipping ahead of such a mark

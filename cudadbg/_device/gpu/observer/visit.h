@@ -48,13 +48,16 @@ class Visit {
 public:
     Text kernel_name() const { return kernel ? kernel->name : 0; }
 
-    void enter(const Meaning& meaning, const void* parameters, Text name, CUcontext current, bool per_thread, const char* symbol) {
+    void enter(const Meaning& meaning, Text name, bool per_thread, WORDS(Word)) {
+        CUcontext current = nullptr;
+        driver().get_context(&current);
         role = meaning.role;
         call = name;
         memset(&a, 0, offsetof(Arguments, work) + offsetof(Work, parameters));
         a.work.kind = OTHER;
         a.work.call = name;
-        meaning.read(parameters, a);
+        meaning.read(a, WORDS());
+        if (role == Role::DOWNLOAD) role = current && is_pageable(a.work) ? Role::COPY_TO_HOST : Role::QUEUE;
         stream = nullptr;
         kernel = nullptr;
         scope = NOTHING;
@@ -68,11 +71,11 @@ public:
         // Loading comes early, and setting the table aside inside the runtime's own start-up gains nothing.
         const bool needs_table = role != Role::LOAD && role != Role::UNLOAD && role != Role::MAY_SYNC;
         context = !current ? nullptr : needs_table ? &context_of(current) : known_context(current);
-        if (context) begin(per_thread, symbol);
+        if (context) begin(per_thread);
     }
 
     void leave(CUresult result) {
-        if (role == Role::DESTROY_CONTEXT) agent.resume();
+        if (role == Role::DESTROY_CONTEXT) finish_destroying(result);
         if (role == Role::UNLOAD) forget_modules();
         if (context && result == CUDA_SUCCESS) succeed();
         if (context && result != CUDA_SUCCESS) fail();
@@ -108,14 +111,14 @@ private:
         upto = last;
     }
 
-    void begin(bool per_thread, const char* symbol) {
+    void begin(bool per_thread) {
         switch (role) {
         case Role::QUEUE:
         case Role::COPY:
         case Role::COPY_TO_HOST:
         case Role::RECORD_EVENT:
         case Role::WAIT_EVENT:
-            if ((stream = stream_of(*context, a.stream, per_thread))) begin_queueing(symbol);
+            if ((stream = stream_of(*context, a.stream, per_thread))) begin_queueing();
             break;
         case Role::SYNC_STREAM:
         case Role::QUERY_STREAM:
@@ -159,7 +162,7 @@ private:
             stream = stream_of(*context, a.stream, per_thread);
             break;
         case Role::NAME_KERNEL:
-            if (a.kernel_node) load_kernel(kernel_handle(*a.kernel_node), nullptr);
+            if (a.kernel_node) load_kernel(kernel_handle(*a.kernel_node));
             break;
         default:
             break;
@@ -172,15 +175,15 @@ private:
         return !Ledger::is_tied(*stream);
     }
 
-    void load_kernel(void* handle, const char* symbol) {
+    void load_kernel(void* handle) {
         if ((kernel = known_kernel(*context, handle))) return;
         if (thread) thread->loading = 1;
         wait_for_context(false);
-        kernel = learn_kernel(*context, handle, symbol);
+        kernel = learn_kernel(*context, handle);
     }
 
-    void begin_queueing(const char* symbol) {
-        if (a.work.kind == KERNEL) load_kernel(a.object, symbol);
+    void begin_queueing() {
+        if (a.work.kind == KERNEL) load_kernel(a.object);
         if ((captured = is_capturing(*stream))) return;
         // Any of these calls blocks when the stream's queue is full, and a copy when it involves pageable memory.
         if (!thread || !thread->loading) wait_for(*stream, TIED_STREAMS, peek(journal->header.last_id), false);
@@ -190,16 +193,28 @@ private:
         in_advance = role == Role::COPY || role == Role::COPY_TO_HOST || (kernel && launches_block);
         if (!in_advance) return;
         if (kernel) describe_launch(a.work, *kernel, a.parameters, a.extra);
-        Lock lock(state_mutex);
-        stream->launching += kernel != nullptr;
-        before = stream->tail;
-        ledger.apply_legacy_rule(*stream);
-        upto = ledger.append(*stream, a.work);
-        wait_for(*stream, ONE_STREAM, upto, role == Role::COPY_TO_HOST);
-        if (role == Role::COPY_TO_HOST) scope = ONE_STREAM;
+        bool behind_others;
+        {
+            Lock lock(state_mutex);
+            stream->launching += kernel != nullptr;
+            before = stream->tail;
+            ledger.apply_legacy_rule(*stream);
+            behind_others = stream->pending();
+            upto = ledger.append(*stream, a.work);
+            wait_for(*stream, ONE_STREAM, upto, role == Role::COPY_TO_HOST);
+        }
+        if (role != Role::COPY_TO_HOST) return;
+        scope = ONE_STREAM;
+        // The driver would wait holding a lock that stops the agent. Waiting out here first comes to the same thing.
+        if (behind_others && stream->handle && a.work.size && !captures) notice_fault(driver().synchronize(stream->handle));
     }
 
-    // The driver would wait holding a lock that stops the agent. Waiting out here first comes to the same thing.
+    static bool is_pageable(const Work& copy) {
+        CUmemorytype type;
+        return driver().pointer_attribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, copy.address) == CUDA_ERROR_INVALID_VALUE;
+    }
+
+    // As before a copy to the host, it waits outside the driver's lock.
     void begin_freeing() {
         bool waits;
         {
@@ -224,6 +239,11 @@ private:
         hold_if_faulted();
         if ((context = known_context(current))) wait_for_context(false);
         agent.pause();
+    }
+
+    void finish_destroying(CUresult result) {
+        if (result == CUDA_SUCCESS) forget_dead_contexts(static_cast<CUcontext>(a.object));
+        agent.resume();
     }
 
     void destroy_stream() {
