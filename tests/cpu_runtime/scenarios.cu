@@ -92,6 +92,16 @@ int main(int argc, char **argv) {
         return 1;
     } else if (scenario == "unsynchronised-assert") {
         insist<<<1, 1>>>(0);
+    } else if (scenario == "unsynchronised-print") {
+        cudaMemset(d, 1, 4);
+        say_and_await<<<1, 1>>>(d);
+    } else if (scenario == "fresh-heap") {
+        int *small = (int *)malloc(400), *large = (int *)malloc(40000);
+        for (int i = 0; i < 10000; i++) value += (large[i] != 0) + (small[i % 100] != 0);
+        printf("%s\n", value < 1000 ? "zero" : "used");
+    } else if (scenario == "read-only-copy") {
+        put<<<1, 1>>>(d, 1);
+        cudaMemcpyAsync((void *)"text", d, 4, cudaMemcpyDeviceToHost);  // read-only-copy
     } else if (scenario == "printed") {
         printf("host, with no newline: ");
         say_and_await<<<1, 1>>>(d);

@@ -28,7 +28,8 @@ def programs(folder):
 @pytest.mark.parametrize("name", programs("recorded"))
 def test_prints_what_a_gpu_printed(start, name):
     run = start(name)
-    assert run.finish() == Ending(0)
+    ending = run.finish()
+    assert (ending.exit_code, bool(ending.fault)) == (0, "fault" in name)
     assert run.output["stdout"].splitlines() == (HERE / name).with_suffix(".out").read_text().splitlines()
 
 

@@ -33,7 +33,14 @@ def test_arguments_input_exit_status_and_destructors(scenario):
 
 @pytest.mark.parametrize(
     ("name", "printed"),
-    [("fork", "3 0\n"), ("managed", "135 0\n"), ("too-large", "2\n"), ("polled-progress", ""), ("ping-pong", "")],
+    [
+        ("fork", "3 0\n"),
+        ("managed", "135 0\n"),
+        ("too-large", "2\n"),
+        ("polled-progress", ""),
+        ("ping-pong", ""),
+        ("fresh-heap", "zero\n"),
+    ],
 )
 def test_finishes(scenario, name, printed):
     run = scenario(name)
@@ -58,7 +65,13 @@ def test_ignored_errors_are_noted_even_without_a_clean_exit(scenario):
 
 
 @pytest.mark.parametrize(
-    ("name", "words"), [("dereference", "pointer to device memory"), ("bad-copy", "null"), ("abort", "SIGABRT")]
+    ("name", "words"),
+    [
+        ("dereference", "pointer to device memory"),
+        ("bad-copy", "null"),
+        ("abort", "SIGABRT"),
+        ("read-only-copy", "does not own"),
+    ],
 )
 def test_a_host_crash_is_a_fault_with_its_line(scenario, name, words):
     run = scenario(name)
@@ -104,6 +117,14 @@ def test_a_fault_in_a_launch_that_nobody_waits_for_is_seen(scenario):
     assert run.finish().fault.kind == "assert"
     run.worker.end()
     assert "value > 0" in run.output["stderr"]
+
+
+def test_output_that_a_gpu_would_lose_comes_with_a_note(scenario):
+    run = scenario("unsynchronised-print")
+    assert run.finish() == Ending(0)
+    assert run.output["stdout"] == "device 7\n"
+    (note,) = run.worker.notes()
+    assert "cudaDeviceSynchronize" in note
 
 
 def test_ending_a_run_keeps_its_output_and_leaves_no_process(scenario):

@@ -148,7 +148,7 @@ class Call:
 
     def __init__(self, context: Context, name: str, thread: int, per_thread_stream: bool) -> None:
         self.context, self.name, self.thread, self.per_thread_stream = context, name, thread, per_thread_stream
-        self.kernel: str | None = None  # the one that it failed to launch
+        self.kernel: str | None = None  # the one that it launches
 
     def stream(self, handle: int) -> Stream:
         return self.context.stream(PER_THREAD_STREAM if self.per_thread_stream and not handle else handle, self.thread)

@@ -17,6 +17,10 @@ DISPATCH = ctypes.CFUNCTYPE(
     ctypes.c_uint64, ctypes.c_char_p, ctypes.c_int, ctypes.POINTER(ctypes.c_uint64), ctypes.c_int
 )
 _AT_EXIT_S = 1.0
+_UNSYNCHRONISED = (
+    "The program ended without waiting for a kernel that prints. On a GPU that output is usually lost: "
+    "call cudaDeviceSynchronize() first."
+)
 
 
 class Dispatcher:
@@ -97,6 +101,8 @@ class Dispatcher:
         if kernels and not context.executor.fault:
             # A GPU would have got on with them already, and one of them may fault.
             device.wait(call.thread, call.name, list(device.pending.values()), patience=_AT_EXIT_S)
+        if not context.executor.fault and context.printer.holds_text:
+            context.send(messages.Note(_UNSYNCHRONISED))
         context.printer.flush()
         context.send_counts()
         if context.executor.fault:

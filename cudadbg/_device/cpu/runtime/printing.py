@@ -15,6 +15,10 @@ class Printer:
         self._held = bytearray()
         self._since = 0.0
 
+    @property
+    def holds_text(self) -> bool:
+        return bool(self._held)
+
     def add(self, text: bytes) -> None:
         if not self._held:
             self._since = time.monotonic()

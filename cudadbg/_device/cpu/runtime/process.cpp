@@ -101,14 +101,23 @@ static void watch_for_crashes() {
     for (int number : crashes) sigaction(number, &action, nullptr);
 }
 
+// Many programs count on memory from malloc being zero, as it is in a new process. So use up what Python has freed.
+static void start_on_a_clean_heap() {
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+    char *untouched = (char *)sbrk(0);
+    for (size_t size = 64 << 10; size >= 16; size = size > 1040 ? 1040 : size - 16) {
+        char *volatile block;
+        do block = (char *)malloc(size);
+        while (block && block < untouched);
+    }
+}
+
 // Undoes what Python did to the process.
 static void look_like_a_new_process() {
     signal(SIGINT, SIG_DFL);
     signal(SIGPIPE, SIG_DFL);
     signal(SIGXFSZ, SIG_DFL);
     setlocale(LC_ALL, "C");
-    // Many programs count on a large block from malloc being zero, as it is in a new process.
-    mallopt(M_MMAP_THRESHOLD, 128 << 10);
 }
 
 static void on_program_exit(int status, void *) {
@@ -128,6 +137,7 @@ extern "C" const char *cudadbg_run(Dispatch dispatch, LastWords *words, const ch
     pthread_atfork(nullptr, nullptr, [] { forked = true; });
     on_exit(on_program_exit, nullptr);  // before the program registers its destructors, and so run after them
     program_invocation_name = program_invocation_short_name = argv[0];
+    start_on_a_clean_heap();
     void *library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
     void *entry = library ? dlsym(library, "main") : nullptr;
     if (!entry) return dlerror();

@@ -48,7 +48,7 @@ class Copy:
         self._staged: bytes | None = None
         for place, allocation in ((target, self.to), (source, self.of)):
             if allocation is None:
-                _touch(place.address, place.span(extent))
+                _touch(place.address, place.span(extent), written=place is target)
 
     def operation(self) -> Operation:
         if self.empty:
@@ -89,10 +89,12 @@ def _locate(call: Call, role: str, place: Place, extent: Extent, on_device: bool
     return allocation
 
 
-def _touch(address: int, size: int) -> None:
+def _touch(address: int, size: int, written: bool) -> None:
     """Reads each page now, so that a bad pointer crashes the thread that passed it, on the line of its call."""
     pages = memoryview((ctypes.c_char * size).from_address(address)).cast("B")
     bytes(pages[:: mmap.PAGESIZE]), pages[-1]
+    if written:
+        pages[0] = pages[0]
 
 
 def _on_device(allocation: Allocation | None) -> bool:

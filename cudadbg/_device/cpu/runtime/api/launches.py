@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-from bisect import bisect_left
 from collections.abc import Sequence
 from math import prod
 
@@ -17,6 +16,7 @@ from cudadbg._device.cpu.runtime.device import Operation
 
 _MODULE_MARK = b"cudadbg-module:"  # what the build puts in place of each fat binary
 _COOPERATIVE, _CLUSTER = 2, 4
+_SHARED_UNIT = 128
 # Cache policy, scheduling, priority, fence domains and leave to start early: a launch is right without them.
 SPEED_HINTS = frozenset({0, 1, 3, 5, 6, 8, 9, 10, 11, 14, 16})
 _MAX_DYNAMIC_SHARED, _CARVEOUT, _CLUSTER_WIDTH, _LARGE_CLUSTERS, _CLUSTER_POLICY = 8, 9, 11, 14, 15
@@ -61,6 +61,8 @@ def kernel_operation(
 ) -> Operation:
     function = call.context.modules.function(address)
     kernel = function.kernel
+    if "Graph" not in call.name:
+        call.kernel = function.name
     parameters = bytearray(kernel.parameter_bytes)
     for (offset, size), value in zip(kernel.parameters, words_at(arguments, len(kernel.parameters)), strict=True):
         parameters[offset : offset + size] = ctypes.string_at(value, size)
@@ -68,8 +70,6 @@ def kernel_operation(
     try:
         function.check(launch)
     except CudaFailure as failure:
-        if "Graph" not in call.name:
-            call.kernel = function.name
         if failure.code == Code.InvalidConfiguration and call.context.job.version >= 13000:
             failure.code = Code.InvalidValue
         raise
@@ -169,13 +169,15 @@ def occupancy(call: Call, result: int, address: int, threads: int, shared: int, 
 def available_shared(call: Call, result: int, address: int, blocks: int, threads: int) -> None:
     function = call.context.modules.function(address)
     require(signed(threads) > 0 and 0 < signed(blocks) <= function.blocks_per_sm(threads, 0), "that many never fit")
-    sizes = range(function.max_dynamic_shared + 1)
-    put(result, bisect_left(sizes, True, key=lambda size: function.blocks_per_sm(threads, size) < blocks) - 1)
+    # Like the real call, this overlooks the kilobyte that is reserved for each block.
+    share = function.card.shared_per_sm // blocks // _SHARED_UNIT * _SHARED_UNIT
+    put(result, min(function.max_dynamic_shared, share - function.static_shared))
 
 
 @implements("cudaOccupancyMaxPotentialClusterSize")
 def largest_cluster(call: Call, result: int, address: int, configuration: int) -> None:
-    function = call.context.modules.function(address)
+    function, asked = call.context.modules.function(address), struct_at(configuration, structs.LaunchConfiguration)
+    require(prod(_attributes(asked)[0] or ()) <= function.max_cluster, None, Code.InvalidClusterSize)
     put_int(result, prod(function.cluster) if function.cluster else function.max_cluster)
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 
 from cudadbg._device.cpu.cards import model_of
-from cudadbg._device.cpu.codes import Code
+from cudadbg._device.cpu.codes import Code, CudaFailure
 from cudadbg._device.cpu.memory import round_up
 from cudadbg._device.cpu.runtime.api.registry import implements, put, put_int, require, require_device, signed
 from cudadbg._device.cpu.runtime.api.streams import HIGHEST_PRIORITY
@@ -16,6 +17,7 @@ _STACK, _HEAP = 0, 2
 # Stack, printf buffer, heap, depth and count of launches from the device, L2 fetch size, persisting L2.
 _DEFAULT_LIMITS = (1024, 8_650_752, 8 << 20, 2, 2048, 64, 0)
 _MAP_HOST = 8
+_LARGEST_PREFERENCE = {"cudaSetDeviceFlags": 0xFF, "cudaDeviceSetCacheConfig": 3, "cudaDeviceSetSharedMemConfig": 2}
 
 
 @implements("cudaGetDeviceCount", needs_device=False)
@@ -103,8 +105,9 @@ def get_limit(call: Call, result: int, limit: int) -> None:
     put(result, call.context.settings.get(("limit", limit), _DEFAULT_LIMITS[limit]))
 
 
-@implements("cudaSetDeviceFlags", "cudaDeviceSetCacheConfig", "cudaDeviceSetSharedMemConfig")
+@implements(*_LARGEST_PREFERENCE)
 def set_preference(call: Call, value: int) -> None:
+    require(value <= _LARGEST_PREFERENCE[call.name], f"{value} is not one of its choices")
     call.context.settings[call.name.replace("Set", "Get")] = value
 
 
@@ -129,9 +132,12 @@ def no_effect(call: Call) -> None:
     """There is no profiler, and no cache."""
 
 
-@implements("cudaDeviceReset")
+@implements("cudaDeviceReset", needs_device=False)
 def reset(call: Call) -> None:
-    call.wait_for_device()
+    with contextlib.suppress(CudaFailure):
+        call.wait_for_device()
+    if call.context.executor.fault:
+        return  # the run ends here, and the report needs the memory as it was
     call.context.reset()
     call.context.executor.stack_limit, call.context.executor.heap_limit = (
         _DEFAULT_LIMITS[_STACK],

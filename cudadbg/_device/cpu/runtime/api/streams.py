@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 
-from cudadbg._device.cpu.codes import Code, CudaFailure
+from cudadbg._device.cpu.codes import Code
 from cudadbg._device.cpu.runtime.api.launches import SPEED_HINTS
 from cudadbg._device.cpu.runtime.api.registry import implements, put, put_int, require, signed
 from cudadbg._device.cpu.runtime.context import Call, Refusal, Stream, spoil
@@ -148,7 +148,7 @@ def elapsed_time(call: Call, result: int, start: int, stop: int) -> int:
     require(timed, "an event has timing disabled", Code.InvalidResourceHandle)
     first, second = tasks[0].finished, tasks[1].finished
     if first is None or second is None:
-        raise CudaFailure(Code.NotReady)
+        return _answer(call, done=False)
     # Programs divide by it, and on a GPU two records are never simultaneous.
     seconds = second - first or (0 if start == stop else _SHORTEST_INTERVAL_S)
     put(result, 1000 * seconds, ctypes.c_float)
