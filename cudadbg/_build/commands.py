@@ -21,7 +21,8 @@ _OLD_CALLS = {
 }
 
 
-def nvcc_flags(settings: Settings, toolkit: Toolkit, on_cpu: bool) -> list[Flag]:
+def nvcc_flags(settings: Settings, toolkit: Toolkit, on_cpu: bool, observed: bool = False) -> list[Flag]:
+    """An `observed` program gets the shared runtime, whose calls can be seen from outside."""
     flags = [Flag("-gencode", f"arch=compute_{settings.virtual},code=sm_{settings.real}")]
     flags += [Flag("-Wno-deprecated-gpu-targets"), *([] if settings.debug else [Flag("-lineinfo")])]
     flags += [Flag("-L", str(folder)) for folder in _library_dirs(toolkit)]
@@ -29,6 +30,8 @@ def nvcc_flags(settings: Settings, toolkit: Toolkit, on_cpu: bool) -> list[Flag]
         flags += [flag for flag in settings.flags if flag.name not in ("-cudart", "-cudadevrt")]
         flags += [Flag("-shared"), Flag("-Xcompiler", "-fPIC"), Flag("-cudart", "none"), Flag("-cudadevrt", "none")]
         return [*flags, Flag("-nodlink")]
+    if observed and not settings.has("-cudart"):
+        flags.append(Flag("-cudart", "shared"))
     # The device link has work only with relocatable code, which the user's own options may bring in.
     return [*flags, *(settings.flags or [Flag("-nodlink")])]
 
@@ -36,15 +39,17 @@ def nvcc_flags(settings: Settings, toolkit: Toolkit, on_cpu: bool) -> list[Flag]
 def adjust(plan: Plan, tree: SourceTree, toolkit: Toolkit, on_cpu: bool) -> None:
     added = tree.search_flags()
     added += [word for folder in wheel_folders(toolkit.version[0]) for word in ("-idirafter", f"{folder}/include")]
-    added += [f"-fmacro-prefix-map={path}={name}" for path, name in tree.prefix_map().items() if "=" not in name]
+    names = [f"-fmacro-prefix-map={path}={name}" for path, name in tree.prefix_map().items() if "=" not in name]
+    for unit in plan.units:
+        unit.to_object.argv += names
     for step in plan.preprocessing:
-        step.argv += [*added, "-MD", "-MF", f"{step.output}.d"]
+        step.argv += [*added, *names, "-MD", "-MF", f"{step.output}.d"]
         if toolkit.version[0] >= 13 and step not in plan.host_files:
             step.argv += ["-include", str(OWN_HEADERS / "old_calls.h")]
+    for step in (*plan.host_files, *(unit.to_object for unit in plan.units)):
+        step.argv[1:1] = tree.debug_flags()  # first, so that the user's own -g wins
     link = plan.link[-1]
     if on_cpu:
-        for step in (*plan.host_files, *(unit.to_object for unit in plan.units)):
-            step.argv[1:1] = tree.debug_flags()  # first, so that the user's own -g wins
         link.argv = [word for word in link.argv if not _NVIDIA_LIBRARY.fullmatch(word)]
         # As in an executable, the program's own globals win over the C library's, and `main` must exist.
         link.argv += ["-Wl,-Bsymbolic,-z,defs,--warn-unresolved-symbols,--require-defined=main", "-pthread", "-ldl"]

@@ -41,7 +41,8 @@ def compile_error(output: str, tree: SourceTree, backend: str) -> CudadbgError:
     text = tree.scrub(_PTX_PLACE.sub(lambda found: _source_place(found, tree), output)).strip()
     if missing := _MISSING_LIBRARY.search(text):
         place = f"{missing['file']}, line {missing['line']}"
-        if backend == "cpu":
+        # cuRAND's device functions are all in its headers, so the CPU back end runs them.
+        if backend == "cpu" and missing["library"] != "curand":
             return UnsupportedError(f"{place}: the CPU back end cannot run {missing['library']}. Use --backend gpu.")
         text += f"\nThis toolkit lacks {missing['library']}. Install it, from NVIDIA's wheel or with the full toolkit."
     if len(text) > _MAX_MESSAGE:

@@ -46,7 +46,7 @@ def build(
         tree = SourceTree(runner.folder, sources, folders, toolkit)
         output = runner.folder / ("program.so" if on_cpu else "program")
         try:
-            flags = commands.nvcc_flags(settings, toolkit, on_cpu)
+            flags = commands.nvcc_flags(settings, toolkit, on_cpu, observed=not plain)
             plan = make_plan(runner, toolkit.tool("nvcc"), flags, tree.units, output)
             commands.adjust(plan, tree, toolkit, on_cpu)
             steps = _Steps(runner, plan, settings, card)

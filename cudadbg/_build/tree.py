@@ -33,6 +33,7 @@ class SourceTree:
         self.search_dirs = [self.folder, *include_dirs]
         self.units: list[Path] = []  # what is compiled; a name's odd characters never reach a compiler's command line
         self.files: dict[str, SourceFile] = {}  # by real path
+        self._plain_names: dict[str, str] = {}  # by the unit's path, where `.file` can hold the name as it is
         self._library_dirs = [OWN_HEADERS, *toolkit.include_dirs]
         only_headers = all(map(is_header, sources))
         for index, source in enumerate(sources):
@@ -43,6 +44,8 @@ class SourceTree:
                 unit = (self.folder / source.name).with_name(f"cudadbg_unit{index}{suffix if on_host else '.cu'}")
                 self._write(unit, source)
                 self.units.append(unit)
+                if re.fullmatch(r"[\w./+ -]+", source.name, re.ASCII):
+                    self._plain_names[str(unit)] = source.name
 
     def _write(self, path: Path, source: SourceFile) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -68,11 +71,26 @@ class SourceTree:
 
         def stable(found: re.Match[str]) -> str:
             path = found[2]
-            if _unescape(path).startswith(f"{self.folder}/"):
+            if _unescape(path) in self._plain_names:
+                path = _STABLE_FOLDER + self._plain_names[_unescape(path)]
+            elif _unescape(path).startswith(f"{self.folder}/"):
                 path = _STABLE_FOLDER + path.partition(f"/{self.scratch.name}/{self.folder.name}/")[2]
             return found[0].replace(found[2], re.sub(r'\\?"', r"\\042", path))  # ptxas ends a string at any quote
 
-        return _FILE_DIRECTIVE.sub(stable, ptx)
+        return self._with_named_strings(_FILE_DIRECTIVE.sub(stable, ptx))
+
+    def _with_named_strings(self, ptx: str) -> str:
+        """`__builtin_FILE()`, which newer C libraries use in `assert`, is beyond the preprocessor's prefix map."""
+
+        def listed(text: str) -> str:
+            return "".join(f"{byte}, " for byte in os.fsencode(text))
+
+        def named(found: re.Match[str]) -> str:
+            text = self.scrub(os.fsdecode(bytes(int(byte) for byte in found[2].split(",")).rstrip(b"\0")))
+            return f"{found[1]}[{len(os.fsencode(text)) + 1}] = {{{listed(text)}0}}"
+
+        start = listed(f"{self.folder}/")
+        return re.sub(rf"(\.b8 [\w$]+)\[\d+\] = \{{({start}[\d, ]+)\}}", named, ptx) if start in ptx else ptx
 
     def debug_flags(self) -> list[str]:
         """For g++: line tables, with the paths that `by_stable_path` has."""

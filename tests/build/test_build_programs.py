@@ -29,6 +29,15 @@ def test_the_executable_holds_the_probed_code_and_the_plain_one_does_not():
     assert table.SYMBOL.encode() not in Path(plain.path).read_bytes()
 
 
+def test_the_file_name_that_newer_asserts_print_is_the_users():
+    built = program(
+        '#include <cstdio>\n__global__ void say() { printf("%s", __builtin_FILE()); }\n'
+        'int main() { printf("%s", __builtin_FILE()); }'
+    )
+    assert output_of(built) == "cell.cu"
+    assert f"{{{', '.join(map(str, b'cell.cu'))}, 0}}" in built.modules[0].plain_ptx
+
+
 def test_the_cpu_device_gets_a_library_with_main_and_the_same_ptx():
     on_gpu, on_cpu = (
         program(SPIN + MAIN, on=card(backend=each), compiler_args=UNCOMPRESSED) for each in ("gpu", "cpu")
