@@ -29,6 +29,19 @@ def remove(warp: Warp, group: Group) -> None:
 
 
 @native
+def send(warp: Warp, group: Group, mask: int, pc: int) -> None:
+    """Moves some lanes, but not all, to `pc`. Those that leave a loop one by one then wait in a single group."""
+    if warp.machine.schedule != Schedule.LOCKSTEP:
+        for index in range(warp.group_count):
+            other = warp.groups[index]
+            if other.pc == pc and other.frame == group.frame and other.state == State.READY and other != group:
+                other.mask |= mask
+                group.mask &= ~mask
+                return
+    split(warp, group, mask).pc = pc
+
+
+@native
 def diverge(warp: Warp, group: Group, join: int) -> Group:
     """The group to split. In lockstep it is a new top of the stack, above an entry that waits at `join`."""
     if warp.machine.schedule != Schedule.LOCKSTEP or join < 0:

@@ -67,6 +67,9 @@ class Number(IntEnum):
     BFLOAT = 4
 
 
+SHARED_COUNT = Number.UNSIGNED << 24 | Update.ADD << 16 | 4 << 8 | WRITE | Space.SHARED
+
+
 @native
 def fail(warp: Warp, mask: int, site: int, trouble: int) -> None:
     machine = warp.machine
@@ -253,11 +256,29 @@ def updated(update: int, number: int, size: int, old: int, operand: int) -> int:
 
 
 @native
+def count_in_shared(warp: Warp, mask: int) -> int:
+    """The commonest atomic. Returns the lanes that it left for the general code."""
+    machine, start, size, delta = warp.machine, warp.block.shared.start, warp.block.shared.size, warp.block.shared.delta
+    left = 0
+    for lane in lanes(mask):
+        address = machine.a[lane]
+        if address >= start and address + 4 <= start + size and not address & 3:
+            word = Words(address + delta)
+            machine.a[lane] = word[0]
+            word[0] += machine.b[lane]
+        else:
+            left |= 1 << lane
+    return left
+
+
+@native
 def atomic(warp: Warp, mask: int, site: int, mode: int) -> None:
     """`mode` is `Number << 24 | Update << 16 | access`. Takes address, operand and replacement; gives the old value."""
     machine, access, update, number = warp.machine, mode & 0xFFFF, mode >> 16 & 0xFF, mode >> 24
-    size, address, at, is_shared = access >> 8, 0, 0, 0
-    for lane in lanes(mask & warp.enabled):
+    size, address, at, is_shared, left = access >> 8, 0, 0, 0, mask & warp.enabled
+    if mode == SHARED_COUNT:
+        left = count_in_shared(warp, left)
+    for lane in lanes(left):
         if not at or machine.a[lane] != address:
             address = machine.a[lane]
             is_shared = access & SPACE_BITS == Space.SHARED or address >> 32 == SHARED_WINDOW >> 32

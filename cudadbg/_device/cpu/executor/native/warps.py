@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cudadbg._device.cpu.executor.native.groups import diverge, pick, rest, split
+from cudadbg._device.cpu.executor.native.groups import diverge, pick, rest, send, split
 from cudadbg._device.cpu.executor.native.language import call, lanes, lowest_bit, native
 from cudadbg._device.cpu.executor.native.memory import fail, fail_access, serve
 from cudadbg._device.cpu.executor.native.records import (
@@ -95,8 +95,12 @@ def finish_segment(warp: Warp, group: Group, segment: Segment, result: int) -> N
     ending = segment.ending
     if ending == Ending.BRANCH:
         group = diverge(warp, group, segment.join)
-        split(warp, group, group.mask & ~result).pc = segment.next
-        group.pc = segment.target
+        if segment.target < segment.next or warp.machine.schedule == Schedule.LOCKSTEP:
+            send(warp, group, group.mask & ~result, segment.next)
+            group.pc = segment.target
+        else:
+            send(warp, group, result, segment.target)
+            group.pc = segment.next
     elif ending == Ending.BARRIER:
         warp.pending_votes = warp.pending_votes & ~group.mask | result
         group.state, group.wait, group.passes_through = State.AT_BARRIER, warp.barrier, segment.mode

@@ -86,6 +86,8 @@ def _floats(e: Emitter, source: str) -> list[Value]:
         values = [widened(e, e.get(1, source), source)]
     else:
         values = [each for index in range(len(e.operands) - 1, 0, -1) for each in elements(e, index, source)]
+        if source == "f32" and "f64" in e.mods and "ftz" not in e.mods:  # a double keeps the sign and payload of a NaN
+            values = [e.get_bits(e.operands[1], source).as_float()]
     if integral := e.modifier(" ".join(_TO_INTEGRAL)):
         return [value.apply(_TO_INTEGRAL[integral]) for value in values]
     return values

@@ -25,6 +25,9 @@ from cudadbg._device.cpu.executor.native.records import (
 )
 from cudadbg._device.cpu.executor.translate.ir import Code, Value
 
+_CACHE_LINE = 64
+_AHEAD = 128
+
 
 @dataclass(frozen=True)
 class Access:
@@ -147,6 +150,11 @@ class _Routine:
         code, lanes = self.code, self.mask.to_predicate()
         pointer, alignment = at.cast("inttoptr", "ptr"), code.constant(1, "i32")
         data = self.staging.load(self.item, uniform=False)
+        if self.access.space != Space.SHARED:
+            # For a later warp: the processor does not see the pattern through all that runs in between.
+            for ahead in range(_AHEAD, _AHEAD + 32 * self.access.size, _CACHE_LINE):
+                how = [code.constant(each, "i32") for each in (0, 3, 1)]  # to read, to keep, and as data
+                code.call("llvm.prefetch.p0", [(at + ahead).cast("inttoptr", "ptr"), *how])
         if self.access.writes:
             code.call(f"llvm.masked.store.v32{self.item}.p0", [data, pointer, alignment, lanes])
         else:
