@@ -20,12 +20,13 @@ class Parameter:
 
 @dataclass
 class KernelInfo:
-    """The prober fills the first four fields, and the build the rest."""
+    """The prober fills the first five fields, and the build the rest."""
 
     symbol: str  # the name in the PTX
     key: int  # what its warps write to the table to name their kernel
     probed: bool
     finite: bool  # proven to end by itself, and so left without probes
+    waits: bool = False  # polls memory in a loop of the user's own
     name: str = ""  # as the user wrote it, such as "scale<float>"
     parameters: tuple[Parameter, ...] = ()
     registers: int | None = None

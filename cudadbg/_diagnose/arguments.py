@@ -39,7 +39,7 @@ class Memory:
         return found and (found.symbol or found.address)
 
 
-@dataclass
+@dataclass(eq=False)
 class Arguments:
     kernel: Kernel
     memory: Memory

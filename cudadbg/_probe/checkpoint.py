@@ -6,6 +6,7 @@ While the watchdog holds an inquiry, the slow path runs on every pass and search
 from __future__ import annotations
 
 from cudadbg._analysis.loops import LoopFacts, Write
+from cudadbg._analysis.memory import SHARED_TAG
 from cudadbg._analysis.syncs import needs_converged_warp
 from cudadbg._probe import table
 from cudadbg._probe.marks import AFTER
@@ -69,10 +70,11 @@ def gives_evidence(site: Site) -> bool:
 
 
 class Checkpoint:
-    def __init__(self, site: Site, enclosing: list[Loop]) -> None:
+    def __init__(self, site: Site, enclosing: list[Loop], architecture: int) -> None:
         assert site.pace
         self.site, self.pace, self.facts, self.code = site, site.pace, site.pace.facts, site.code
         self.enclosing = enclosing
+        self.has_mbarrier_cache = architecture >= 90
         self.counter = counter_of(self.facts.loop)
         self.evidence = gives_evidence(site)
         self.polls = self.facts.polls if self.evidence else []
@@ -270,4 +272,16 @@ class Checkpoint:
             {STORE}.v2.b64 [%cdbg_d0+{table.POLLS_AT + 16}], {{%cdbg_d1, %cdbg_d3}};"""
 
     def _autopsy(self) -> str:
-        return ""
+        """Hopper keeps an mbarrier's state in a cache, and writes it back when it is invalidated.
+
+        PTX forbids using it afterwards, so the watchdog asks for this only when it is about to end the launch.
+        """
+        if not self.only_mbarriers or not self.has_mbarrier_cache:
+            return ""
+        return f"""
+            ld.const.u64 %cdbg_d2, [{table.SYMBOL}];
+            {LOAD}.b32 %cdbg_r3, [%cdbg_d2+{table.CONTROL_AT + 8}];
+            mov.b64 {{%cdbg_r4, %cdbg_r5}}, {self.name("address")};
+            setp.ne.u32 %cdbg_p0, %cdbg_r3, 0; setp.eq.and.u32 %cdbg_p0, %cdbg_r5, {SHARED_TAG >> 32}, %cdbg_p0;
+            @%cdbg_p0 mbarrier.inval.shared.b64 [%cdbg_r4];
+            @%cdbg_p0 ld.volatile.shared.b64 %cdbg_d1, [%cdbg_r4];"""

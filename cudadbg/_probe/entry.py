@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from cudadbg._probe import table
 from cudadbg._probe.plan import Plan
 from cudadbg._probe.text import STORE, block_name, find_slot, packed, record_address, store_site
@@ -35,12 +33,11 @@ def entry_probe(plan: Plan, kernel: Function) -> str:
 
 def _launch_record(plan: Plan, kernel: Function) -> str:
     """Every thread of the first block writes the same record, which keeps its warps converged."""
-    has_clusters = int(re.sub(r"\D", "", plan.module.target) or 0) >= 90
     lines = [
         f"and.b32 %cdbg_r0, %cdbg_r4, {table.LAUNCH_SLOTS - 1};",
         record_address(table.LAUNCH.itemsize, "%cdbg_r0"),
         "mov.u32 %cdbg_r9, %dynamic_smem_size;",
-        packed("%cdbg_r10", "%cluster_nctaid", "xyz", 11) if has_clusters else "mov.u32 %cdbg_r10, 0;",
+        packed("%cdbg_r10", "%cluster_nctaid", "xyz", 11) if plan.architecture >= 90 else "mov.u32 %cdbg_r10, 0;",
         f"{STORE}.v4.b32 [%cdbg_d0+{table.LAUNCHES_AT}], {{%cdbg_r4, %cdbg_r8, %cdbg_r9, %cdbg_r10}};",
     ]
     for index, variable in enumerate(plan.shared_variables(kernel.name)):

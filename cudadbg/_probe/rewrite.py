@@ -46,7 +46,7 @@ def _probe(ptx: str, first_site: int, thorough: bool) -> ProbedModule:
     for function in plan.functions.values():
         _probe_function(edits, plan, function)
     kernels = {
-        name: KernelInfo(name, plan.kernel_key(name), probed=name in plan.functions, finite=name not in plan.functions)
+        name: KernelInfo(name, plan.kernel_key(name), probed=name in plan.functions, finite=name not in plan.functions, waits=plan.has_own_wait(name))
         for name, code in plan.program.codes.items()
         if code.function.is_kernel
     }
@@ -55,7 +55,7 @@ def _probe(ptx: str, first_site: int, thorough: bool) -> ProbedModule:
 
 def _probe_function(edits: Edits, plan: Plan, function: FunctionPlan) -> None:
     code, sites = function.code, function.sites
-    checkpoints = [Checkpoint(site, _checked_loops(plan, site.pace.facts.loop.parent)) for site in sites if site.pace]
+    checkpoints = [Checkpoint(site, _checked_loops(plan, site.pace.facts.loop.parent), plan.architecture) for site in sites if site.pace]
     counters = sorted({counter_of(each.facts.loop) for each in checkpoints})
     # Where only slow paths need the slot, finding it again is cheaper than a register to keep it in.
     slot_is_kept = any(site.kind not in ("loop", "lock") for site in sites)

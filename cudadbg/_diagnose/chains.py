@@ -1,0 +1,95 @@
+"""Follows each wait to the thread that could end it, and on, until the chain stops or closes."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cudadbg._diagnose.places import Place
+from cudadbg._diagnose.providers import Providers
+from cudadbg._diagnose.scene import Scene, Thread
+from cudadbg._diagnose.waits import reads
+from cudadbg._diagnose.waits.base import Wait
+from cudadbg._diagnose.waits.locks import LockWait, is_lock, is_retry
+from cudadbg._diagnose.waits.loops import LoopWait
+from cudadbg._diagnose.waits.mbarriers import MbarrierWait
+from cudadbg._diagnose.waits.polls import PollWait
+from cudadbg._diagnose.waits.syncs import BarrierWait, ParkedWait, WarpWait
+
+# Limits on work, not on time, so that a diagnosis is repeatable.
+_MOST_STEPS = 6000
+_MOST_EXAMINED = 30_000_000
+_FIRST_STEPS = 48
+_SEEDS = 4
+
+
+@dataclass(eq=False)
+class Root:
+    """One wait with no link to follow, or the waits of a cycle in order."""
+
+    waits: list[Wait]
+
+    @property
+    def is_cycle(self) -> bool:
+        return self.waits[0].link is not None
+
+
+class Chains:
+    def __init__(self, providers: Providers) -> None:
+        self.providers = providers
+        self.waits: dict[tuple[Scene, Place, Hashable], Wait] = {}
+        self.following: dict[Wait, Wait] = {}
+        self.root_of: dict[Wait, Root] = {}
+        self.seeds = list(dict.fromkeys(self.wait_of(thread) for scene in providers.scenes for thread in _seeds(scene)))
+        # A long chain usually has a seed near its end, so try them all briefly first.
+        for seed in self.seeds:
+            self._walk(seed, _FIRST_STEPS)
+        for seed in self.seeds:
+            if not self.root_of:
+                self._walk(seed, _MOST_STEPS)
+
+    @property
+    def roots(self) -> list[Root]:
+        return list(dict.fromkeys(self.root_of.values()))
+
+    def wait_of(self, thread: Thread) -> Wait:
+        wait = _wait(thread, self.providers)
+        return self.waits.setdefault((thread.scene, thread.place, wait.key), wait)
+
+    def _walk(self, wait: Wait, steps: int) -> None:
+        path: dict[Wait, int] = {}
+        while wait not in self.root_of and wait not in path:
+            if len(path) >= steps or len(self.waits) > _MOST_STEPS or self.providers.examined > _MOST_EXAMINED:
+                return
+            path[wait] = len(path)
+            if wait.link:
+                wait = self.following[wait] = self.following.get(wait) or self.wait_of(wait.link.provider)
+        root = self.root_of.get(wait) or Root(list(path)[path[wait] :])
+        self.root_of.update(dict.fromkeys(path, root))
+
+
+def _seeds(scene: Scene) -> Iterator[Thread]:
+    """A few threads of each place: its ends, some between, and those that await the least and the greatest value."""
+    for place in sorted(scene.layout.occupied(), key=lambda each: each.loop is None):
+        threads = np.flatnonzero(scene.layout.members(place))
+        chosen = threads[np.linspace(0, len(threads) - 1, _SEEDS if place.loop else 2).astype(np.intp)].tolist()
+        for field in ("awaited", "address") if place.loop and place.loop.polls else ():
+            values = scene.polls[field].reshape(-1)[threads]
+            chosen += [int(threads[values.argmin()]), int(threads[values.argmax()])]
+        yield from (Thread(scene, *divmod(each, scene.layout.index.shape[1])) for each in dict.fromkeys(chosen))
+
+
+def _wait(thread: Thread, providers: Providers) -> Wait:
+    place = thread.place
+    if not place.loop:
+        kinds = {"at-barrier": BarrierWait, "at-warp-sync": WarpWait, "parked": ParkedWait}
+        return kinds[place.state](thread, providers)  # type: ignore[abstract]
+    choices = reads.wanted_by(thread)
+    if not choices or is_retry(choices[0]):
+        return LoopWait(thread, providers)
+    if choices[0].poll.access.is_mbarrier:
+        return MbarrierWait(thread, providers, choices[:1])
+    locks = [each for each in choices if is_lock(thread, each)]
+    return LockWait(thread, providers, locks[:1]) if locks else PollWait(thread, providers, choices)

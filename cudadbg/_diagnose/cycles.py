@@ -1,0 +1,87 @@
+"""Names a cycle of waits, and says which of them is at fault."""
+
+from __future__ import annotations
+
+from cudadbg._analysis.paths import Paths
+from cudadbg._diagnose import phrases
+from cudadbg._diagnose.waits.base import Finding, Wait
+from cudadbg._diagnose.waits.mbarriers import MbarrierWait
+from cudadbg._diagnose.waits.syncs import BARRIER_FIX, WARP_FIX
+
+_MOST_STEPS_TOLD = 6
+
+
+def explain_cycle(waits: list[Wait]) -> tuple[Finding, list[Wait]]:
+    """With the waits that are at fault, the main one first."""
+    polls = [each for each in waits if each.kind in ("poll", "lock") and not each.is_sync]
+    starved = [each for each in waits if each.link and each.link.needs_no_sync]
+    mbarriers = [each for each in waits if isinstance(each, MbarrierWait)]
+    if starved:
+        finding, guilty = _lockstep(starved[0]), starved[:1]
+    elif polls:
+        finding, guilty = _wait_cycle(waits, polls), [*polls, *(each for each in waits if each not in polls and each.kind != "parked")]
+    elif mbarriers:
+        first = max(mbarriers, key=lambda each: (each.is_begun, _waits_before_all(each, waits)))
+        summary = f"the mbarrier {first.name} never completes its phase, because those who would complete it wait too."
+        finding, guilty = Finding("mbarrier-incomplete", summary, [], first.fix()), [first]
+    else:
+        syncs = [each for each in waits if each.is_sync] or waits
+        first = max(syncs, key=lambda each: (_waits_before_all(each, syncs), each.kind == "warp-sync", -each.count))
+        finding, guilty = _mismatch(first, any(each.kind == "warp-sync" for each in waits)), [first]
+    start = waits.index(guilty[0])
+    finding.details = [*_steps(waits[start:] + waits[:start]), *finding.details]
+    finding.proven = finding.kind == "mbarrier-incomplete" or all(each.link and each.link.exact for each in waits)
+    return finding, guilty
+
+
+def _steps(waits: list[Wait]) -> list[str]:
+    told = []
+    for wait in waits[:_MOST_STEPS_TOLD]:
+        assert wait.link
+        provider = wait.link.provider
+        name = phrases.thread_name(provider.scene, provider.block, provider.column)
+        told.append(" ".join([phrases.sentence(wait.statement()), *wait.facts(), phrases.sentence(f"{name} {wait.link.label}")]))
+    if len(waits) > _MOST_STEPS_TOLD:
+        told.append(f"And so on for {len(waits) - _MOST_STEPS_TOLD:,} more steps, back to the first.")
+    return told
+
+
+def _waits_before_all(wait: Wait, waits: list[Wait]) -> bool:
+    """Whether the others are further on in the code, having gone around this one."""
+    onward = Paths(wait.scene.kernel.plan.program, None).explore(wait.place.resumes, again=False)
+    return all(each.place.point in onward for each in waits if each.place is not wait.place)
+
+
+def _lockstep(wait: Wait) -> Finding:
+    if wait.kind == "lock":
+        fix = "let one thread of each warp or block take the lock, release it inside the retry loop, or use cuda::binary_semaphore on Volta or later."
+    else:
+        fix = "put the waiting thread and the signalling thread in different warps, or run on Volta or later."
+    return Finding(
+        "warp-lockstep",
+        "a lane spins on something that only a parked lane of its own warp can provide.",
+        ["In this model of a GPU before Volta, a warp has one program counter and stays in the loop while any lane does."],
+        fix,
+    )
+
+
+def _wait_cycle(waits: list[Wait], polls: list[Wait]) -> Finding:
+    locks = [each for each in polls if each.kind == "lock"]
+    if locks and any(each.is_sync for each in waits):
+        fix = "release the lock before the barrier or warp sync, or let one thread take it for the whole block."
+    elif len(locks) > 1:
+        fix = "take the locks in the same order in every thread."
+    elif any(each.is_sync for each in waits) and len(polls) == 1:
+        fix = "signal before the barrier, or wait after it."
+    else:
+        fix = "signal before waiting, or let one of them go first without waiting."
+    lines = list(dict.fromkeys(each.line for each in waits))
+    return Finding("wait-cycle", f"the threads on {phrases.listed(lines[:4])} wait for one another in a cycle.", [], fix)
+
+
+def _mismatch(first: Wait, of_warp: bool) -> Finding:
+    if not of_warp:
+        return Finding("barrier-mismatch", f"not all threads come to the barrier on {first.line}; the rest wait elsewhere.", [], BARRIER_FIX)
+    if first.kind == "warp-sync":
+        return Finding("warp-sync-mismatch", f"the mask on {first.line} names lanes that never come there.", [], WARP_FIX)
+    return Finding("warp-sync-mismatch", f"part of a warp waits at the barrier on {first.line}, and the rest at a warp sync.", [], BARRIER_FIX)

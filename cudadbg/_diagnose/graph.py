@@ -1,0 +1,51 @@
+"""The wait graph as a report keeps it: each step of the root, and one node for each place behind it."""
+
+from __future__ import annotations
+
+from cudadbg._diagnose import phrases
+from cudadbg._diagnose.chains import Chains, Root
+from cudadbg._diagnose.groups import spans_of
+from cudadbg._diagnose.kernels import user_frame
+from cudadbg._diagnose.scene import Scene
+from cudadbg._diagnose.waits.base import Finding, Wait
+from cudadbg._report.model import WaitEdge, WaitGraph, WaitNode
+
+_MOST_ROOT_NODES = 12
+_MOST_NODES = 24
+_MOST_RANGES = 64
+
+
+def wait_graph(chains: Chains, root: Root, guilty: list[Wait], finding: Finding, shown: Scene) -> WaitGraph:
+    start = root.waits.index(guilty[0])
+    steps = (root.waits[start:] + root.waits[:start])[:_MOST_ROOT_NODES]
+    graph = WaitGraph(omitted=len(root.waits) - len(steps))
+    ids = {wait: _add(graph, wait, shown, whole_place=False, is_root=wait in guilty) for wait in steps}
+    by_place = {wait.place: ids[wait] for wait in reversed(steps)}
+    behind = {wait.place: wait for wait in reversed(chains.root_of) if wait.place not in by_place}
+    behind |= {wait.place: wait for wait in reversed(chains.root_of) if wait.place in behind and chains.root_of[wait] is root}
+    for wait in sorted(behind.values(), key=lambda each: each.scene.layout.places.index(each.place)):
+        if len(graph.nodes) < _MOST_NODES:
+            ids[wait] = by_place[wait.place] = _add(graph, wait, shown, whole_place=True, is_root=False)
+        else:
+            graph.omitted += 1
+    for wait, number in ids.items():
+        if wait.link and (following := chains.following.get(wait)):
+            provider = ids.get(following) if wait in root.waits else ids.get(following, by_place.get(following.place))
+            if provider is not None and (provider != number or wait in root.waits):
+                graph.edges.append(WaitEdge(number, provider, wait.link.label))
+    if party := finding.party:
+        spans = party.spans if shown is chains.providers.scenes[0] else []
+        graph.edges.append(WaitEdge(ids[guilty[0]], len(graph.nodes), party.label))
+        graph.nodes.append(WaitNode(len(graph.nodes), party.kind, party.who, party.what, party.count, spans))
+    return graph
+
+
+def _add(graph: WaitGraph, wait: Wait, shown: Scene, *, whole_place: bool, is_root: bool) -> int:
+    scene, frame = wait.scene, user_frame(wait.place.frames)
+    threads = scene.layout.members(wait.place) if whole_place else wait.members()
+    who = phrases.who(scene, threads) + ("" if scene is shown else f" of {scene.kernel.name}")
+    spans = spans_of(scene.residents.blocks, threads, _MOST_RANGES) if scene is shown else []
+    what = wait.aim() if wait.kind == "loop" else f"waiting {wait.aim()}"
+    file, line = (frame.file, frame.line) if frame else (None, None)
+    graph.nodes.append(WaitNode(len(graph.nodes), wait.kind, who, what, int(threads.sum()), spans, file, line, *wait.subject(), is_root))
+    return len(graph.nodes) - 1

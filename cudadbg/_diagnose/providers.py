@@ -1,0 +1,208 @@
+"""Everyone who could give a waiting thread what it wants: the live threads, those yet to start, and queued work."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cudadbg._analysis.evaluate import Evaluator, Mask
+from cudadbg._analysis.paths import Paths
+from cudadbg._analysis.points import Point
+from cudadbg._analysis.syncs import sync_of
+from cudadbg._device.base import HostState, Work
+from cudadbg._diagnose.arguments import Arguments, overlap
+from cudadbg._diagnose.kernels import Kernel
+from cudadbg._diagnose.places import Place
+from cudadbg._diagnose.scene import Scene, Thread
+from cudadbg._diagnose.snapshot import Records
+from cudadbg._diagnose.threats import plain_addresses
+from cudadbg._diagnose.writers import Crew, Gate, Indices, Offer, Wanted, Write, gates_of, is_shared
+
+_SAMPLED_THREADS = 1 << 18
+_MOST_QUEUED = 8
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What there is besides the launches that stand still."""
+
+    host: HostState | None
+    held_back: Sequence[Work]  # queued, and unable to start
+    locks: Records
+
+
+class Absent(NamedTuple):
+    """A writer that has not started: of a queued launch if there is `work`, else of the scene's own."""
+
+    offer: Offer
+    scene: Scene | None
+    work: Work | None = None
+
+
+class Providers:
+    def __init__(self, scenes: Sequence[Scene], surroundings: Surroundings) -> None:
+        self.scenes, self.surroundings = scenes, surroundings
+        self._crews: dict[tuple[Scene, Place], Crew] = {}
+        self._gates: dict[tuple[Kernel, Arguments | None, frozenset[object]], list[Gate]] = {}
+        self._leads: dict[tuple[Point, Point], bool] = {}
+        self._places = {scene: sorted(scene.layout.occupied(), key=_likely_first) for scene in scenes}
+
+    @property
+    def examined(self) -> int:
+        return sum(crew.examined for crew in self._crews.values())
+
+    def crew(self, scene: Scene, place: Place) -> Crew:
+        if (scene, place) not in self._crews:
+            self._crews[scene, place] = Crew(scene.arguments, scene.evaluator, place.resumes, scene.layout.members(place))
+        return self._crews[scene, place]
+
+    def gates(self, arguments: Arguments, wanted: Wanted) -> list[Gate]:
+        kernel = arguments.kernel
+        if (everything := (kernel, None, frozenset[object]())) not in self._gates:
+            self._gates[everything] = gates_of(kernel)
+        if (key := (kernel, arguments, frozenset[object](wanted.regions))) not in self._gates:
+            near = (gate for gate in self._gates[everything] if overlap(arguments.regions(gate.poll.access), wanted.regions))
+            self._gates[key] = [] if wanted.poll.access.is_mbarrier else list(near)
+        return self._gates[key]
+
+    def live(self, waiter: Thread, wanted: Wanted, *, strangers: bool = False) -> tuple[Thread, Offer] | None:
+        """With `strangers`, only threads that never poll this word themselves."""
+        found = None
+        for scene in [waiter.scene] if is_shared(wanted) else self.scenes:
+            for place in self._places[scene]:
+                offer = self._offer(waiter, wanted, scene, place, None, strangers)
+                if offer and (not found or offer.exact):
+                    found = Thread(scene, offer.row, offer.column), offer
+                    if offer.exact:
+                        return found
+        return found
+
+    def by(self, thread: Thread, waiter: Thread, wanted: Wanted) -> Offer | None:
+        only = thread.row * thread.scene.layout.index.shape[1] + thread.column
+        return self._offer(waiter, wanted, thread.scene, thread.place, only, False)
+
+    def absent(self, waiter: Thread, wanted: Wanted, *, strangers: bool = False) -> Absent | None:
+        found = None
+        for crew, scene, work in self._unstarted:
+            has_rows = scene is not None and crew.evaluator is scene.evaluator
+            if is_shared(wanted) and not (has_rows and scene is waiter.scene):
+                continue
+            gates = self.gates(crew.arguments, wanted)
+            offer = crew.offer(wanted, gates, (lambda _, threads, *__, c=crew, g=gates: _never_polls(c, threads, g)) if strangers else None)  # type: ignore[misc]
+            if offer and (not found or (offer.exact and not found.offer.exact)):
+                found = Absent(offer, scene, work)
+        return found
+
+    def anyone(self, scene: Scene, wanted: Wanted) -> Iterator[tuple[Write, Indices, bool]]:
+        """The writes to the word in all of the kernel, whether they are past, useful or neither."""
+        crew = self._everyone(scene)
+        for write in crew.writes:
+            yield from ((write, threads, exact) for threads, exact in write.writers(wanted) if len(threads))
+
+    def whole_grid(self, scene: Scene) -> Crew:
+        return self._everyone(scene)
+
+    @cached_property
+    def has_unknown_work(self) -> bool:
+        """Whether something is queued whose writes cannot be foreseen."""
+        understood = {work.id for _, _, work in self._unstarted if work}
+        return any(work.kind != "copy" and work.id not in understood for work in self.surroundings.held_back)
+
+    def _offer(
+        self, waiter: Thread, wanted: Wanted, scene: Scene, place: Place, only: int | None, strangers: bool
+    ) -> Offer | None:
+        crew, gates = self.crew(scene, place), self.gates(scene.arguments, wanted)
+
+        def allow(write: Write, threads: Indices, writes_awaited: Mask, exact: bool) -> Mask:
+            allowed = np.ones(len(threads), np.bool_) if only is None else threads == only
+            if place.loop and place.loop.polls:
+                allowed &= _waits_for_other_things(scene, crew, threads, writes_awaited, wanted)
+                if not exact and only is None and place is waiter.place:
+                    allowed[:] = False
+            if place.state == "parked" and scene.schedule != "lockstep":
+                # Nothing stops such a lane before its next sync, so it is past any write before that.
+                allowed &= ~self.reaches_without_sync(crew, write.point, threads)
+            if only is None and scene is waiter.scene and self._leads_to(scene, write.point, wanted.point):
+                # An arrival for this wait, which a thread can only owe if it is still ahead of it.
+                ahead = crew.reach(again=False).get(write.point)
+                allowed &= crew.pick(ahead, threads) if ahead is not None else False
+            if strangers:
+                allowed &= _never_polls(Crew(scene.arguments, scene.evaluator, [scene.kernel.entry], crew.members), threads, gates)
+            return allowed
+
+        return crew.offer(wanted, gates, allow)
+
+    def reaches_without_sync(self, crew: Crew, point: Point, threads: Indices) -> Mask:
+        syncs = frozenset(each for each in crew.reach() if sync_of(each.instruction))
+        reached = crew.reach(syncs).get(point)
+        return crew.pick(reached, threads) if reached is not None else np.zeros(len(threads), np.bool_)
+
+    def _leads_to(self, scene: Scene, write: Point, poll: Point) -> bool:
+        if (write, poll) not in self._leads:
+            onward = Paths(scene.kernel.plan.program, None).explore([write], again=False)
+            self._leads[write, poll] = poll in onward and not write.instruction.op == "mbarrier"
+        return self._leads[write, poll]
+
+    @cached_property
+    def _whole_grids(self) -> dict[Scene, Crew]:
+        return {}
+
+    def _everyone(self, scene: Scene) -> Crew:
+        if scene not in self._whole_grids:
+            self._whole_grids[scene] = _fresh_crew(scene.arguments, 0)
+        return self._whole_grids[scene]
+
+    @cached_property
+    def _unstarted(self) -> list[tuple[Crew, Scene | None, Work | None]]:
+        crews: list[tuple[Crew, Scene | None, Work | None]] = []
+        first = self.scenes[0]
+        queued = {work.launch: work for work in reversed(self.surroundings.held_back) if work.launch}
+        for launch, work in sorted(queued.items(), key=lambda pair: pair[1].id)[:_MOST_QUEUED]:
+            kernel = first.kernel.catalogue.by_symbol(launch.kernel)
+            if kernel and kernel.is_understood:
+                crews.append((_fresh_crew(Arguments.of(kernel, first.arguments.memory, launch), 0), None, work))
+        own: list[tuple[Crew, Scene | None, Work | None]] = []
+        for scene in self.scenes:
+            if scene.waiting_to_start.any():
+                own.append((Crew(scene.arguments, scene.evaluator, [scene.kernel.entry], scene.waiting_to_start), scene, None))
+            if scene.started < scene.residents.grid_size:
+                own.append((_fresh_crew(scene.arguments, scene.started), scene, None))
+        return own + crews
+
+
+def _likely_first(place: Place) -> tuple[bool, bool]:
+    return place.state == "parked", place.loop is None
+
+
+def _fresh_crew(arguments: Arguments, first_block: int) -> Crew:
+    """The blocks from that one on, at the kernel's entry. Of very many, the first, the last and some between."""
+    launch = arguments.launch
+    end, size = math.prod(launch.grid), math.prod(launch.block)
+    third = _SAMPLED_THREADS // size // 3
+    is_sample = end - first_block > 3 * third
+    blocks = np.arange(first_block, first_block + 3 * third if is_sample else end)
+    if is_sample:
+        between = np.linspace(first_block, end - 1, third).astype(np.int64)
+        blocks = np.unique(np.concatenate((blocks[:third], between, np.arange(end - third, end))))
+    evaluator = Evaluator(arguments.setting(), blocks)
+    members = np.broadcast_to(evaluator.threads < size, (len(blocks), evaluator.threads.shape[1]))
+    return Crew(arguments, evaluator, [arguments.kernel.entry], members, is_sample=is_sample)
+
+
+def _never_polls(crew: Crew, threads: Indices, gates: Sequence[Gate]) -> Mask:
+    reached = crew.reach()
+    polls = [crew.pick(reached[gate.point], threads) for gate in gates if gate.point in reached]
+    return ~np.logical_or.reduce([np.zeros(len(threads), np.bool_), *polls])
+
+
+def _waits_for_other_things(scene: Scene, crew: Crew, threads: Indices, writes_awaited: Mask, wanted: Wanted) -> Mask:
+    """Of those that poll the same word, only one that awaits another value and then writes this one."""
+    address, awaited = (crew.pick(scene.polls[field], threads) for field in ("address", "awaited"))
+    elsewhere = plain_addresses(address) != np.uint64(wanted.address or 1)
+    other_turn = writes_awaited & (awaited & np.uint64(2**wanted.bits - 1) != np.uint64(wanted.awaited or 0))
+    return np.asarray(elsewhere | other_turn)

@@ -1,0 +1,79 @@
+"""What to say when the threads that a wait needs have not started."""
+
+from __future__ import annotations
+
+from cudadbg._diagnose import groups, phrases, residency
+from cudadbg._diagnose.kernels import user_frame
+from cudadbg._diagnose.providers import Absent
+from cudadbg._diagnose.scene import Scene
+from cudadbg._diagnose.waits.base import Finding, Party, Wait
+from cudadbg._report.model import Span
+
+
+def not_resident(wait: Wait, absent: Absent) -> Finding:
+    kernel, point = absent.offer.crew.arguments.kernel, absent.offer.point
+    label = f"would write it on {kernel.line(point)}"
+    if absent.scene is None:
+        finding = _queued(wait, absent, label)
+    elif absent.scene.schedule == "serial":
+        finding = one_warp_at_a_time(wait, label)
+    else:
+        finding = _grid_too_large(wait, absent.scene, label)
+    finding.proven = absent.offer.exact
+    finding.related = list(filter(None, [user_frame(kernel.frames(point))]))
+    return finding
+
+
+def one_warp_at_a_time(wait: Wait, label: str) -> Finding:
+    scene = wait.scene
+    absent = groups.absent_groups(scene.residents, scene.started, scene.waiting_to_start, None)[-1]
+    return Finding(
+        "not-resident",
+        "a running warp waits for warps that cannot start until it has finished.",
+        [phrases.sentence(wait.statement()), *wait.facts(), "The serial schedule runs each warp to its end before the next."],
+        "nothing, if the wait is within a block: a GPU keeps all of a block's threads resident together. "
+        "Between blocks, use a cooperative launch or two kernels.",
+        party=Party("not-started", phrases.counted(absent.count, "thread"), "not started", label, absent.count, absent.spans),
+    )
+
+
+def _grid_too_large(wait: Wait, scene: Scene, label: str) -> Finding:
+    residents, card, info, noun = scene.residents, scene.card, scene.kernel.info, scene.kernel.block_noun
+    size, shared = residents.block_size, scene.arguments.launch.shared_bytes
+    left, fits = residents.grid_size - scene.started, residency.capacity(card, info, size, shared)
+    details = [
+        phrases.sentence(wait.statement()),
+        *wait.facts(),
+        f"The other {phrases.counted(left, noun)}, which {label}, cannot start until a resident one exits.",
+        f"The grid has {residents.grid_size:,} {noun}s and at most {fits:,} fit: {fits // card.sms} on each of "
+        f"{card.sms} SMs, set by {residency.limit(card, info, size, shared)}.",
+    ]
+    plain = residency.capacity(card, info, size, shared, info.plain_registers)
+    if plain != fits:
+        details.append(f"Without probes the kernel needs {info.plain_registers} registers a thread, and {plain:,} fit.")
+    if len(wait.providers.scenes) > 1:
+        details.append(f"Other launches take room too, so {len(residents.blocks):,} are resident.")
+    spans = [Span([(scene.started, residents.grid_size - 1)], [(0, size - 1)])] if scene is wait.providers.scenes[0] else []
+    return Finding(
+        "not-resident",
+        "the grid does not fit on the GPU.",
+        details,
+        f"launch at most {min(fits, len(residents.blocks)):,} {noun}s cooperatively and use grid.sync(), or split the "
+        f"kernel in two. Where {noun}s only wait for earlier ones, number them with an atomic counter as they start.",
+        party=Party("not-started", phrases.counted(left, noun), "cannot start until others exit", label, left * size, spans),
+    )
+
+
+def _queued(wait: Wait, absent: Absent, label: str) -> Finding:
+    assert absent.work
+    name, waiting = absent.offer.crew.arguments.kernel.name, wait.scene.kernel.name
+    host = wait.providers.surroundings.host
+    is_ordered = bool(host and {work.id for work in host.pending}.intersection(absent.work.after))
+    why = f"is queued behind {waiting}" if is_ordered else f"has no room on the GPU beside {waiting}"
+    return Finding(
+        "not-resident",
+        f"{waiting} waits for {name}, which cannot start until {waiting} has finished.",
+        [phrases.sentence(wait.statement()), *wait.facts(), f"{name} {label}, but it {why}."],
+        f"launch {name} first. To run both at once, give each a non-blocking stream and leave room for both.",
+        party=Party("queued", name, why, label),
+    )

@@ -1,0 +1,114 @@
+"""What all waits have in common."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from cudadbg._analysis.evaluate import Mask
+from cudadbg._diagnose import phrases
+from cudadbg._diagnose.providers import Providers
+from cudadbg._diagnose.scene import Thread
+from cudadbg._report.model import CauseKind, Frame, Span
+
+WaitKind = Literal["poll", "lock", "barrier", "warp-sync", "mbarrier", "loop", "parked"]
+
+
+@dataclass
+class Party:
+    """One who could end a wait, but is not waiting."""
+
+    kind: Literal["exited", "not-started", "queued", "host"]
+    who: str
+    what: str
+    label: str  # what it could do
+    count: int = 0
+    spans: list[Span] = field(default_factory=list)
+
+
+@dataclass
+class Finding:
+    kind: CauseKind
+    summary: str
+    details: list[str]
+    fix: str
+    proven: bool = True
+    related: list[Frame] = field(default_factory=list)  # lines to look at besides the wait's own
+    party: Party | None = None
+
+
+class Link(NamedTuple):
+    """The stuck thread that would have to move first."""
+
+    provider: Thread
+    label: str  # what it would do
+    exact: bool = True
+    needs_no_sync: bool = False  # only being parked keeps it from that
+
+
+class Subject(NamedTuple):
+    name: str | None = None
+    expected: str | None = None
+    actual: str | None = None
+
+
+class Wait(ABC):
+    """Threads at one place that wait for the same thing, as seen from one of them."""
+
+    kind: WaitKind
+
+    def __init__(self, thread: Thread, providers: Providers) -> None:
+        self.thread, self.providers = thread, providers
+        self.scene, self.place = thread.scene, thread.place
+
+    @property
+    @abstractmethod
+    def key(self) -> Hashable:
+        """Equal for two threads of one place if they wait for the same thing."""
+
+    @abstractmethod
+    def members(self) -> Mask: ...
+
+    @abstractmethod
+    def follow(self) -> Link | None: ...
+
+    @abstractmethod
+    def aim(self) -> str:
+        """As in "they wait for `flag` to become 1" or "they wait at barrier 1"."""
+
+    @abstractmethod
+    def finding(self) -> Finding | None:
+        """Why it never ends, when there is no link to follow."""
+
+    def subject(self) -> Subject:
+        return Subject()
+
+    def facts(self) -> list[str]:
+        """Expected against actual, as sentences."""
+        return []
+
+    @property
+    def is_sync(self) -> bool:
+        return self.kind in ("barrier", "warp-sync")
+
+    @cached_property
+    def link(self) -> Link | None:
+        return self.follow()
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.members().sum())
+
+    @property
+    def line(self) -> str:
+        return self.scene.kernel.catalogue.line(self.place.frames)
+
+    def who(self) -> str:
+        named = phrases.who(self.scene, self.members())
+        return f"{named} of {self.scene.kernel.name}" if len(self.providers.scenes) > 1 else named
+
+    def statement(self) -> str:
+        return f"{self.who()} {phrases.verb(self.count, 'wait')} on {self.line} {self.aim()}"

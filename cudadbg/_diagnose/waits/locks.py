@@ -1,0 +1,231 @@
+"""A wait for a lock: who took it, and where that thread went."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cudadbg._analysis.loops import derives_from_memory
+from cudadbg._analysis.memory import written_by
+from cudadbg._analysis.paths import Paths
+from cudadbg._analysis.points import Point
+from cudadbg._diagnose import phrases
+from cudadbg._diagnose.arguments import overlap
+from cudadbg._diagnose.kernels import user_frame
+from cudadbg._diagnose.scene import Scene, Thread
+from cudadbg._diagnose.waits import silence
+from cudadbg._diagnose.waits.absence import not_resident
+from cudadbg._diagnose.waits.base import Finding, Link, Party, Subject
+from cudadbg._diagnose.waits.polls import PollWait
+from cudadbg._diagnose.writers import Wanted
+from cudadbg._probe.marks import lock_key
+from cudadbg._report.model import Span
+
+_RELEASE_FIX = "release the lock on every path out of the critical section, early returns included."
+
+
+class Taker(NamedTuple):
+    """The last thread to have taken the lock."""
+
+    scene: Scene | None  # None if its launch is over
+    block: int
+    thread: int
+    point: Point | None
+
+    @property
+    def alive(self) -> Thread | None:
+        if not self.scene:
+            return None
+        residents = self.scene.residents
+        row = int(residents.blocks.searchsorted(self.block))
+        is_there = row < len(residents.blocks) and residents.blocks[row] == self.block
+        return Thread(self.scene, row, self.thread) if is_there and residents.live[row, self.thread] else None
+
+
+def is_lock(thread: Thread, wanted: Wanted) -> bool:
+    """Whether the thread means to take the word for itself, in this loop or the one around it."""
+    facts = thread.place.loop
+    assert facts
+    if _holds_ticket(wanted) or _claims(wanted.point):
+        return True
+    loops = [facts.loop, *filter(None, [facts.loop.parent])]
+    paces, code = thread.scene.kernel.plan.pacing.paces, facts.code
+    retries = [paces[loop].facts for loop in loops if loop in paces and paces[loop].facts.provable]
+    base = code.origin(wanted.poll.access.address.base, wanted.point.instruction) if wanted.poll.access.address.base else None
+    return any(
+        _claims(wanted.point.at(each.instruction))
+        and each.address.offset == wanted.poll.access.address.offset
+        and (code.origin(each.address.base, each.instruction) == base or thread.scene.arguments.regions(each) == wanted.regions)
+        for retry in retries
+        for each in retry.inputs
+        if each.code is code is wanted.point.code and each.address.base
+    )
+
+
+def _claims(point: Point) -> bool:
+    return point.instruction.op == "atom" and bool(written_by(point.code, point.instruction))
+
+
+def _holds_ticket(wanted: Wanted) -> bool:
+    poll = wanted.poll
+    if poll.relation != "eq" or not poll.compared_at or poll.awaited is None:
+        return False
+    _, made = poll.access.code.origin(poll.awaited, poll.compared_at)
+    return bool(made and made.op == "atom" and not {"add", "inc"}.isdisjoint(made.mods))
+
+
+class LockWait(PollWait):
+    kind = "lock"
+
+    @cached_property
+    def _record(self) -> tuple[bool, np.void | None]:
+        """Whether the table would show a taker, and its entry if it does."""
+        wanted = self.wanted
+        if wanted.address is None:
+            return False, None
+        key, index = lock_key(wanted.address, self.thread.block)
+        record = self.providers.surroundings.locks[index]
+        if record["key"] == key and (not wanted.rows or record["launch"] == self.scene.residents.launch):
+            return True, record
+        sites = self.scene.kernel.plan.sites.values()
+        takes = [access for site in sites if site.kind == "lock" for access in written_by(site.code, site.instruction)]
+        return not record["site_thread"] and any(overlap(self.scene.arguments.regions(each), wanted.regions) for each in takes), None
+
+    @cached_property
+    def taker(self) -> Taker | None:
+        if (record := self._record[1]) is None:
+            return None
+        thread, number = divmod(int(record["site_thread"]), 1 << 16)
+        scene = next((each for each in self.providers.scenes if each.residents.launch == record["launch"]), None)
+        kernel = (scene or self.scene).kernel
+        site = kernel.site(number)
+        points = [each for each in kernel.points if site and each.instruction is site.instruction]
+        point = points[0] if len(points) == 1 else site and Point(site.code, site.instruction)
+        if scene and thread >= scene.residents.block_size:
+            scene = None
+        return Taker(scene, int(record["block"]), thread, point)
+
+    def follow(self) -> Link | None:
+        if not (taker := self.taker):
+            return self.find_writer(strangers=False)
+        holder = taker.alive
+        if holder and self._wants_it_again(holder):
+            return self.find_writer(strangers=True)
+        if holder and (offer := self.providers.by(holder, self.thread, self.wanted)):
+            return self.link_to(holder, offer, f"took it on {self._taken_on}, and would release it")._replace(exact=True)
+        return self.find_writer(strangers=True)
+
+    def _wants_it_again(self, holder: Thread) -> bool:
+        polled = [each.scene.polls["address"][each.row, each.column] for each in (holder, self.thread)]
+        return bool(holder.of(holder.scene.spinning)) and polled[0] == polled[1]
+
+    @property
+    def _taken_on(self) -> str:
+        assert self.taker
+        return (self.taker.scene or self.scene).kernel.line(self.taker.point) if self.taker.point else "an unknown line"
+
+    @property
+    def is_sync(self) -> bool:
+        return False
+
+    def aim(self) -> str:
+        return f"for its turn at {self.name}" if _holds_ticket(self.wanted) else f"for the lock in {self.name}"
+
+    def subject(self) -> Subject:
+        return super().subject()._replace(expected=super().subject().expected if _holds_ticket(self.wanted) else "to be free")
+
+    def finding(self) -> Finding | None:
+        if self.absent:
+            return not_resident(self, self.absent)
+        details = [phrases.sentence(self.statement()), *self.facts()]
+        finding = Finding("lock-not-released", f"the lock in {self.name} is never released.", details, _RELEASE_FIX)
+        if self.taker:
+            self._tell_of_holder(self.taker, finding)
+        elif self._record[0] or self._starts_past_every_ticket():
+            finding = silence.never_signalled(self, self.wanted, self.name)
+            finding.summary = f"{self.name} was never free, and nobody is left to free it."
+            finding.details.insert(len(details), "No thread has ever taken it.")
+            finding.fix = f"initialise {self.name} before the launch, or have a thread signal it."
+        else:
+            finding.proven = False
+            details.append("No live thread can get to a write that frees it without taking it first.")
+        return finding
+
+    def _starts_past_every_ticket(self) -> bool:
+        scene, value = self.scene, self.wanted.value
+        return _holds_ticket(self.wanted) and value is not None and value > int(scene.polls["awaited"][scene.layout.members(self.place)].max())
+
+    def _tell_of_holder(self, taker: Taker, finding: Finding) -> None:
+        scene, holder = taker.scene or self.scene, taker.alive
+        name = phrases.thread_name(scene, taker.block, taker.thread) if taker.scene else "a thread of an earlier launch"
+        took = f"{name} took it on {self._taken_on}"
+        finding.related = list(filter(None, [taker.point and scene.kernel.user_frame(taker.point)]))
+        if holder and self._wants_it_again(holder):
+            calls = "".join(f", called from line {frame.line}" for frame in [each for each in holder.place.frames if each.user][1:4])
+            finding.summary = f"the thread that holds the lock in {self.name} wants it again."
+            finding.details.append(phrases.sentence(f"{took}, and now waits for it on {scene.kernel.catalogue.line(holder.place.frames)}{calls}"))
+            finding.related = [*(each for each in holder.place.frames if each.user), *finding.related]
+            finding.fix = "release the lock before taking it again, or give the inner call a version that does not lock."
+            finding.details += self._missed_release(taker, finding)[:0 if calls else 1]
+            return
+        if holder:
+            where = scene.kernel.catalogue.line(holder.place.frames)
+            finding.details.append(phrases.sentence(f"{took}, and is now on {where}, past any release"))
+            finding.proven = holder.place.exact
+        else:
+            finding.summary = f"the thread that holds the lock in {self.name} has exited."
+            finding.details.append(phrases.sentence(f"{took}, and exited without releasing it"))
+            spans = [Span([(taker.block, taker.block)], [(taker.thread, taker.thread)])] if taker.scene is self.providers.scenes[0] else []
+            finding.party = Party("exited", name, "exited", f"took it on {self._taken_on}", 1, spans)
+        finding.details += self._missed_release(taker, finding)
+
+    def _missed_release(self, taker: Taker, finding: Finding) -> list[str]:
+        """The branch that leads around the release, or the release that writes the wrong value."""
+        kernel, providers, wanted = self.scene.kernel, self.providers, self.wanted
+        anywhere = Wanted(wanted.poll, wanted.point, wanted.regions, wanted.address, wanted.value, wanted.awaited)
+        crew, releases, duds = providers.whole_grid(self.scene), set(), []
+        for write, threads, exact in providers.anyone(self.scene, anywhere):
+            if any(name in write.point.code.uses for name in write.point.code.writes[write.point.instruction.index]):
+                continue
+            bits, known = (crew.pick(each, threads) for each in write.value)
+            if exact and known.all() and not wanted.accepts(bits).any():
+                duds.append((write.point, int(bits[0])))
+            elif exact or write.is_signal:
+                releases.add(write.point)
+        if not releases and duds:
+            finding.fix = f"write the free value on {kernel.line(duds[0][0])}."
+            finding.related += filter(None, [kernel.user_frame(duds[0][0])])
+            return [f"The write on {kernel.line(duds[0][0])} stores {duds[0][1]}, which leaves it taken."]
+        if not releases:
+            return [f"Nothing in {kernel.name} releases it."] if taker.scene else []
+        branch = _branch_around(self.scene, wanted.point, releases)
+        if not branch:
+            return []
+        finding.related += filter(None, [user_frame(kernel.frames(branch))])
+        release = min(releases, key=lambda each: each.instruction.index)
+        return [f"The branch on {kernel.line(branch)} leads around the release on {kernel.line(release)}."]
+
+
+def _branch_around(scene: Scene, start: Point, releases: set[Point]) -> Point | None:
+    paths = Paths(scene.kernel.plan.program, None)
+
+    def can_release(point: Point | None) -> bool:
+        return bool(point) and not releases.isdisjoint(paths.explore(filter(None, [point]), again=False))
+
+    branches = [each for each in paths.explore([start], stop=releases.__contains__, again=False) if each.instruction.guard]
+    for branch in [each for each in branches if each.instruction.op == "bra"][:32]:
+        sides = {can_release(branch.start_of(block)) for block in branch.code.graph.successors(branch.block)}
+        if len(sides) > 1:
+            return branch
+    return None
+
+
+def is_retry(wanted: Wanted) -> bool:
+    """A compare-and-swap that updates a value or looks for a free slot, and so waits for nobody."""
+    access = wanted.poll.access
+    if "cas" not in access.instruction.mods:
+        return False
+    updates = derives_from_memory(access.code, access.instruction.operands[2]) and wanted.value == wanted.awaited
+    return wanted.address is None or updates

@@ -1,0 +1,131 @@
+"""A loop that waits for nobody, or whose poll the compiler has moved out of it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from cudadbg._analysis.evaluate import Mask
+from cudadbg._analysis.loops import LoopFacts, Poll
+from cudadbg._analysis.memory import SHARED_TAG, Access, read_by
+from cudadbg._analysis.points import Point
+from cudadbg._diagnose import phrases
+from cudadbg._diagnose.waits import reads
+from cudadbg._diagnose.waits.base import Finding, Wait
+from cudadbg._diagnose.writers import Wanted
+from cudadbg._ptx.graphs import reachable
+from cudadbg._ptx.model import Instruction
+
+
+class LoopWait(Wait):
+    kind = "loop"
+
+    @property
+    def key(self) -> Hashable:
+        return None
+
+    def members(self) -> Mask:
+        return self.scene.layout.members(self.place)
+
+    def follow(self) -> None:
+        return None
+
+    def aim(self) -> str:
+        return "in a loop that repeats itself"
+
+    def statement(self) -> str:
+        return f"{self.who()} {phrases.verb(self.count, 'repeat')} the loop on {self.line}"
+
+    def finding(self) -> Finding:
+        return next(filter(None, map(self._stale, _hoisted_reads(self._facts))), None) or endless_loop(self)
+
+    @property
+    def _facts(self) -> LoopFacts:
+        assert self.place.loop
+        return self.place.loop
+
+    def _stale(self, access: Access) -> Finding | None:
+        assert self.place.point
+        scene, thread, point = self.scene, self.thread, self.place.point.at(access.instruction)
+        addresses = scene.evaluator.address(access, point)
+        wanted = Wanted(Poll(access), point, scene.arguments.regions(access), thread.number(addresses), None, None)
+        name, is_in_loop = reads.name_of(thread, wanted), self._is_written_in_loop(point)
+        buffer = scene.arguments.memory.holding(wanted.address or 0)
+        body = set(self._facts.code.body(self._facts.loop))
+        writes = [(write, exact) for write, _, exact in self.providers.anyone(scene, wanted) if write.point.instruction not in body]
+        # In shared memory, the write that sets it up before the loop says nothing.
+        if wanted.address and wanted.address & SHARED_TAG and len(writes) < 2:
+            writes = []
+        details = [phrases.sentence(self.statement()), f"{name} is read once, before the loop, so no later write is seen."]
+        if writes and (is_in_loop or writes[-1][1]):
+            details.append(f"It is written on {scene.kernel.line(writes[-1][0].point)}.")
+        elif not is_in_loop or (addresses.bits.size > 1 and not (buffer and buffer.kind in ("host", "managed"))):
+            return None
+        value = None if wanted.address is None else reads.current_value(thread, wanted.address, wanted.poll)
+        if value is not None:
+            details.append(f"Memory now holds {reads.shown(wanted, value)}.")
+        return stale_read(self, name, details, proven=is_in_loop and len(details) > 2 and bool(writes))
+
+    def _is_written_in_loop(self, read: Point) -> bool:
+        """Whether the source has the read among the loop's own lines."""
+        kernel, facts = self.scene.kernel, self._facts
+        graph = facts.code.graph
+        entries = [graph.last(each) for header in facts.loop.headers for each in graph.predecessors(header)]
+        around = [*facts.code.body(facts.loop), *entries, *(graph.last(each) for each in graph.controllers[facts.loop.headers[0]])]
+        own = kernel.frames(read)
+        frames = {kernel.user_frame(read.at(each)) for each in around if each.op == "bra"}
+        is_branch_line = any(frame in own for frame in frames)
+        inside = [frame.line for each in facts.code.body(facts.loop) if (frame := kernel.user_frame(read.at(each)))]
+        line = next((frame.line for frame in own[::-1] if frame.user), 0)
+        return is_branch_line or bool(inside and min(inside) <= line <= max(inside))
+
+
+def _hoisted_reads(facts: LoopFacts) -> list[Access]:
+    """The plain reads before the loop that decide whether a thread enters or leaves it, when nothing else does."""
+    code, graph = facts.code, facts.code.graph
+    if facts.inputs or facts.state:
+        return []
+    tests = [graph.last(each) for each in code.exiting_blocks(facts.loop) or graph.controllers[facts.loop.headers[0]]]
+    if not code.exiting_blocks(facts.loop):
+        tests = _branches_into(facts)
+
+    def feeding(each: Instruction) -> list[Instruction]:
+        return [] if read_by(code, each) else [made for name in code.reads[each.index] for made in code.definitions.get(name, ())]
+
+    found = [access for each in reachable(tests, feeding) if (access := read_by(code, each)) and not access.is_strong]
+    return sorted((each for each in found if each.space not in ("const", "local")), key=lambda each: -each.instruction.index)
+
+
+def _branches_into(facts: LoopFacts) -> list[Instruction]:
+    """The nearest branches before the loop."""
+    graph = facts.code.graph
+    before = reachable(facts.loop.headers, lambda at: () if len(graph.successors(at)) > 1 and at not in facts.loop.blocks else graph.predecessors(at))
+    return [graph.last(each) for each in before - facts.loop.blocks if len(graph.successors(each)) > 1]
+
+
+def stale_read(wait: Wait, name: str, details: list[str], *, proven: bool) -> Finding:
+    return Finding(
+        "stale-read",
+        f"the loop on {wait.line} never reads {name} afresh, so it cannot see it change.",
+        details,
+        f"declare {name} volatile, or better, read it through cuda::atomic or cuda::atomic_ref.",
+        proven,
+    )
+
+
+def endless_loop(wait: Wait) -> Finding:
+    facts, threads = wait.place.loop, wait.members()
+    assert facts
+    period = int(wait.scene.evidence["window"][threads].min())
+    if not facts.code.exiting_blocks(facts.loop):
+        why = "As compiled, the loop has no exit: the compiler found that its condition never changes."
+    elif period == 1:
+        why = "A pass changes nothing that decides its exit."
+    else:
+        why = f"What decides its exit comes back to the same values every {period:,} passes."
+    fix = "make each pass move towards the exit"
+    if facts.polls:
+        fix = "bound the search, and handle the case where it finds nothing, such as a full table or a NaN"
+    elif period in (2**8, 2**16):
+        fix = f"widen the counter: {period:,} values is the whole range of {'an 8' if period == 256 else 'a 16'}-bit type"
+    who = f"{wait.who()} {phrases.verb(wait.count, 'repeat')} the loop on {wait.line}"
+    return Finding("endless-loop", f"the loop on {wait.line} never ends.", [phrases.sentence(who), why], f"{fix}.")

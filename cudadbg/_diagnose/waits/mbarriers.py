@@ -1,0 +1,88 @@
+"""A wait for a phase of an mbarrier."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import cached_property
+from typing import NamedTuple
+
+from cudadbg._diagnose import phrases
+from cudadbg._diagnose.waits.absence import not_resident
+from cudadbg._diagnose.waits.base import Finding, Link, Subject
+from cudadbg._diagnose.waits.polls import PollWait
+
+_COUNT = (1 << 20) - 1
+_BYTES = 1 << 21
+
+
+class MbarrierState(NamedTuple):
+    expected: int
+    pending: int
+    bytes: int  # negative if more arrived than were announced
+    phase: int
+
+
+def decode(word: int) -> MbarrierState | None:
+    """The layout is not documented; this one was measured on Hopper. A word that does not fit it gives None."""
+    expected, pending = -(word >> 1) & _COUNT, -(word >> 43) & _COUNT
+    outstanding = (_BYTES // 2 - (word >> 21)) % _BYTES - _BYTES // 2
+    return MbarrierState(expected, pending, outstanding, word >> 63) if pending <= expected and expected else None
+
+
+class MbarrierWait(PollWait):
+    kind = "mbarrier"
+
+    @property
+    def key(self) -> Hashable:
+        return self.wanted.address, self.thread.row
+
+    @property
+    def is_sync(self) -> bool:
+        return True
+
+    @cached_property
+    def state(self) -> MbarrierState | None:
+        return decode(self.wanted.value or 0)
+
+    @property
+    def is_begun(self) -> bool:
+        """Whether its phase has had some of what it needs, which makes it the likelier fault in a cycle."""
+        return bool(self.state and (self.state.bytes or self.state.pending < self.state.expected))
+
+    def follow(self) -> Link | None:
+        if self.state and self.state.bytes and not self.state.pending:
+            return None
+        link = self.find_writer(strangers=False)
+        return link and link._replace(label=link.label.replace("would write it", "would arrive"))
+
+    def aim(self) -> str:
+        has_parity = "parity" in self.wanted.poll.access.instruction.mods and self.wanted.awaited is not None
+        return f"at the mbarrier {self.name}{f' with parity {self.wanted.awaited}' if has_parity else ''}"
+
+    def subject(self) -> Subject:
+        if not (state := self.state):
+            return Subject(self.name, "the phase to complete")
+        actual = f"{state.expected - state.pending} arrived, {state.bytes:,} bytes pending, phase parity {state.phase}"
+        return Subject(self.name, phrases.counted(state.expected, "arrival"), actual)
+
+    def facts(self) -> list[str]:
+        if not (state := self.state):
+            return []
+        told = f"Its current phase, of parity {state.phase}, has {state.expected - state.pending} of {phrases.counted(state.expected, 'arrival')}"
+        if state.bytes:
+            told += f", and is {state.bytes:,} bytes short" if state.bytes > 0 else f", and {-state.bytes:,} bytes more than were announced"
+        return [f"{told}."]
+
+    def fix(self) -> str:
+        state = self.state
+        if state and state.bytes:
+            return "make the bytes given to expect_tx equal the bytes that the copies move."
+        if state and state.pending < state.expected:
+            return f"initialise it with the number of arrivals that a phase gets, here perhaps {state.expected - state.pending}, or have the rest arrive."
+        return "check the parity of this wait, which flips with each use of the stage and starts inverted for a producer, and that some thread arrives."
+
+    def finding(self) -> Finding:
+        if self.absent:
+            return not_resident(self, self.absent)
+        details = [phrases.sentence(self.statement()), *self.facts(), "No thread that could complete the phase is left."]
+        return Finding("mbarrier-incomplete", f"the mbarrier {self.name} never completes its phase.", details, self.fix())

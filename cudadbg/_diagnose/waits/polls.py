@@ -1,0 +1,131 @@
+"""A wait for another thread, or the host, to write a value."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import cached_property
+
+import numpy as np
+
+from cudadbg._analysis.evaluate import Mask
+from cudadbg._diagnose import phrases
+from cudadbg._diagnose.kernels import user_frame
+from cudadbg._diagnose.providers import Absent, Providers
+from cudadbg._diagnose.scene import Thread
+from cudadbg._diagnose.waits import loops, reads, silence
+from cudadbg._diagnose.waits.absence import not_resident
+from cudadbg._diagnose.waits.base import Finding, Link, Subject, Wait, WaitKind
+from cudadbg._diagnose.waits.syncs import BARRIER_FIX
+from cudadbg._diagnose.writers import Offer, Wanted
+
+# The library headers whose polls are barriers to those who call them.
+_BARRIER_HEADERS = frozenset({"sync.h", "cooperative_groups.h", "barrier.h", "barrier_block_scope.h", "barrier", "grid_barrier.cuh"})
+
+
+class PollWait(Wait):
+    kind: WaitKind = "poll"
+
+    def __init__(self, thread: Thread, providers: Providers, choices: list[Wanted]) -> None:
+        super().__init__(thread, providers)
+        self.choices = choices
+        # Failing a provider, the loop's first read is the likeliest to be what it is about.
+        self.wanted = min(choices, key=lambda each: each.point.instruction.index)
+        self.absent: Absent | None = None
+
+    @property
+    def key(self) -> Hashable:
+        first = self.choices[0]
+        return first.address, first.awaited, first.rows and first.rows[0]
+
+    def members(self) -> Mask:
+        scene, record = self.scene, self.scene.polls[self.thread.row, self.thread.column]
+        threads = scene.layout.members(self.place)
+        if self.choices[0].address is not None:
+            threads &= (scene.polls["address"] == record["address"]) & (scene.polls["awaited"] == record["awaited"])
+        return threads & scene.rows(self.thread.row) if self.choices[0].rows else threads
+
+    @property
+    def is_sync(self) -> bool:
+        return any(not frame.user and frame.file in _BARRIER_HEADERS for frame in self.place.frames)
+
+    def follow(self) -> Link | None:
+        return None if self._stale else self.find_writer(strangers=False)
+
+    def find_writer(self, *, strangers: bool) -> Link | None:
+        """Sets `absent` instead if the best one has not started."""
+        options: list[tuple[int, Wanted, Absent | tuple[Thread, Offer]]] = []
+        for wanted in self.choices:
+            if absent := self.providers.absent(self.thread, wanted, strangers=strangers):
+                options.append((0 if absent.offer.exact else 2, wanted, absent))
+            if not (absent and absent.offer.exact) and (live := self.providers.live(self.thread, wanted, strangers=strangers)):
+                options.append((1 if live[1].exact else 3, wanted, live))
+        if not options:
+            return None
+        _, self.wanted, best = min(options, key=lambda option: option[0])
+        if isinstance(best, Absent):
+            self.absent = best
+            return None
+        return self.link_to(*best, "would write it")
+
+    def link_to(self, provider: Thread, offer: Offer, deed: str) -> Link:
+        index = np.array([offer.row * offer.crew.members.shape[1] + offer.column])
+        is_parked = provider.place.state == "parked"
+        free = is_parked and bool(self.providers.reaches_without_sync(offer.crew, offer.point, index)[0])
+        return Link(provider, f"{deed} on {provider.scene.kernel.line(offer.point)}", offer.exact, free)
+
+    @property
+    def name(self) -> str:
+        return reads.name_of(self.thread, self.wanted)
+
+    def aim(self) -> str:
+        return "at a barrier" if self.is_sync else f"for {self.name} {reads.goal(self.wanted)}"
+
+    def subject(self) -> Subject:
+        value = self.wanted.value
+        return Subject(self.name, reads.goal(self.wanted), None if value is None else reads.shown(self.wanted, value))
+
+    def facts(self) -> list[str]:
+        value = self.subject().actual
+        return [f"It is {value}."] if value and not self.is_sync else []
+
+    @cached_property
+    def _stale(self) -> Finding | None:
+        """A plain read may be served from a register or a cache, for ever."""
+        for wanted in self.choices:
+            if wanted.poll.access.is_strong or wanted.address is None or wanted.value is None:
+                continue
+            actual = reads.current_value(self.thread, wanted.address, wanted.poll)
+            if actual is not None and actual != wanted.value:
+                self.wanted = wanted
+                told = f"The threads keep reading {reads.shown(wanted, wanted.value)}, but memory holds {reads.shown(wanted, actual)}."
+                return loops.stale_read(self, self.name, [phrases.sentence(self.statement()), told], proven=True)
+        return None
+
+    def finding(self) -> Finding | None:
+        if self._stale:
+            return self._stale
+        if self.absent:
+            return not_resident(self, self.absent)
+        if self.is_sync:
+            return self._short_barrier()
+        facts = self.place.loop
+        assert facts
+        if facts.state and all(each.address is None for each in self.choices):
+            return loops.endless_loop(self)
+        return silence.never_signalled(self, self.wanted, self.name)
+
+    def _short_barrier(self) -> Finding:
+        scene = self.scene
+        scope = scene.rows(self.thread.row if self.wanted.rows else slice(None))
+        details = [phrases.sentence(self.statement())]
+        line = user_frame(self.place.frames)
+        for place in scene.layout.among(scope):
+            frame = user_frame(place.frames)
+            if frame and line and (frame.file, frame.line) != (line.file, line.line):
+                others = scope & scene.layout.members(place)
+                where = f"{phrases.verb(int(others.sum()), 'are')} on {scene.kernel.catalogue.line(place.frames)}"
+                details.append(phrases.sentence(f"{phrases.who(scene, others)} {where}, with no path from there to it"))
+        done = 0 if self.wanted.rows else scene.started - len(scene.residents.blocks)
+        if done:
+            details.append(f"{phrases.counted(done, 'block')} exited, and this barrier still counts them.")
+        return Finding("barrier-mismatch", f"not all of the group's threads come to the barrier on {self.line}.", details[:5], BARRIER_FIX)

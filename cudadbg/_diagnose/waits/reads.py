@@ -1,0 +1,106 @@
+"""What a spinning thread reads, and what it would have to read to go on."""
+
+from __future__ import annotations
+
+import struct
+
+from cudadbg._analysis.loops import LoopFacts, Poll, is_fixed_address, poll_of
+from cudadbg._analysis.memory import SHARED_OFFSET, SHARED_TAG
+from cudadbg._analysis.points import Point
+from cudadbg._build.names import variable_name
+from cudadbg._diagnose.scene import Thread
+from cudadbg._diagnose.writers import Wanted
+
+_MOST_POLLS = 8
+_AIMS = {"eq": "become", "ne": "change from", "ge": "reach", "gt": "exceed", "le": "fall to", "lt": "fall below"}
+
+
+def polls_of(thread: Thread) -> list[tuple[Poll, Point]]:
+    """Those of its loop, or failing that, of the functions that the loop calls."""
+    facts, point = thread.place.loop, thread.place.point
+    assert facts and point
+    if facts.polls:
+        return [(poll, point.at(poll.access.instruction)) for poll in facts.polls]
+    called = {access.instruction: access for access in facts.inputs if access.is_strong}
+    calls = {point.at(each) for each in facts.deciding if each.op == "call"}
+    return [
+        (poll_of(called[each.instruction], []), each)
+        for each in (thread.scene.kernel.points if called else ())
+        if each.instruction in called and not calls.isdisjoint(each.outwards())
+    ]
+
+
+def wanted_by(thread: Thread) -> list[Wanted]:
+    """Any of these could end its wait. The one that it read last comes first."""
+    scene, facts = thread.scene, thread.place.loop
+    assert facts
+    record, polls = scene.polls[thread.row, thread.column], polls_of(thread)
+    last = int(record["which"]) if facts.polls and record["address"] else None
+    found = []
+    for index in sorted(range(len(polls)), key=lambda index: index != last)[:_MOST_POLLS]:
+        poll, point = polls[index]
+        mask = 2 ** (8 * min(poll.access.size or 8, 8)) - 1
+        if index == last and stays_put(thread, facts, poll):
+            address, value = _plain(int(record["address"])), int(record["value"]) & mask
+            awaited = int(record["awaited"]) if poll.compared_at else None
+        else:
+            address = thread.number(scene.evaluator.address(poll.access, point))
+            value = None if address is None else current_value(thread, address, poll)
+            test = poll.compared_at
+            awaited = thread.number(scene.evaluator.value(poll.awaited, point.at(test))) if test else None
+        region = None if address is None else scene.arguments.region_at(address)
+        regions = {region} if region else scene.arguments.regions(poll.access)
+        in_shared = bool(address and address & SHARED_TAG) or scene.arguments.is_private(poll.access)
+        rows = _cluster_rows(thread) if in_shared else None
+        found.append(Wanted(poll, point, regions, address, value, None if awaited is None else awaited & mask, rows))
+    return [each for each in found if not each.is_met] or found
+
+
+def stays_put(thread: Thread, facts: LoopFacts, poll: Poll) -> bool:
+    """Whether it reads one address, as opposed to going through several."""
+    code = facts.code
+    is_own = code.graph.loop_of.get(code.block(poll.access.instruction)) is facts.loop
+    return is_fixed_address(facts, poll.access) or (is_own and int(thread.of(thread.scene.evidence["window"])) == 1)
+
+
+def current_value(thread: Thread, address: int, poll: Poll) -> int | None:
+    data = None if address & SHARED_TAG else thread.scene.arguments.memory.read(address, min(poll.access.size or 8, 8))
+    return int.from_bytes(data, "little") if data else None
+
+
+def name_of(thread: Thread, wanted: Wanted) -> str:
+    arguments = thread.scene.arguments
+    if wanted.address is not None:
+        return arguments.name_at(wanted.address, wanted.poll.access)
+    names = [variable_name(each) for each in wanted.regions if isinstance(each, str)]
+    names += [each.name for each, value in arguments.pointers() if arguments.memory.region(value) in wanted.regions]
+    return f"an element of {names[0]}" if names else "the memory that it polls"
+
+
+def shown(wanted: Wanted, value: int) -> str:
+    kind = (wanted.poll.access.instruction.types or ["u"])[-1]
+    if kind in ("f32", "f64"):
+        return f"{struct.unpack('f' if kind == 'f32' else 'd', value.to_bytes(wanted.bits // 8, 'little'))[0]:g}"
+    negative = wanted.poll.signed and wanted.bits >= 32 and value >> wanted.bits - 1
+    number = value - 2**wanted.bits if negative else value
+    return str(number) if abs(number) < 2**28 else hex(value)
+
+
+def goal(wanted: Wanted) -> str:
+    """As in "to reach 20"."""
+    poll = wanted.poll
+    if not poll.relation or wanted.awaited is None:
+        return "to change"
+    aim = "become non-zero" if (poll.relation, wanted.awaited) == ("ne", 0) else f"{_AIMS[poll.relation]} {shown(wanted, wanted.awaited)}"
+    return f"to {aim}" if poll.mask is None or poll.mask == 2**wanted.bits - 1 else f"to {aim} under the mask {poll.mask % 2**wanted.bits:#x}"
+
+
+def _plain(address: int) -> int:
+    return address & (SHARED_TAG | SHARED_OFFSET) if address & SHARED_TAG else address
+
+
+def _cluster_rows(thread: Thread) -> list[int]:
+    if not thread.scene.arguments.launch.cluster:
+        return [thread.row]
+    clusters = thread.scene.clusters
+    return sorted((clusters == clusters[thread.row]).nonzero()[0].tolist(), key=lambda row: row != thread.row)

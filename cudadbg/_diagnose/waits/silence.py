@@ -1,0 +1,89 @@
+"""What to say about a poll that nobody alive will answer."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cudadbg._diagnose import phrases
+from cudadbg._diagnose.kernels import user_frame
+from cudadbg._diagnose.waits.base import Finding, Party, Wait
+from cudadbg._diagnose.waits.reads import shown
+from cudadbg._diagnose.writers import Wanted, is_shared
+
+_PLAIN_READ = "The read is neither volatile nor atomic: without probes, the compiler may hoist it or drop the loop."
+
+
+def never_signalled(wait: Wait, wanted: Wanted, name: str) -> Finding:
+    details = [phrases.sentence(wait.statement()), *wait.facts()]
+    finding = Finding("never-signalled", f"nobody is left to give {name} the value that {wait.line} waits for.", details, "")
+    if not _blame_host(wait, wanted, name, finding):
+        _blame_kernel(wait, wanted, name, finding)
+    if not wanted.poll.access.is_strong:
+        details.append(_PLAIN_READ)
+    if wait.providers.has_unknown_work and not is_shared(wanted):
+        finding.proven = False
+        details.append("Work whose writes are unknown is queued behind this launch.")
+    return finding
+
+
+def _blame_host(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> bool:
+    surroundings, address = wait.providers.surroundings, wanted.address or 0
+    buffer = wait.scene.arguments.memory.holding(address)
+    for work in surroundings.held_back:
+        if work.writes and 0 <= address - work.writes[0] < work.writes[1]:
+            finding.details.append(f"{work.call} would write it, but is queued behind this launch.")
+            finding.fix = "make that copy in a non-blocking stream of its own, so that it does not wait for the kernel."
+            finding.party = Party("queued", work.call, "queued behind this launch", "would write it")
+            return True
+    calls = [each.call for each in surroundings.host.threads if each.state == "waiting"] if surroundings.host else []
+    if not buffer or buffer.kind not in ("host", "managed") or not calls:
+        return False
+    if buffer.kind == "managed" and any(wait.providers.anyone(wait.scene, wanted)):
+        return False
+    finding.details.append(f"It is in {buffer.kind} memory, but the host is inside {calls[0]}, waiting for this launch.")
+    finding.fix = f"have the host write {name} before it calls {calls[0]}, or from another thread."
+    finding.party = Party("host", "the host", f"waits for this launch in {calls[0]}", "could write it")
+    return True
+
+
+def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> None:
+    scene, kernel = wait.scene, wait.scene.kernel
+    crew = wait.providers.whole_grid(scene)
+    anywhere = Wanted(wanted.poll, wanted.point, wanted.regions, None, None, None)
+    own = Wanted(wanted.poll, wanted.point, wanted.regions, wanted.address, wanted.value, wanted.awaited)
+    found = [each for each in wait.providers.anyone(scene, own) if each[0].point != wanted.point]
+    finding.fix = f"make sure that some thread writes {name} on every path, and that it is reset before each launch."
+    if not found:
+        near = [write for write, _, _ in wait.providers.anyone(scene, anywhere) if write.is_signal and None not in write.regions]
+        if near:
+            finding.details.append(f"The write on {kernel.line(near[0].point)} goes to other elements; no thread writes this one.")
+            finding.fix = "use the same index where it is written and where it is polled, or do not wait for this element."
+            finding.related = list(filter(None, [kernel.user_frame(near[0].point)]))
+        else:
+            finding.details.append(f"Nothing in {kernel.name} writes it.")
+            finding.fix = f"write {name} before this wait begins, or from work that can run beside this launch."
+        return
+    write, threads, exact = max(found, key=lambda each: (each[0].is_signal, each[2]))
+    line, finding.proven = kernel.line(write.point), exact
+    finding.related = list(filter(None, [user_frame(kernel.frames(write.point))]))
+    bits, known = (crew.pick(each, threads) for each in write.value)
+    writers = np.unique(crew.evaluator.blocks[threads // crew.members.shape[1]])
+    all_live = bool(np.isin(writers, scene.residents.blocks).all())
+    after_wait = write.point in wait.providers.crew(scene, wait.place).reach(again=False)
+    if exact and known.all() and not wanted.accepts(bits).any():
+        values = [shown(wanted, each % 2**wanted.bits) for each in np.unique(bits).tolist()]
+        what = phrases.listed(values) if len(values) <= 3 else f"values from {values[0]} to {values[-1]}"
+        finding.details.append(f"The write on {line} only ever stores {what} there.")
+        finding.fix = f"make the value written agree with the one awaited, and reset {name} before each launch."
+    elif after_wait and not exact and all_live and len(np.unique(scene.polls["address"][scene.layout.members(wait.place)])) > 1:
+        finding.kind, finding.summary = "wait-cycle", f"the threads on {wait.line} seem to wait for one another."
+        finding.details.append(f"The only write that could answer, on {line}, comes after this same wait.")
+        finding.fix = "let one of them signal without waiting first."
+    elif after_wait:
+        finding.details.append(f"The write on {line} comes after this same wait, and no thread that could make it gets past.")
+    else:
+        finding.details.append(f"It is written on {line}, but every thread has made that write or can no longer reach it.")
+        if write.access.instruction.op != "st":
+            finding.fix = f"wait for as many arrivals as there will be, let no thread leave without arriving, and reset {name} before each launch."
+    if not all_live and finding.kind == "never-signalled":
+        finding.party = Party("exited", "other threads", "exited", f"could write it on {line}")

@@ -1,0 +1,196 @@
+"""Waits at barriers and warp syncs, and of lanes that are parked."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import cached_property
+
+import numpy as np
+
+from cudadbg._analysis.evaluate import Mask
+from cudadbg._analysis.syncs import only_arrives, sync_of
+from cudadbg._diagnose import phrases
+from cudadbg._diagnose.gatherings import at_sync
+from cudadbg._diagnose.look import beside, lane_bits
+from cudadbg._diagnose.scene import Scene, Thread
+from cudadbg._diagnose.waits.absence import one_warp_at_a_time
+from cudadbg._diagnose.waits.base import Finding, Link, Subject, Wait
+from cudadbg._ptx import effects
+
+BARRIER_FIX = "let every thread that the barrier counts reach it: move it out of the branch, or count only those that come."
+WARP_FIX = (
+    "let every lane in the mask make the call, or take the mask from __ballot_sync() on the branch's condition, "
+    "just before the branch."
+)
+
+
+def likeliest(scene: Scene, threads: Mask) -> Thread | None:
+    """Of several that are all needed, one that spins says most about why."""
+    for states in (("spinning",), ("at-mbarrier",), ("at-warp-sync", "at-barrier"), ("parked",)):
+        if (chosen := threads & scene.layout.at(*states)).any():
+            return scene.first(chosen)
+    return None
+
+
+class BarrierWait(Wait):
+    kind = "barrier"
+
+    @property
+    def _is_cluster(self) -> bool:
+        return bool(self.place.sync and self.place.sync.kind == "cluster")
+
+    @property
+    def _operand(self) -> int:
+        return int(self.thread.of(self.scene.layout.operands))
+
+    @property
+    def key(self) -> Hashable:
+        return int(self.scene.clusters[self.thread.row]) if self._is_cluster else (self.thread.row, self._operand)
+
+    @cached_property
+    def _scope(self) -> Mask:
+        scene, row = self.scene, self.thread.row
+        return scene.rows(scene.clusters == scene.clusters[row] if self._is_cluster else row)
+
+    @cached_property
+    def _arrived(self) -> Mask:
+        here = self._scope & at_sync(self.scene, "cluster" if self._is_cluster else "barrier")
+        return here if self._is_cluster else here & (self.scene.layout.operands & 0xFF == self._operand & 0xFF)
+
+    @property
+    def _missing(self) -> Mask:
+        return self._scope & self.scene.residents.live & ~self._arrived
+
+    @property
+    def _expected(self) -> int:
+        return self._operand >> 8 or int((self._scope & (self.scene.residents.live | self.scene.waiting_to_start)).sum())
+
+    def members(self) -> Mask:
+        return self._arrived & self.scene.layout.members(self.place)
+
+    def follow(self) -> Link | None:
+        # A barrier for the whole block is also released by an exit; one with a count is not.
+        able = self._missing & self._could_arrive() if self._operand >> 8 else self._missing
+        provider = likeliest(self.scene, able)
+        return provider and Link(provider, "must arrive")
+
+    def _could_arrive(self) -> Mask:
+        scene, able = self.scene, self.scene.rows([])
+        for place in scene.layout.among(self._missing):
+            for point, threads in self.providers.crew(scene, place).reach().items():
+                instruction, sync = point.instruction, sync_of(point.instruction)
+                if (sync and sync.kind == "barrier") or (only_arrives(instruction) and "cluster" not in instruction.mods):
+                    number, known = scene.evaluator.value(effects.sources(instruction)[0], point)
+                    able |= scene.layout.members(place) & threads & (~known | (number == self._operand & 0xFF))
+        return able
+
+    @property
+    def _name(self) -> str:
+        if self._is_cluster:
+            return "the cluster's barrier"
+        return f"barrier {self._operand & 0xFF}" if self._operand else "the block's barrier"
+
+    def aim(self) -> str:
+        return f"at {self._name}"
+
+    def subject(self) -> Subject:
+        return Subject(self._name, phrases.counted(self._expected, "thread"), f"{int(self._arrived.sum()):,} waiting")
+
+    def facts(self) -> list[str]:
+        arrived = int(self._arrived.sum())
+        return [f"It needs {phrases.counted(self._expected, 'thread')}, and {arrived:,} {phrases.verb(arrived, 'wait')} there."]
+
+    def finding(self) -> Finding:
+        scene = self.scene
+        if (self._scope & scene.waiting_to_start).any():
+            return one_warp_at_a_time(self, "must arrive")
+        details = [phrases.sentence(self.statement()), *self.facts()]
+        if not self._missing.any() and not self._operand >> 8:
+            return self._split_warp(details[0])
+        for place in scene.layout.among(self._missing)[:3]:
+            others = self._missing & scene.layout.members(place)
+            where = f"{phrases.verb(int(others.sum()), 'are')} on {scene.kernel.catalogue.line(place.frames)}"
+            details.append(phrases.sentence(f"{phrases.who(scene, others)} {where}, with no path from there to it"))
+        size, alive = scene.residents.block_size, int(scene.residents.live[self.thread.row].sum())
+        if self._expected > size:
+            details.append(f"The block has only {phrases.counted(size, 'thread')}.")
+        elif alive < size:
+            details.append(f"{size - alive:,} of the block's threads have exited, which does not count as arriving here.")
+        return Finding(
+            "barrier-mismatch",
+            f"{self._name} on {self.line} counts threads that never come.",
+            details,
+            f"give it the number of threads that use it, here perhaps {int(self._arrived.sum()):,}, or have the rest arrive.",
+        )
+
+    def _split_warp(self, statement: str) -> Finding:
+        scene = self.scene
+        others = [place for place in scene.layout.among(self._arrived) if place is not self.place]
+        lines = phrases.listed([scene.kernel.catalogue.line(place.frames) for place in others] or ["another line"])
+        return Finding(
+            "barrier-mismatch",
+            "the lanes of one warp wait at different barriers.",
+            [statement, f"Other lanes are on {lines}, but a warp must reach __syncthreads() as a whole."],
+            BARRIER_FIX,
+        )
+
+
+class WarpWait(Wait):
+    kind = "warp-sync"
+
+    @property
+    def _mask(self) -> int:
+        return int(self.thread.of(self.scene.layout.operands))
+
+    @property
+    def key(self) -> Hashable:
+        return self.thread.row, self.thread.column // 32, self._mask
+
+    def members(self) -> Mask:
+        layout = self.scene.layout
+        return beside(self.thread.alone) & layout.members(self.place) & (layout.operands == self._mask)
+
+    @cached_property
+    def _missing(self) -> Mask:
+        scene, warp = self.scene, beside(self.thread.alone)
+        named = np.array([self._mask >> column % 32 & 1 for column in range(warp.shape[1])], np.bool_)
+        return warp & named & scene.residents.live & ~scene.layout.members(self.place)
+
+    def follow(self) -> Link | None:
+        provider = likeliest(self.scene, self._missing)
+        return provider and Link(provider, "is named in the mask")
+
+    def aim(self) -> str:
+        return f"for {phrases.lanes(int(self.thread.of(lane_bits(self._missing))))} of the same warp"
+
+    def subject(self) -> Subject:
+        here = int(self.thread.of(lane_bits(self.members())))
+        return Subject("the warp's mask", f"{self._mask:#010x}", f"{here:#010x}")
+
+    def facts(self) -> list[str]:
+        _, expected, actual = self.subject()
+        return [f"The mask is {expected}, and the lanes that came make {actual}."]
+
+    def finding(self) -> None:
+        return None
+
+
+class ParkedWait(Wait):
+    kind = "parked"
+
+    @property
+    def key(self) -> Hashable:
+        return self.thread.row, self.thread.column // 32
+
+    def members(self) -> Mask:
+        return beside(self.thread.alone) & self.scene.layout.members(self.place)
+
+    def follow(self) -> Link | None:
+        provider = likeliest(self.scene, beside(self.thread.alone) & ~self.scene.layout.at("parked"))
+        return provider and Link(provider, "must rejoin the warp")
+
+    def aim(self) -> str:
+        return "for the rest of the warp to rejoin"
+
+    def finding(self) -> None:
+        return None
