@@ -25,6 +25,7 @@ from cudadbg._errors import SetupError
 
 MAX_BYTES = 1 << 30
 _IN_USE_S = 600  # a file used this recently may be about to run in another process
+_TRIM_EVERY_S = 300  # it looks at every file, and the CPU back end stores thousands
 _OURS = re.compile(r"(?:[\w.]+-)?[0-9a-f]{32}(?:\.\w+)?|incoming-\w+")
 _BUILD_CODE = ("_ptx", "_analysis", "_probe", "_build")
 _COMPILER_VARIABLES = (
@@ -165,6 +166,10 @@ def _homes() -> list[Path]:
 def _trim(home: Path) -> None:
     """Removes the least recently used files beyond MAX_BYTES, and what killed processes left half written."""
     with contextlib.suppress(OSError):
+        last = stamp(home / "trimmed")
+        if last and 0 <= time.time() - last[1] / 1e9 < _TRIM_EVERY_S:
+            return
+        (home / "trimmed").touch()
         files = [(each.stat(), each) for each in os.scandir(home) if _OURS.fullmatch(each.name)]
         total = 0
         for status, file in sorted(files, key=lambda pair: -pair[0].st_mtime):

@@ -12,7 +12,6 @@ from cudadbg._build.nvrtc import kernel_toolkit, nvrtc_version
 from cudadbg._build.toolkit import (
     Toolkit,
     driver_major,
-    find_cupti,
     find_host_compiler,
     find_toolkit,
     install_hint,
@@ -77,6 +76,3 @@ def _toolkit_findings(toolkit: Toolkit, card: Card | None) -> Iterator[_Finding]
         yield _Finding("NVRTC", "missing", f"Kernels without a main() need NVRTC. {hint}")
     else:
         yield _Finding("NVRTC", "missing, so nvcc compiles kernels without a main(), which takes longer")
-    if card:
-        remedy = f"Whole programs on a GPU need CUPTI. {hint}"
-        yield _Finding("CUPTI", "found") if find_cupti(toolkit) else _Finding("CUPTI", "missing", remedy)

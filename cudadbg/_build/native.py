@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cudadbg._build import cache
 from cudadbg._build.runner import Runner, ToolError, read_dependencies
-from cudadbg._build.toolkit import find_cupti, find_toolkit, require_host_compiler, require_supported_system
+from cudadbg._build.toolkit import find_toolkit, require_host_compiler, require_supported_system
 from cudadbg._errors import SetupError
 
 
@@ -27,9 +27,7 @@ def build_native(
     compiler = require_host_compiler()
     command = [str(compiler), "-std=c++17", "-O2", "-fPIC", "-pthread", *flags]
     if cuda_headers:
-        toolkit = find_toolkit()
-        cupti = find_cupti(toolkit)
-        command += [f"-isystem{folder}" for folder in (*toolkit.include_dirs, *(cupti[:1] if cupti else ()))]
+        command += [f"-isystem{folder}" for folder in find_toolkit().include_dirs]
     key = cache.make_key("native", name, sources, command, libraries, executable, cache.stamp(compiler))
     if found := cache.load(key, str):
         return Path(found)

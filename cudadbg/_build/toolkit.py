@@ -100,16 +100,6 @@ def newest_toolkit(card: Card | None = None, major: int | None = None) -> Toolki
     return max(usable_toolkits(card), key=lambda toolkit: (toolkit.version[0] == major, toolkit.version))
 
 
-def find_cupti(toolkit: Toolkit) -> tuple[Path, Path] | None:
-    """CUPTI's header folder and library, of the toolkit's major version."""
-    major = toolkit.version[0]
-    roots = [toolkit.root / "extras/CUPTI", *wheel_folders(major)]
-    includes = [*toolkit.include_dirs, *(root / "include" for root in roots)]
-    libraries = [*toolkit.library_dirs, *(root / name for root in roots for name in ("lib64", "lib"))]
-    include, library = _first_file(includes, "cupti.h"), _first_file(libraries, f"libcupti.so.{major}")
-    return (include.parent, library) if include and library else None
-
-
 def wheel_folders(major: int) -> list[Path]:
     """The folders of NVIDIA's wheels for this major version. CUDA 12 has one for each wheel, later ones share one."""
     homes = [site / "nvidia" for site in _sites()]

@@ -109,10 +109,11 @@ def test_a_full_cache_is_left_clean(tmp_path, monkeypatch):
 
 def test_the_oldest_builds_make_room(monkeypatch):
     monkeypatch.setattr(cache, "MAX_BYTES", 2500)
+    monkeypatch.setattr(cache, "_TRIM_EVERY_S", 0)
     for age, name in zip((9000, 8000, 0), "abc", strict=True):
         cache.store(name * 32, bytes(1000))
         os.utime(cache.cache_root() / (name * 32), (time.time() - age,) * 2)
-    assert sorted(path.name[0] for path in cache.cache_root().iterdir()) == ["b", "c"]
+    assert [name for name in "abc" if cache.load(name * 32, bytes)] == ["b", "c"]
 
 
 def start_build(source, temporary):
