@@ -144,6 +144,11 @@ class Device:
                     end = self.executor.now() + seconds
                 if not pause:
                     self._run(min(_SLICE_S, end - self.executor.now()))
+                    # Changing threads after every short kernel would cost more than the kernels do.
+                    turn_ends = min(real_end, time.monotonic() + _SLICE_S)
+                    while self._can_go_straight_on() and time.monotonic() < turn_ends:
+                        end = self.executor.now() + seconds
+                        self._run(min(_SLICE_S, seconds))
                     if self._running and self.executor.now() >= end:
                         return
             if pause:
@@ -163,6 +168,9 @@ class Device:
             task.operation.action()
             with self.lock:
                 self._finish(task)
+
+    def _can_go_straight_on(self) -> bool:
+        return bool(self._ready) and not self._running and not self.executor.fault
 
     def _hold(self) -> float:
         """How long an idle device should wait before it starts anything.
