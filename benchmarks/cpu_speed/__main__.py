@@ -76,7 +76,9 @@ def on_simulator(name):
     if name not in KERNELS:
         return None
     grid, block, n = CASES[name]
-    return best_ms(lambda: KERNELS[name][(SIMULATED_BLOCKS, 1, 1), block](x, y, n), 1)[0] * prod(grid) / SIMULATED_BLOCKS
+    return (
+        best_ms(lambda: KERNELS[name][(SIMULATED_BLOCKS, 1, 1), block](x, y, n), 1)[0] * prod(grid) / SIMULATED_BLOCKS
+    )
 
 
 def main():

@@ -31,7 +31,7 @@ def upload(data):
 def describe_texels(texture, address):
     bits, channels, kind = texture.get("channel_bits", 32), texture.get("channels", 1), texture.get("kind", "float")
     name = {16: "HALF", 32: "FLOAT"}[bits] if kind == "float" else f"{kind.upper()}_INT{bits}"
-    form, row_bytes = cuda.CUarray_format[f"CU_AD_FORMAT_{name}"], texture["width"] * channels * bits // 8
+    form, row_bytes = getattr(cuda.CUarray_format, f"CU_AD_FORMAT_{name}"), texture["width"] * channels * bits // 8
     resource = cuda.CUDA_RESOURCE_DESC()
     if texture.get("buffer"):
         resource.resType, linear = cuda.CUresourcetype.CU_RESOURCE_TYPE_LINEAR, resource.res.linear
@@ -55,8 +55,10 @@ def describe_texels(texture, address):
 def describe_sampling(texture):
     how = cuda.CUDA_TEXTURE_DESC()
     modes = texture.get("address_modes", ["clamp"] * 3)
-    how.addressMode = [cuda.CUaddress_mode[f"CU_TR_ADDRESS_MODE_{mode.upper()}"] for mode in modes]
-    how.filterMode = cuda.CUfilter_mode(int(texture.get("linear_filter", False)))
+    how.addressMode = [getattr(cuda.CUaddress_mode, f"CU_TR_ADDRESS_MODE_{mode.upper()}") for mode in modes]
+    how.filterMode = getattr(
+        cuda.CUfilter_mode, f"CU_TR_FILTER_MODE_{'LINEAR' if texture.get('linear_filter') else 'POINT'}"
+    )
     how.borderColor = list(texture.get("border", [0.0] * 4))
     how.flags = cuda.CU_TRSF_NORMALIZED_COORDINATES * texture.get("normalized_coordinates", False)
     how.flags |= cuda.CU_TRSF_READ_AS_INTEGER * (not texture.get("normalized_read"))

@@ -7,7 +7,8 @@ import re
 import struct
 from collections.abc import Callable
 
-_FIELD = re.compile(rb"%([-+ #0]*)(\*|\d*)(?:\.(\*|\d*))?(hh|h|ll|l|z|j|t|L)?([diouxXcpeEfFgGaAs%])")
+# A GPU prints any other field, such as %zu, as it stands.
+_FIELD = re.compile(rb"%([-+ #0]*)(\*|\d*)(?:\.(\*|\d*))?(hh|h|ll|l)?([diouxXcpeEfFgGaAs%])")
 _MOST_ARGUMENTS = 32
 _libc = ctypes.CDLL(None)
 
@@ -39,9 +40,9 @@ def format_text(
             address = int(take("Q"))
             arguments.append(string_at(address) if address else b"(null)")
         else:
-            is_long = kind == b"p" or length in (b"l", b"ll", b"z", b"j", b"t")
+            is_long = kind == b"p" or length in (b"l", b"ll")
             arguments.append(ctypes.c_int64(int(take("q" if is_long else "i"))))
-        return _print(found[0].replace(b"L", b""), arguments)
+        return _print(found[0], arguments)
 
     return _FIELD.sub(field, template), count
 

@@ -23,7 +23,7 @@ UPPER = ".upper"  # a 128-bit register is two of 64 bits
 ALLOCA = "%alloca"  # a frame's room for `alloca`, after a cell that counts the bytes in use
 ALLOCA_BYTES = 16 << 10
 _PURE = frozenset(
-    "mov cvt cvta add sub mul mad fma div rem neg abs min max and or xor not shl shr setp selp rcp sqrt".split()
+    ["mov", "cvt", "cvta", "add", "sub", "mul", "mad", "fma", "div", "rem", "neg", "abs", "min", "max", "and", "or", "xor", "not", "shl", "shr", "setp", "selp", "rcp", "sqrt"]
 )
 _SAME_IN_A_WARP = ("%ctaid", "%nctaid", "%ntid", "%cluster", "%ncluster", "%envreg", "%dynamic_smem")
 
@@ -52,7 +52,9 @@ class Frame:
         for each in function.instructions:
             self._reads[each.index] += [CARRY] * (each.op in ("addc", "subc", "madc"))
             self.writes[each.index] += [CARRY] * ("cc" in each.mods)
-        self.uses = Counter(name for names in self._reads for name in names)
+        # The assembler fuses a product into the sums that use it, if nothing else does.
+        others = (each for each in function.instructions if each.op not in ("add", "sub") or len(each.mods) > 1)
+        self.not_only_summed = {name for each in others for name in self._reads[each.index]}
         self.steady = self._steady() if function.is_kernel else set()
         self.saved: list[set[str]] = []  # what each segment must store
         self.slots: dict[str, int] = {}

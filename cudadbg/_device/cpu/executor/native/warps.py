@@ -29,6 +29,8 @@ from cudadbg._device.cpu.executor.native.sync import (
 TURN_NS = 8_000
 # Lanes wait this many turns for the rest of their warp to catch up, and then take turns with it.
 PATIENT_TURNS = 32
+# Turns come round slowly on a full card, so each counts once more for every so many resident warps.
+CROWD = 1024
 # Passes of a polling loop, with no lane leaving it, before the warp's other lanes run.
 PATIENT_PASSES = 3
 # A warp that has polled in vain for several turns gets more passes in each, since switching warps costs more than one.
@@ -167,7 +169,7 @@ def run_warp(warp: Warp) -> int:
             rest(warp)
             break
         if machine.clock >= deadline:
-            warp.strain += 1
+            warp.strain += 1 + machine.resident * warp.grid.warps // CROWD
             if warp.strain >= PATIENT_TURNS and warp.group_count > 1 and machine.schedule != Schedule.LOCKSTEP:
                 group.state = State.DEFERRED
                 if not warp.rivals:

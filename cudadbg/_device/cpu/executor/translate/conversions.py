@@ -54,7 +54,20 @@ def convert(e: Emitter) -> None:
     elif _is_integer(to):
         e.put(_to_integer(_floats(e, source)[0], source, to), signed=to[0] == "s")
     else:
-        e.put(_float_result(e, _floats(e, source), to))
+        e.put(_with_nans(e, _float_result(e, _floats(e, source), to), source, to))
+
+
+def _with_nans(e: Emitter, result: Value, source: str, to: str) -> Value:
+    """Most conversions give one and the same NaN. These keep what they can of the operand's."""
+    if to == "f32" and source in ("f64", "bf16"):
+        return result.as_bits()
+    if source == "f64" and to in ("f16", "bf16") and "sat" not in e.mods:
+        bits, quiet = e.get(1, "b64"), 0x7E00 if to == "f16" else 0x7FC0
+        kept = bits >> 48 & 0x8000 | bits >> (42 if to == "f16" else 45) & 0x7FFF | quiet
+        return e.get(1, "f64").is_nan().choose(kept.resize(32), result)
+    if "rna" in e.mods:
+        return e.get(1, "f32").is_nan().choose(e.get(1, "b32") & -1 << 13, result)
+    return result
 
 
 def _is_integer(kind: str) -> bool:

@@ -92,7 +92,7 @@ class Emitter:
         self.mode = 0  # see `Segment.mode`
         self.cost = 0
         self.routines: dict[str, Callable[[], str]] = {}  # those that it calls, with their source
-        self.products: dict[Value, tuple[Value, Value]] = {}  # the factors of those that may be fused into a sum
+        self.products: dict[str, tuple[list[Value], list[Value]]] = {}  # the factors in registers that sums may fuse
         self.guard: Value | None = None
         # A value of type "float" is a result whose NaNs are still the host's.
         self._values: dict[str, Value] = {}
@@ -203,6 +203,7 @@ class Emitter:
 
     def write(self, name: str, value: Value, signed: bool = False) -> None:
         bits = self.frame.bits[name]
+        self.products.pop(name, None)
         if self.guard or value.bits != bits:
             value = value.is_nan().choose(SINGLE_NAN, value.as_bits()) if value.type == "float" else value.as_bits()
             value = value.resize(bits, signed)

@@ -21,9 +21,9 @@ from cudadbg._device.cpu.executor.translate.ir import Value
 from cudadbg._ptx.model import Reg
 
 
-def _compute(e: Emitter, operation: Callable[..., Value]) -> Value:
-    """Applies it to the operands, with the instruction's rounding, flushing and clamping."""
-    operands = zip(*(elements(e, index, e.type) for index in range(1, len(e.operands))), strict=True)
+def _compute(e: Emitter, operation: Callable[..., Value], *given: list[Value]) -> Value:
+    """Applies it to the operands, or to those given, with the instruction's rounding, flushing and clamping."""
+    operands = zip(*(given or [elements(e, index, e.type) for index in range(1, len(e.operands))]), strict=True)
     if e.type in ("f32", "f64"):
         result = rounded(e, e.modifier(ROUNDINGS), operation, *next(operands))
         result = flushed(result) if "ftz" in e.mods else result
@@ -41,36 +41,40 @@ def _compute(e: Emitter, operation: Callable[..., Value]) -> Value:
 
 def _may_fuse(e: Emitter) -> bool:
     """The assembler fuses a product into a sum unless one of them names its rounding."""
-    return e.mods in (("f32",), ("f64",)) and not e.guard
+    return len(e.mods) == 1 and not e.guard
+
+
+def _multiply_add(e: Emitter) -> Callable[[Value, Value, Value], Value]:
+    if e.type in ("f32", "f64"):
+        return lambda a, b, c: a.apply("fma", b, c)
+    return lambda a, b, c: sticky_sum(a * b, c)
 
 
 @translates("add sub", f"{ROUNDINGS} ftz sat", floats=True)
 def add(e: Emitter) -> None:
-    def total(a: Value, b: Value) -> Value:
-        if _may_fuse(e) and a in e.products:
-            return e.products[a][0].apply("fma", e.products[a][1], b if e.op == "add" else -b)
-        if _may_fuse(e) and b in e.products:
-            x, y = e.products[b]
-            return (x if e.op == "add" else -x).apply("fma", y, a)
-        return a + b if e.op == "add" else a - b
+    def signed(values: list[Value]) -> list[Value]:
+        return values if e.op == "add" else [-each for each in values]
 
-    e.put(_compute(e, total))
+    first, second = (e.products.get(each.name) if isinstance(each, Reg) else None for each in e.operands[1:])
+    if first and _may_fuse(e):
+        e.put(_compute(e, _multiply_add(e), *first, signed(elements(e, 2, e.type))))
+    elif second and _may_fuse(e):
+        e.put(_compute(e, _multiply_add(e), signed(second[0]), second[1], elements(e, 1, e.type)))
+    else:
+        e.put(_compute(e, Value.__add__ if e.op == "add" else Value.__sub__))
 
 
 @translates("mul", f"{ROUNDINGS} ftz sat", floats=True)
 def multiply(e: Emitter) -> None:
-    product, target = _compute(e, Value.__mul__), e.operands[0]
-    if _may_fuse(e) and isinstance(target, Reg) and e.frame.uses[target.name] == 1:
-        e.products[product] = e.get(1), e.get(2)
-    e.put(product)
+    factors, target = (elements(e, 1, e.type), elements(e, 2, e.type)), e.operands[0]
+    e.put(_compute(e, Value.__mul__, *factors))
+    if _may_fuse(e) and isinstance(target, Reg) and target.name not in e.frame.not_only_summed:
+        e.products[target.name] = factors
 
 
 @translates("fma mad", f"{ROUNDINGS} ftz sat relu", floats=True)
 def multiply_add(e: Emitter) -> None:
-    if e.type in ("f32", "f64"):
-        e.put(_compute(e, lambda a, b, c: a.apply("fma", b, c)))
-    else:
-        e.put(_compute(e, lambda a, b, c: sticky_sum(a * b, c)))
+    e.put(_compute(e, _multiply_add(e)))
 
 
 @translates("div", f"{ROUNDINGS} ftz approx full", floats=True)

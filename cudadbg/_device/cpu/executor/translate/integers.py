@@ -152,7 +152,8 @@ def video(e: Emitter) -> None:
     a, b = (e.get(index + 1, "b32").resize(64, kind == "s32") for index, kind in enumerate(e.types[-2:]))
     result = _saturated(e, _video_operation(e, a, b), 32)
     if second := e.modifier("add min max"):
-        c = e.get(3, "b32").resize(64, e.types[0] == "s32" and e.op != "vset")
+        signed = e.types[0] == "s32" and e.op != "vset"
+        result, c = result.field(0, 32, signed), e.get(3, "b32").resize(64, signed)
         result = result + c if second == "add" else result.apply(f"s{second}", c)
     elif len(e.operands) > 3:
         raise Unsupported

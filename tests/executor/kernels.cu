@@ -1,0 +1,117 @@
+// Kernels for the tests of scheduling and of faults. Every parameter is 64 bits wide.
+#include <cassert>
+#include <cstdio>
+
+#define KERNEL extern "C" __global__ void
+
+KERNEL lock_released_after_loop(int* lock, volatile int* count) {
+    while (atomicCAS(lock, 0, 1)) {}
+    ++*count;
+    atomicExch(lock, 0);
+}
+
+KERNEL lock_released_inside_loop(int* lock, volatile int* count) {
+    for (volatile bool done = false; !done;) {
+        if (atomicCAS(lock, 0, 1) == 0) {
+            ++*count;
+            done = true;
+            atomicExch(lock, 0);
+        }
+    }
+}
+
+__device__ __noinline__ int peek(volatile int* flag) { return *flag; }
+
+KERNEL wait_for_last_lane(volatile int* flags) {
+    if (threadIdx.x % 32 < 31)
+        while (!peek(flags + blockIdx.x * 32 + threadIdx.x / 32)) {}
+    flags[blockIdx.x * 32 + threadIdx.x / 32] = 1;
+}
+
+KERNEL wait_for_last_warp(volatile int* flag) {
+    if (threadIdx.x == blockDim.x - 1) *flag = 1;
+    if (threadIdx.x == 0)
+        while (!*flag) {}
+}
+
+KERNEL rejoin(volatile int* steps, unsigned* masks) {
+    for (int i = 0; i < threadIdx.x % 7; ++i) {
+        if (peek(steps) + threadIdx.x & 1) steps[1 + threadIdx.x] = i;
+    }
+    masks[threadIdx.x] = __activemask();
+}
+
+KERNEL meet(volatile int* arrived) {
+    if (threadIdx.x == 0) {
+        atomicAdd((int*)arrived, 1);
+        while (*arrived < gridDim.x) {}
+    }
+    __syncthreads();
+}
+
+KERNEL count_until(volatile int* stop, volatile int* passes) {
+    for (int pass = 1; !*stop; ++pass) passes[blockIdx.x * blockDim.x + threadIdx.x] = pass;
+}
+
+KERNEL raise_flag(int* flag) { *flag = 1; }
+
+KERNEL barrier_for_too_many() { asm volatile("bar.sync 1, 96;"); }
+
+KERNEL take_tickets(int* next, int* tickets) {
+    for (int i = 0; i < 50; ++i) {
+        int ticket = atomicAdd(next, 1);
+        tickets[ticket] = blockIdx.x * blockDim.x + threadIdx.x + (int)clock64();
+        __nanosleep(ticket % 300);
+    }
+}
+
+KERNEL nap(long long* elapsed) {
+    long long start = clock64();
+    for (int i = 0; i < 5; ++i) __nanosleep(1000000);
+    *elapsed = clock64() - start;
+}
+
+__device__ bool is_culprit() { return blockIdx.x == 2 && threadIdx.x == 37; }
+
+KERNEL write_global(int* items, long long index) {
+    items[is_culprit() ? index : 0] = 1;  // write_global
+}
+
+KERNEL read_bytes(char* bytes, long long offset, double* out) {
+    if (is_culprit()) *out = *(double*)(bytes + offset);  // read_bytes
+}
+
+KERNEL read_shared(int* out, long long index) {
+    __shared__ volatile int items[64];
+    *out = items[is_culprit() ? index : threadIdx.x];  // read_shared
+}
+
+KERNEL write_local(int* out, long long index) {
+    int items[8] = {};
+    items[is_culprit() ? index : 0] = 1;  // write_local
+    *out = items[*out];
+}
+
+__device__ __noinline__ void bump(int* item) { atomicAdd(item, 1); }  // bump
+
+KERNEL call_bump(int* items, long long index) {
+    bump(items + (is_culprit() ? index : 0));  // call_bump
+}
+
+__device__ __noinline__ int descend(volatile int* stop) { return *stop ? 0 : descend(stop) ^ *stop; }
+
+KERNEL recurse_forever(int* stop) { *stop = descend(stop); }
+
+KERNEL call_pointer(void (*function)(int*), int* item) { (item ? function : bump)(item); }
+
+KERNEL insist() { assert(!is_culprit()); }
+
+KERNEL use_heap(long long size, long long index, int* allocated) {
+    volatile char* bytes = (char*)malloc(size);
+    if ((*allocated = bytes != nullptr)) bytes[index] = 1;
+    free((char*)bytes);
+}
+
+KERNEL count_events(long long wanted, unsigned* out) {
+    if (wanted) asm volatile("mov.u32 %0, %%pm0;" : "=r"(*out));  // count_events
+}
