@@ -39,6 +39,10 @@ extern "C" __global__ void wild_in_a_crowd(volatile int* flag, int* where) {
     while (!*flag) {}
 }
 
+extern "C" __global__ void overrun(int* data) {
+    data[blockIdx.x * blockDim.x + threadIdx.x] += 1;  // overrun
+}
+
 __device__ __noinline__ void insist(int value) {
     assert(value != 37);  // assert
 }
@@ -157,11 +161,13 @@ const std::map<std::string, void (*)()> SCENARIOS = {
         for (int i = 0; i < 1000000; ++i) quick<<<1, 1>>>(flag);
         cudaDeviceSynchronize();
     }},
-    {"illegal", [] { wild<<<4, 64>>>(nullptr, 130), cudaDeviceSynchronize(), puts("carried on"); }},
+    {"illegal", [] { wild<<<4, 64>>>(nullptr, 130), printf("%d", cudaDeviceSynchronize()); }},
     {"illegal-then-wait", [] { wild<<<4, 64>>>(nullptr, 130), sleep(600); }},
     {"illegal-then-exit", [] { wild<<<4, 64>>>(nullptr, 130); }},
     {"illegal-alone", [] { wild<<<1, 1>>>(flag + (1ll << 40), 0), cudaDeviceSynchronize(); }},
+    {"illegal-then-reset", [] { wild<<<4, 64>>>(nullptr, 130), cudaDeviceReset(); }},
     {"crowd", [] { wild_in_a_crowd<<<2000, 256>>>(flag, nullptr), cudaDeviceSynchronize(); }},
+    {"overrun", [] { overrun<<<1 << 16, 256>>>(flag), cudaDeviceSynchronize(); }},
     {"misaligned", [] { wild<<<4, 64>>>((int*)((char*)flag + 1), 130), cudaDeviceSynchronize(); }},
     {"assert", [] { asserts<<<1, 64>>>(), cudaDeviceSynchronize(); }},
     {"trap", [] { traps<<<1, 64>>>(), cudaDeviceSynchronize(); }},

@@ -28,11 +28,15 @@ __global__ void last_byte(int* out, int size) {
     __syncthreads();
     *out = room[size - 1];
 }
+__global__ void insist(int n) { assert(n != threadIdx.x); }
 #if __CUDA_ARCH__ >= 900
 __global__ void ranks(int* out) { cg::this_cluster().sync(); out[blockIdx.x] = cg::this_cluster().block_rank(); }
 #endif
 """
-WILD_LINE = 9
+
+
+def line_of(kernel):
+    return SOURCE[: SOURCE.index(f" {kernel}(")].count("\n") + 1
 
 
 @pytest.fixture(scope="module")
@@ -94,9 +98,17 @@ def test_a_fault_has_its_line_and_the_next_launch_works(kernels):
     with pytest.raises(cudadbg.FaultError) as raised:
         kernels.wild[1, 1](x, 1 << 40)
     cause = raised.value.report.cause
-    assert (cause.kind, cause.lines[0]) == ("illegal-address", WILD_LINE)
+    assert (cause.kind, cause.lines[0]) == ("illegal-address", line_of("wild"))
     kernels.wild[1, 1](x, 0)
     assert x == 1
+
+
+def test_a_failed_assertion_is_shown_with_its_line(kernels, capsys):
+    with pytest.raises(cudadbg.FaultError) as raised:
+        kernels.insist[1, 64](37)
+    cause = raised.value.report.cause
+    assert (cause.kind, cause.lines[0]) == ("assert", line_of("insist"))
+    assert "thread: [37,0,0] Assertion" in capsys.readouterr().err
 
 
 def test_a_hang_keeps_the_arguments_and_the_output(kernels, capsys):

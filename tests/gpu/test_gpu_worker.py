@@ -134,7 +134,9 @@ def test_errors_are_noted_unless_the_program_asked_about_them(start):
         ("illegal-alone", "illegal-address", ["store", "inlined"]),
         ("illegal-then-wait", "illegal-address", ["store", "inlined"]),
         ("illegal-then-exit", "illegal-address", ["store", "inlined"]),
+        ("illegal-then-reset", "illegal-address", ["store", "inlined"]),
         ("crowd", "illegal-address", ["store", "crowd"]),
+        ("overrun", "illegal-address", ["overrun"]),
         ("misaligned", "misaligned-address", ["store", "inlined"]),
         ("assert", "assert", ["assert", "call"]),
         ("trap", "trap", ["trap"]),
@@ -147,13 +149,45 @@ def test_a_fault_has_its_kind_and_line(start, scenarios, scenario, kind, marks):
     lines = [line for path, line in fault.frames if path in scenarios.modules[0].sources]
     assert (fault.kind, lines[: len(marks)], fault.exact) == (kind, [line_of(mark) for mark in marks], True)
     assert "coredump" not in run.output["stderr"]
-    assert kind == "host-crash" or run.worker.read_table(0, 4) is not None
+    assert kind == "host-crash" or (fault.launch.parameters is not None and run.worker.read_table(0, 4) is not None)
+
+
+def test_the_program_is_told_of_a_fault_by_the_call_that_waited_for_it(start):
+    run = start("illegal")
+    run.finish()
+    run.worker.end()
+    assert run.output["stdout"] == "700"
 
 
 def test_a_million_launches(start):
     run = start("million")
     assert run.finish() == Ending(0)
     assert ([each.count for each in run.worker.launches()], run.worker.notes()) == ([1_000_000], [])
+
+
+def test_probes_leave_as_many_blocks_resident_and_as_large(start):
+    source = r"""
+    #include <cstdio>
+    template <int N> __global__ void mix(float* x, volatile int* flag) {
+        float held[N];
+        for (int i = 0; i < N; ++i) held[i] = x[i];
+        while (!*flag) {
+            for (int i = 0; i < N; ++i) held[i] = held[i] * held[(i + 1) % N] + 1;
+            __syncthreads();
+        }
+        for (int i = 0; i < N; ++i) x[i] = held[i];
+    }
+    template <int N> void show() {
+        for (int threads = 32, blocks; threads <= 1024; threads += 32)
+            cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, mix<N>, threads, 0), printf("%d ", blocks);
+    }
+    int main() { show<8>(), show<22>(), show<30>(), show<54>(), show<118>(); }"""
+    fits = []
+    for instrument in (False, True):
+        run = start(program=build_program([make_source("a.cu", source)], Options(instrument=instrument), find_card()))
+        assert run.finish() == Ending(0)
+        fits.append(np.array(run.output["stdout"].split(), int))
+    assert fits[0].any() and (fits[1] >= fits[0]).all()
 
 
 def test_cublas_runs_beside_a_probed_kernel(start):

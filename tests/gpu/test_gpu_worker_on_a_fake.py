@@ -159,6 +159,15 @@ def test_a_fault_is_reported_and_the_table_can_still_be_read(start, scenario, st
     assert run.worker.notes() == []
 
 
+@pytest.mark.parametrize(("scenario", "printed"), [("late-fault", "700"), ("late-fault-at-exit", "")])
+def test_a_fault_that_the_driver_tells_late_is_not_lost(start, scenario, printed):
+    run = start(scenario)
+    fault = run.finish().fault
+    run.worker.end()
+    assert (fault.kind, fault.launch.kernel) == ("illegal-address", "die_late")
+    assert (run.output, run.worker.notes()) == ({"stdout": printed, "stderr": ""}, [])
+
+
 def test_leaving_a_kernel_running_at_exit_is_noted(start):
     run = start("no-sync")
     assert run.finish() == Ending(0)

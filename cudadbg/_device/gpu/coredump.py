@@ -18,8 +18,8 @@ _DIM3 = ("u4", 3)
 _SM = {"exception": ("u4", 8), "has_pc": ("u4", 12), "pc": ("u8", 16)}
 _GRID = {"id": ("u8", 0), "entry": ("u8", 24), "grid": (_DIM3, 72), "block": (_DIM3, 84)}
 _BLOCK = {"grid": ("u8", 0), "index": (_DIM3, 8)}
-_WARP = {"pc": ("u8", 0), "stopped": ("u4", 20), "has_pc": ("u4", 24)}
-_LANE = {"pc": ("u8", 0), "index": (_DIM3, 20), "exception": ("u4", 32)}
+_WARP = {"pc": ("u8", 0), "active": ("u4", 16), "trapped": ("u4", 20), "has_pc": ("u4", 24)}
+_LANE = {"pc": ("u8", 0), "number": ("u4", 16), "index": (_DIM3, 20), "exception": ("u4", 32)}
 _CALL = {"returns_to": ("u8", 8), "level": ("u4", 16)}
 
 
@@ -28,6 +28,7 @@ class Death:
     exception: int  # a CUDBGException_t
     frames: Frames
     exact: bool
+    kernel: str | None = None
     launch: Launch | None = None
     block: Dim3 | None = None
     thread: Dim3 | None = None
@@ -54,40 +55,45 @@ class _Dump:
         for section in elf.of_type(_LANES):
             lanes = elf.rows(section, _LANE)
             warps, warp = self._parent(section, _WARP)
-            if len(lanes) and (warp["has_pc"] or lanes["exception"].any()):
+            guilty = lanes["exception"] != 0
+            if not guilty.any() and (warp["has_pc"] or warp["trapped"]):
+                guilty = (warp["active"] >> lanes["number"] & 1) != 0
+            if guilty.any():
                 block = self._parent(warps, _BLOCK)[1]
-                lane = int((lanes["exception"] != 0).argmax())
-                order = not warp["has_pc"], block["index"][::-1].tolist(), lanes[lane]["index"][::-1].tolist()
-                found.append((order, section, lane, warp, block))
+                order = not warp["has_pc"], block["index"][::-1].tolist(), lanes[guilty][0]["index"][::-1].tolist()
+                found.append((order, section, guilty, warp, block))
         if not found:
             return None
-        _, section, index, warp, block = min(found, key=lambda each: each[0])
-        lanes = elf.rows(section, _LANE)
-        lane, callers = lanes[index], self._callers(section, index)
+        _, section, guilty, warp, block = min(found, key=lambda each: each[0])
+        index = int(guilty.argmax())
+        lane, callers = elf.rows(section, _LANE)[index], self._callers(section, index)
         pc = int(warp["pc"] if warp["has_pc"] else lane["pc"])
         # The thread runs on for a moment after a bad access, and may have left the function.
-        if self._function_at(pc) != self._function_at(int(lane["pc"])):
+        if self._functions_at(pc) != self._functions_at(int(lane["pc"])):
             callers = ()
         own = self._frames_at(pc)
+        launch = self._launch([grid for grid in self._grids if grid["id"] == block["grid"]])
         return Death(
             int(lane["exception"]),
             own + callers,
             # Without lines of its own it is in the driver's code, as for an assert, and the call is the place.
-            bool(warp["has_pc"] and own) or bool(callers and not own),
-            self._launch([grid for grid in self._grids if grid["id"] == block["grid"]]),
+            bool(warp["has_pc"] or warp["trapped"]) if own else bool(callers),
+            launch.kernel if launch else None,
+            launch,
             tuple(block["index"].tolist()),
             # The hardware blames a whole warp.
-            tuple(lane["index"].tolist()) if np.count_nonzero(lanes["exception"]) == 1 else None,
+            tuple(lane["index"].tolist()) if guilty.sum() == 1 else None,
         )
 
     def of_an_sm(self) -> Death | None:
-        """For a warp that exited before its fault was noticed. Drivers tell of it since version 555."""
+        """For a warp that exited before its fault was noticed. Older drivers do not tell of it."""
         for section in self._elf.of_type(_SMS):
             sms = self._elf.rows(section, _SM)
             if "pc" in (sms.dtype.names or ()) and len(faulted := sms[sms["exception"] != 0]):
                 sm = faulted[faulted["has_pc"].argmax()]
-                frames = self._frames_at(int(sm["pc"])) if sm["has_pc"] else ()
-                return Death(int(sm["exception"]), frames, bool(frames), self._launch(self._grids))
+                pc = int(sm["pc"]) if sm["has_pc"] else 0
+                frames, functions = self._frames_at(pc), self._functions_at(pc)
+                return Death(int(sm["exception"]), frames, bool(frames), functions[-1] if functions else None)
         return None
 
     def _parent(self, section: int, fields: dict[str, Any]) -> tuple[int, np.void]:
@@ -100,12 +106,12 @@ class _Dump:
         return tuple(frame for address in returns if address for frame in self._frames_at(address - 1))
 
     def _launch(self, grids: list[np.void]) -> Launch | None:
-        if len(grids) != 1 or not (kernel := self._function_at(int(grids[0]["entry"]))):
+        if len(grids) != 1 or not (functions := self._functions_at(int(grids[0]["entry"]))):
             return None
-        return Launch(kernel, tuple(grids[0]["grid"].tolist()), tuple(grids[0]["block"].tolist()))
+        return Launch(functions[-1], tuple(grids[0]["grid"].tolist()), tuple(grids[0]["block"].tolist()))
 
-    def _function_at(self, address: int) -> str | None:
-        return next(filter(None, (cubin.function_at(address) for cubin in self._cubins)), None)
+    def _functions_at(self, address: int) -> list[str]:
+        return next(filter(None, (cubin.functions_at(address) for cubin in self._cubins)), [])
 
     def _frames_at(self, address: int) -> Frames:
-        return next((cubin.frames_at(address) for cubin in self._cubins if cubin.function_at(address)), ())
+        return next((cubin.frames_at(address) for cubin in self._cubins if cubin.functions_at(address)), ())

@@ -30,12 +30,12 @@ class Cubin:
         self._symbols = self._elf.rows(table, _SYMBOL)
         self._names = int(self._elf.sections["link"][table])
 
-    def function_at(self, address: int) -> str | None:
-        """The innermost, since a kernel's range includes the device functions that it calls."""
+    def functions_at(self, address: int) -> list[str]:
+        """Innermost first: a kernel's range includes the device functions that it calls."""
         symbols, at = self._symbols, np.uint64(address)
         inside = (symbols["value"] <= at) & (at < symbols["value"] + symbols["size"])
         found = symbols[inside & (symbols["info"] & 15 == _FUNCTION)]
-        return self._elf.string(self._names, int(found[found["size"].argmin()]["name"])) if len(found) else None
+        return [self._elf.string(self._names, name) for name in found[found["size"].argsort()]["name"].tolist()]
 
     def frames_at(self, address: int) -> Frames:
         """Innermost first, out through the calls that were inlined."""

@@ -19,8 +19,10 @@ from cudadbg._artifacts import KernelLibrary, ProbedModule
 from cudadbg._device.base import Allocation, Card, Ending, Launch
 from cudadbg._device.gpu import faults
 from cudadbg._device.gpu.announcements import variables
+from cudadbg._device.gpu.dumping import SWEEPER, SWEEPER_PTX, Dumping
 from cudadbg._device.gpu.function import Function
 from cudadbg._device.gpu.outside import OutsideReader
+from cudadbg._device.process import shared_memory
 from cudadbg._errors import SetupError, UsageError
 from cudadbg._options import Options
 from cudadbg._probe import table
@@ -28,13 +30,15 @@ from cudadbg._probe import table
 _NOT_READY = cuda.CUresult.CUDA_ERROR_NOT_READY
 _SPIN_S = 0.002  # a sleep would add its own length to a quick launch
 _READER_START_S = 5.0
+_LATE_ERROR_S = 5.0
 _IPC_HANDLE_BYTES = 64
 _libc = ctypes.CDLL(None)
 
 
 def open_driver(card: Card, options: Options, scratch: Path) -> GpuDriver:
-    os.environ.update(faults.core_dump_settings(scratch / "core"), CUDA_LAUNCH_BLOCKING="0")
-    return GpuDriver(card, scratch / "core")
+    dumping = Dumping(scratch)
+    os.environ.update(dumping.environment, CUDA_LAUNCH_BLOCKING="0")
+    return GpuDriver(card, dumping)
 
 
 @dataclass
@@ -45,9 +49,28 @@ class _Module:
     functions: dict[str, Function] = field(default_factory=dict)
 
 
+class _DriverMessages:
+    """Takes over this process's stderr, where the driver tells of a failed assertion or of a dump under way."""
+
+    def __init__(self, dumping: Dumping) -> None:
+        self._dumping = dumping
+        self._stderr, self._file = os.dup(2), shared_memory()
+        self._taken = 0
+        os.dup2(self._file, 2)
+
+    def pass_on(self) -> bool:
+        """Returns whether a dump has begun."""
+        while data := os.pread(self._file, 1 << 16, self._taken):
+            self._taken += len(data)
+            os.write(self._stderr, os.fsencode(self._dumping.sift(os.fsdecode(data))))
+        return self._dumping.announced
+
+
 class GpuDriver:
-    def __init__(self, card: Card, dump: Path) -> None:
-        self._card, self._dump = card, dump
+    def __init__(self, card: Card, dumping: Dumping) -> None:
+        self._card = card
+        self._dump = dumping.path(os.getpid())
+        self._messages = _DriverMessages(dumping)
         self._numbers = itertools.count(1)
         self._modules: dict[int, _Module] = {}
         self._faulted = False
@@ -66,6 +89,8 @@ class GpuDriver:
         )
         self._table = int(_checked(cuda.cuMemAlloc(table.SIZE)))
         self.clear_table()
+        module = _checked(cuda.cuModuleLoadData(SWEEPER_PTX.encode() + b"\0"))
+        self._sweeper = _checked(cuda.cuModuleGetFunction(module, SWEEPER.encode()))
         status, handle = cuda.cuIpcGetMemHandle(self._table)
         self._table_handle = None if status else ctypes.string_at(handle.getPtr(), _IPC_HANDLE_BYTES)
 
@@ -118,6 +143,7 @@ class GpuDriver:
             handle = _checked(cuda.cuModuleGetFunction(loaded.handle, launch.kernel.encode()))
             loaded.functions[launch.kernel] = Function(handle, loaded.probed.kernels[launch.kernel], self._card)
         loaded.functions[launch.kernel].launch(launch, self._stream)
+        cuda.cuLaunchKernel(self._sweeper, self._card.sms, 1, 1, 32, 1, 1, 0, self._stream, 0, 0)
         self._running = launch, loaded.probed
 
     def wait(self, seconds: float) -> Ending | None:
@@ -125,17 +151,21 @@ class GpuDriver:
         while (status := cuda.cuStreamQuery(self._stream)[0]) == _NOT_READY:
             waited = time.monotonic() - began
             # While a fault is being dumped everything stands still, just as in a hang.
-            if waited >= seconds and not self._dump.exists():
+            if waited >= seconds and not self._messages.pass_on():
                 return None
             if waited > _SPIN_S:
                 time.sleep(0.0005)
         status = cuda.cuStreamSynchronize(self._stream)[0] or status  # which passes on the kernel's `printf`
+        # The driver writes the dump, lets the stream end as if all were well, and only then fails.
+        if self._messages.pass_on() or self._dump.exists():
+            status = status or self._late_error()
         _libc.fflush(None)
+        self._messages.pass_on()
         if not status:
             return Ending(0)
         self._faulted = True
         launch, module = self._running
-        return Ending(None, faults.describe_fault(int(status), self._dump, [launch], [module]))
+        return Ending(None, faults.describe_fault(int(status), self._dump, [launch], [], [module]))
 
     def now(self) -> float:
         return time.monotonic()
@@ -166,6 +196,12 @@ class GpuDriver:
 
     def notes(self) -> Sequence[str]:
         return ()
+
+    def _late_error(self) -> Any:
+        deadline = time.monotonic() + _LATE_ERROR_S
+        while not (status := cuda.cuStreamQuery(self._stream)[0]) and time.monotonic() < deadline:
+            time.sleep(0.001)
+        return status or cuda.CUresult.CUDA_ERROR_UNKNOWN
 
     def _download(self, address: int, size: int) -> NDArray[np.uint8] | None:
         data = np.empty(size, np.uint8)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -11,7 +11,6 @@ from cudadbg._artifacts import ProbedModule
 from cudadbg._device.base import Fault, FaultKind, Launch
 from cudadbg._device.gpu.coredump import read_core_dump
 from cudadbg._device.gpu.cubin import Frames
-from cudadbg._device.process import OnOutput
 
 _Meaning = tuple[FaultKind, str]
 
@@ -22,6 +21,7 @@ _STACK: _Meaning = "illegal-address", "a thread overflowed its stack"
 _SPACE: _Meaning = "illegal-address", "an instruction was given an address in the wrong kind of memory"
 _JUMP: _Meaning = "illegal-address", "a call or jump to an illegal address"
 _TRAP: _Meaning = "trap", "a trap, or an illegal instruction"
+_UNTOLD: _Meaning = "trap", "a kernel died, and the driver did not tell why"
 # By CUresult.
 _ERRORS: dict[int, _Meaning] = {
     700: _ILLEGAL,
@@ -47,39 +47,30 @@ _EXCEPTIONS: dict[int, _Meaning] = {
     17: ("illegal-address", "an access outside the cluster's shared memory"),
     18: ("illegal-address", "an access to the shared memory of a block that has exited or not started"),
 }
-_DUMP_MESSAGE = re.compile(r"Starting GPU coredump generation.*\n")
-_SKIPPED = ("nonrelocated_elf_images", "global_memory", "shared_memory", "local_memory", "constbank_memory", "abort")
 
 
-def core_dump_settings(path: Path) -> dict[str, str]:
-    """The environment in which the driver writes a small dump there when a kernel dies, and lets the program go on."""
-    return {
-        "CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1",
-        "CUDA_COREDUMP_FILE": str(path),
-        "CUDA_COREDUMP_GENERATION_FLAGS": ",".join(f"skip_{part}" for part in _SKIPPED),
-    }
-
-
-def without_dump_message(on_output: OnOutput) -> OnOutput:
-    """The user asked for no dump, and will find none."""
-    return lambda stream, text: on_output(stream, _DUMP_MESSAGE.sub("", text) if stream == "stderr" else text)
-
-
-def describe_fault(code: int, dump: Path, running: Sequence[Launch], modules: Iterable[ProbedModule]) -> Fault:
-    """`running` has the launches that may have been under way."""
-    kind, message = _ERRORS.get(code, _TRAP)
+def describe_fault(
+    code: int, dump: Path, running: Sequence[Launch], earlier: Sequence[Launch], modules: Iterable[ProbedModule]
+) -> Fault:
+    """`running` may have been under way. `earlier` is newest first, since a kernel can end before its fault is told."""
+    kind, message = _ERRORS.get(code, _UNTOLD)
     if (death := read_core_dump(dump)) is None:
-        return Fault(kind, message, _only(running))
-    kind, message = _EXCEPTIONS.get(death.exception, (kind, message))
-    if dead := death.launch:
-        running = [
-            each for each in running if (each.kernel, each.grid, each.block) == (dead.kernel, dead.grid, dead.block)
-        ]
+        return Fault(kind, message, _only(running or earlier[:1]))
+    kind, message = _EXCEPTIONS.get(death.exception, _ERRORS.get(code, _TRAP))
+
+    def fits(launch: Launch) -> bool:
+        shape = (death.launch.grid, death.launch.block) if death.launch else (launch.grid, launch.block)
+        return death.kernel in (None, launch.kernel) and shape == (launch.grid, launch.block)
+
+    suspects = list(filter(fits, running)) or list(filter(fits, earlier))[:1]
     frames = _as_in_ptx(death.frames, modules)
-    return Fault(kind, message, _only(running) or dead, frames, death.exact, death.block, death.thread)
+    return Fault(kind, message, _only(suspects) or death.launch, frames, death.exact, death.block, death.thread)
 
 
 def _only(launches: Sequence[Launch]) -> Launch | None:
+    """Without its arguments, if it is not known which of several it was."""
+    if len(set(launches)) > 1:
+        launches = [dataclasses.replace(launch, parameters=None) for launch in launches]
     return launches[0] if len(set(launches)) == 1 else None
 
 

@@ -16,6 +16,7 @@ from cudadbg._probe import table
 
 NODES = 1 << 14
 STAGING_BYTES = 4 << 20
+_LATEST = 256
 
 
 class WorkKind(IntEnum):
@@ -71,7 +72,7 @@ _ALLOCATION = _struct(
 )
 _HEADER = _struct(
     ("asked address size", "u8"),
-    ("request exact", "u4"),
+    ("request exact dumping unused", "u4"),
     ("answered last_id node_cursor table", "u8"),
     ("status owner events fault exit_status device", "u4"),
     ("work_slots allocation_slots launch_slots failure_slots", "u4"),
@@ -139,6 +140,13 @@ class Journal:
             bool(cooperative),
             parameters,
         )
+
+    def latest_launches(self) -> list[Launch]:
+        """Newest first, with those that have finished, as far as their records have not been used again."""
+        works = self.used("works")
+        slots = np.flatnonzero((works["kind"] == WorkKind.KERNEL) & (works["id"] > 0))
+        latest = works[slots[works["id"][slots].argsort()[::-1][:_LATEST]]]
+        return [self.launch(each["shape"], each["parameters"][: each["parameter_bytes"]].tobytes()) for each in latest]
 
     def post(self, semaphore: str) -> None:
         _libc.sem_post(self._semaphore(semaphore))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -18,11 +19,12 @@ from cudadbg._device.gpu import faults, journal
 from cudadbg._device.gpu.access import Access
 from cudadbg._device.gpu.announcements import Announcements
 from cudadbg._device.gpu.card import find_card
+from cudadbg._device.gpu.dumping import SWEEPER, SWEEPER_PTX, Dumping
 from cudadbg._device.gpu.host import Host
 from cudadbg._device.gpu.journal import Event, Journal
 from cudadbg._device.gpu.notes import NO_OUTSIDE_ACCESS, journal_notes
 from cudadbg._device.host_crash import host_crash, source_lines
-from cudadbg._device.process import Child, OnOutput, Scratch, deferred_interrupts, shared_memory
+from cudadbg._device.process import Child, OnOutput, Scratch, Stream, deferred_interrupts, shared_memory
 from cudadbg._errors import SetupError
 from cudadbg._options import Options
 from cudadbg._probe import table
@@ -51,9 +53,14 @@ def start_command(
 
 def build_observer() -> Path:
     sizes = [f"-DTABLE_BYTES={table.SIZE}", f'-DTABLE_SYMBOL="{table.SYMBOL}"', f"-DJOURNAL_BYTES={journal.SIZE}"]
-    flags = ["-fvisibility=hidden", *sizes]
+    flags = ["-fvisibility=hidden", *sizes, f'-DSWEEPER="{SWEEPER}"', f'-DSWEEPER_PTX="{SWEEPER_PTX}"']
     linking = ["-ldl", "-Xlinker", f"--version-script={_OBSERVER / 'exports.map'}"]
     return build_native("observer", [_OBSERVER / "observer.cpp"], flags=flags, libraries=linking, cuda_headers=True)
+
+
+def _relay(on_output: OnOutput, dumping: Dumping, stream: Stream, text: str) -> None:
+    if text := dumping.sift(text) if stream == "stderr" else text:
+        on_output(stream, text)
 
 
 class GpuWorker:
@@ -75,7 +82,7 @@ class GpuWorker:
         observer = build_observer()
         with deferred_interrupts(), contextlib.ExitStack() as resources, contextlib.ExitStack() as descriptors:
             folder = resources.enter_context(Scratch())
-            self._folder = folder
+            self._dumping = Dumping(folder)
             self._announced = Announcements(folder, program.modules if program else [])
             memory = shared_memory(journal.SIZE)
             descriptors.callback(os.close, memory)
@@ -89,11 +96,11 @@ class GpuWorker:
             environment = {
                 **env,
                 **self._announced.environment,
-                **faults.core_dump_settings(folder / "core.%p"),
+                **self._dumping.environment,
                 "LD_PRELOAD": ":".join(preloaded),
                 "CUDADBG_JOURNAL": str(memory),
             }
-            relay = faults.without_dump_message(on_output)
+            relay = functools.partial(_relay, on_output, self._dumping)
             child = Child(command, relay, env=environment, stdin=options.stdin, pass_fds=(memory,))
             self._child = resources.enter_context(child)
             self._host = Host(self._journal, child.pid)
@@ -155,10 +162,6 @@ class GpuWorker:
                 self._wait_until(lambda: self._journal.take("flushed", 0.002), _FLUSH_S, step=0)
 
     @property
-    def _dump(self) -> Path:
-        return self._folder / f"core.{self._journal.header['owner']}"
-
-    @property
     def _alive(self) -> bool:
         return self._child.returncode is None
 
@@ -173,13 +176,14 @@ class GpuWorker:
         return True
 
     def _something_happened(self) -> bool:
-        return bool(self._journal.header["fault"] or Event.NO_TABLE in self._journal.events or self._dump.exists())
+        return bool(self._journal.header["fault"] or Event.NO_TABLE in self._journal.events or self._dumping.announced)
 
     def _find_ending(self) -> Ending:
         header = self._journal.header
         if Event.NO_TABLE in self._journal.events:
             raise SetupError(f"The GPU lacks the {table.SIZE >> 20} MB of free memory that the progress table needs.")
         if self._something_happened():
+            header["dumping"] = self._dumping.announced
             self._wait_until(lambda: bool(header["fault"]), _CORE_DUMP_S)
             self._access.prepare_outside()
             fault = self._kernel_fault()
@@ -191,7 +195,9 @@ class GpuWorker:
 
     def _kernel_fault(self) -> Fault:
         running = [work.launch for work in self._host.pending() if work.launch]
-        return faults.describe_fault(int(self._journal.header["fault"]), self._dump, running, self.modules())
+        earlier = [*self._journal.latest_launches(), *(each.launch for each in self.launches())]
+        code, dump = int(self._journal.header["fault"]), self._dumping.path(int(self._journal.header["owner"]))
+        return faults.describe_fault(code, dump, running, earlier, self.modules())
 
     def _host_crash(self, number: int) -> Fault:
         crash = self._journal["crash"]

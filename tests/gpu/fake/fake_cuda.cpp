@@ -16,6 +16,7 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "fake_cuda.h"
@@ -97,11 +98,22 @@ CUresult give(T* out, V value) {
     return CUDA_SUCCESS;
 }
 
+// As with core dumps on: the fault of a kernel that has ended holds up the next one, and is told a little later.
+std::atomic<int> latent_fault;
+CUfunc_st sweeper{"sweeper", [](volatile int*) {
+    if (!latent_fault) return;
+    fputs("Starting GPU coredump generation, and so on\n", stderr);
+    const std::string pattern = getenv("CUDA_COREDUMP_FILE");
+    fclose(fopen((pattern.substr(0, pattern.rfind("%p")) + std::to_string(getpid())).c_str(), "w"));
+    std::thread([] { usleep(30000), fault = latent_fault.load(); }).detach();
+}};
+
 }  // namespace
 
 extern "C" {
 
 void fake_fault(int code) { fault = code; }
+void fake_late_fault(int code) { latent_fault = code; }
 
 CUresult cuInit(unsigned) { return cuStreamCreate(&legacy, 0); }
 
@@ -219,6 +231,7 @@ CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* size, CUmodule, const c
     return *size = 8, give(address, variables[name]);
 }
 
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char*) { return give(function, &sweeper); }
 CUresult cuFuncGetModule(CUmodule* module, CUfunction) { return give(module, &variables); }
 CUresult cuFuncGetName(const char** name, CUfunction function) { return give(name, function->name); }
 
@@ -229,7 +242,7 @@ CUresult cuFuncGetParamInfo(CUfunction, size_t index, size_t* offset, size_t* si
 CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
                         unsigned shared, CUstream stream, void** arguments, void** extra) {
     if (bx > 1024) return CUDA_ERROR_INVALID_VALUE;
-    const CUresult result = enqueue(stream, [=, argument = *static_cast<int**>(*arguments)] { function->body(argument); });
+    const CUresult result = enqueue(stream, [=, argument = arguments ? *static_cast<int**>(*arguments) : nullptr] { function->body(argument); });
     return getenv("CUDA_LAUNCH_BLOCKING") ? await_all() : result;
 }
 

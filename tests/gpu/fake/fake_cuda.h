@@ -10,3 +10,5 @@ struct CUfunc_st {
 
 // Makes the context fail with this error, as a kernel's death does.
 extern "C" void fake_fault(int code);
+// The same, but only once another kernel has run and a while has passed.
+extern "C" void fake_late_fault(int code);

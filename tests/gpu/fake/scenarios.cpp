@@ -23,6 +23,7 @@ CUfunc_st spin{"spin", [](volatile int* flag) {
 }};
 CUfunc_st quick{"quick", [](volatile int*) {}};
 CUfunc_st marks_table{"marks_table", [](volatile int*) { table()[1] = 7; }};
+CUfunc_st die_late{"die_late", [](volatile int*) { fake_late_fault(CUDA_ERROR_ILLEGAL_ADDRESS); }};
 CUfunc_st die{"die", [](volatile int*) { table()[1] = 7, fake_fault(CUDA_ERROR_MISALIGNED_ADDRESS); }};
 
 CUdeviceptr flag;
@@ -91,6 +92,8 @@ const std::map<std::string, void (*)()> SCENARIOS = {
     }},
     {"fault-ignored", [] { launch(die), cuCtxSynchronize(), puts("carried on"); }},
     {"fault-then-wait", [] { launch(die), sleep(600); }},
+    {"late-fault", [] { launch(die_late), printf("%d", cuCtxSynchronize()); }},
+    {"late-fault-at-exit", [] { launch(die_late); }},
     {"no-sync", [] { launch(spin); }},
     {"crash", [] { *static_cast<volatile int*>(nullptr) = 1; }},
     {"by-dlsym", [] {

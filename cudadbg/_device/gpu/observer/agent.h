@@ -125,7 +125,7 @@ private:
             if (result == CUDA_ERROR_NOT_READY && all) publish(question.stream->record().busy, question.tail);
             finished &= result == CUDA_SUCCESS;
         }
-        if (unaskable && stream && !home->destroyed) {  // any stream tells of a fault
+        if (stream && !home->destroyed) {  // a fault may be told only after its stream has finished
             driver().set_context(home->handle);
             notice_fault(driver().query(stream));
         }

@@ -46,6 +46,8 @@ struct Arguments {
     const u64* result;  // where the call stores an address or a handle
     const size_t* pitch;
     MemoryKind memory;
+    CUdevice device;
+    bool resets;    // that device
     bool overlaps;  // the kernel may start before the one ahead of it has ended
     Work work;
 };

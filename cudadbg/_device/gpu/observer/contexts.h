@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "agent.h"
+#include "late_faults.h"
 
 inline auto& contexts = immortal<std::unordered_map<CUcontext, Context*>>();
 inline Context* watched_context;          // the one whose table the watchdog reads
@@ -15,10 +16,29 @@ inline void hold_if_faulted() {
     while (watched && peek(journal->header.fault)) pause();
 }
 
+// Before the watched context goes, when a fault that has not been told yet would be lost.
+inline void await_late_fault() {
+    Context* context;
+    {
+        Lock lock(state_mutex);
+        context = watched_context;
+    }
+    if (!context || peek(journal->header.fault)) return;
+    CUcontext current = nullptr;
+    driver().get_context(&current);
+    driver().set_context(context->handle);
+    while (peek(journal->header.dumping) && !dump_exists() && !is_fault(notice_fault(driver().query(context->side))))
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    late_fault(*context, true);
+    driver().set_context(current);
+}
+
 inline void at_exit(int status, void*) {
     if (static_cast<pid_t>(journal->header.owner) != getpid()) return;  // a forked child
     // A process does not wait for its kernels. This short while is for one that is about to fault.
-    if (!agent.stop(std::chrono::milliseconds(250)) && !peek(journal->header.fault)) announce(EXITED_EARLY);
+    const bool finished = agent.stop(std::chrono::milliseconds(500));
+    await_late_fault();
+    if (!finished && !peek(journal->header.fault)) announce(EXITED_EARLY);
     journal->header.exit_status = status & 0xFF;
     announce(EXITING);
     hold_if_faulted();
@@ -33,11 +53,9 @@ inline void publish_table(Context& context) {
     CUipcMemHandle handle{};
     if (context.table && driver().export_memory(&handle, context.table) != CUDA_SUCCESS) announce(NO_IPC);
     memcpy(header.table_handle, &handle, sizeof handle);
-    CUdevice device = 0;
-    driver().get_device(&device);
-    header.device = device;
+    header.device = context.device;
     int mode = CU_COMPUTEMODE_DEFAULT;
-    driver().device_attribute(&mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, device);
+    driver().device_attribute(&mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, context.device);
     if (mode != CU_COMPUTEMODE_DEFAULT) announce(EXCLUSIVE_CARD);
     agent.move_in(&context);
     publish(header.table, context.table);
@@ -49,6 +67,8 @@ inline void prepare(Context& context) {
     RelaxedCapture relaxed;
     const u64 size = TABLE_BYTES;
     driver().context_id(context.handle, &context.id);
+    driver().get_device(&context.device);
+    load_sweeper(context);
     driver().create_stream(&context.side, CU_STREAM_NON_BLOCKING);
     if (driver().allocate(&context.table, size) == CUDA_SUCCESS) {
         driver().fill(context.table, 0, size, context.side);

@@ -56,6 +56,9 @@ struct Driver {
     FUNCTION(stream_context, cuStreamGetCtx, CUstream, CUcontext*);
     FUNCTION(is_capturing, cuStreamIsCapturing, CUstream, CUstreamCaptureStatus*);
     FUNCTION(write_value, cuStreamWriteValue64_v2, CUstream, CUdeviceptr, cuuint64_t, unsigned);
+    FUNCTION(load_module, cuModuleLoadData, CUmodule*, const void*);
+    FUNCTION(get_function, cuModuleGetFunction, CUfunction*, CUmodule, const char*);
+    FUNCTION(launch, cuLaunchKernel, CUfunction, u32, u32, u32, u32, u32, u32, u32, CUstream, void**, void**);
     FUNCTION(function_of_kernel, cuKernelGetFunction, CUfunction*, CUkernel);
     FUNCTION(function_name, cuFuncGetName, const char**, CUfunction);
     FUNCTION(function_module, cuFuncGetModule, CUmodule*, CUfunction);

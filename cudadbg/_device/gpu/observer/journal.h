@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-// TABLE_BYTES, TABLE_SYMBOL and JOURNAL_BYTES come from the compiler's command line.
+// TABLE_BYTES, TABLE_SYMBOL, JOURNAL_BYTES, SWEEPER and SWEEPER_PTX come from the compiler's command line.
 
 using u8 = uint8_t;
 using u32 = uint32_t;
@@ -98,6 +98,7 @@ struct Header {
     u64 asked, address, size;
     u32 request;
     u32 exact;  // every launch's end must be known, because there is a deadline
+    u32 dumping, unused;  // the driver has begun to write a core dump
     // From the observer.
     u64 answered, last_id, node_cursor, table;
     u32 status, owner, events, fault, exit_status, device;

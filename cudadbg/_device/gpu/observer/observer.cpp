@@ -55,8 +55,7 @@ Word pass_to_driver(const Gate& gate, WORDS(Word)) {
     observing = true;
     own.visit.enter(*gate.meaning, own.in_runtime ? own.runtime_call : gate.name, gate.per_thread, WORDS());
     own.kernel = own.visit.kernel_name();
-    const auto result = static_cast<CUresult>(gate.real.load()(WORDS()));
-    own.visit.leave(result);
+    const CUresult result = own.visit.leave(static_cast<CUresult>(gate.real.load()(WORDS())));
     observing = false;
     if (!result || own.in_runtime) return result;
     // Libraries try other calls that may fail, as a way of asking.

@@ -10,10 +10,24 @@
 
 #include "records.h"
 
+// Limits how often something is done: `burst` times at once, and then once in each `interval`. Needs state_mutex.
+struct Allowance {
+    u32 burst;
+    std::chrono::microseconds interval;
+    std::chrono::steady_clock::time_point paid_until{};
+
+    bool take() {
+        const auto now = std::chrono::steady_clock::now();
+        if (paid_until > now) return false;
+        paid_until = std::max(paid_until, now - burst * interval) + interval;
+        return true;
+    }
+};
+
 // A mark costs about as much as a launch. So unless there is a deadline, a run of launches of one kernel gets only
-// enough to bound its records, and a program that queues other things quickly gets one in each MARK_INTERVAL.
-constexpr u32 MARK_EVERY = 128, MARK_BURST = 64;
-constexpr std::chrono::microseconds MARK_INTERVAL{100};
+// enough to bound its records, and a program that queues other things quickly gets only some.
+constexpr u32 MARK_EVERY = 128;
+inline Allowance spare_marks{64, std::chrono::microseconds(100)};
 
 struct Context;
 
@@ -50,6 +64,10 @@ struct Context {
     std::mutex attaching;
     CUstream side = nullptr;  // the observer's own stream
     CUdeviceptr table = 0;
+    CUdevice device = 0;
+    int sms = 0;
+    CUfunction sweeper = nullptr;  // see late_faults.h
+    bool unswept = false;          // a kernel has been launched since the last sweep
     std::atomic<CUdeviceptr> marks{0};
     bool destroyed = false;
 };
@@ -203,15 +221,6 @@ inline void mark(Stream& stream) {
         publish(stream.record().marked, id);
 }
 
-// Needs state_mutex.
-inline bool can_afford_mark() {
-    static std::chrono::steady_clock::time_point paid_until;
-    const auto now = std::chrono::steady_clock::now();
-    if (paid_until > now) return false;
-    paid_until = std::max(paid_until, now - MARK_BURST * MARK_INTERVAL) + MARK_INTERVAL;
-    return true;
-}
-
 // Queues the marks that are due ahead of new work on `stream`, which launches `kernel` if any. Takes state_mutex.
 inline void mark_ahead(Stream& stream, Text kernel, bool always) {
     Context& context = *stream.context;
@@ -223,7 +232,7 @@ inline void mark_ahead(Stream& stream, Text kernel, bool always) {
         Lock lock(state_mutex);
         const bool tied = Ledger::is_tied(stream);
         const bool needed = always || tied || journal->header.exact || stream.unmarked >= MARK_EVERY;
-        due = stream.unmarked && (needed || ((!kernel || kernel != stream.last_kernel) && can_afford_mark()));
+        due = stream.unmarked && (needed || ((!kernel || kernel != stream.last_kernel) && spare_marks.take()));
         // Asking the driver about a stream that another is tied to would tell about both.
         if (tied && !captures) others = stream.kind == LEGACY ? context.dirty : std::vector<Stream*>{context.legacy};
     }

@@ -37,6 +37,7 @@ class Visit {
     Text call;
     Arguments a;
     ThreadRecord* thread;
+    CUcontext current;
     Context* context;
     Stream* stream;
     Kernel* kernel;
@@ -49,7 +50,7 @@ public:
     Text kernel_name() const { return kernel ? kernel->name : 0; }
 
     void enter(const Meaning& meaning, Text name, bool per_thread, WORDS(Word)) {
-        CUcontext current = nullptr;
+        current = nullptr;
         driver().get_context(&current);
         role = meaning.role;
         call = name;
@@ -67,23 +68,26 @@ public:
             thread->loading = 0;
             publish(thread->serial, thread->serial + 1);
         }
-        if (role == Role::DESTROY_CONTEXT) return begin_destroying(current);
+        if (role == Role::DESTROY_CONTEXT) return begin_destroying();
         // Loading comes early, and setting the table aside inside the runtime's own start-up gains nothing.
         const bool needs_table = role != Role::LOAD && role != Role::UNLOAD && role != Role::MAY_SYNC;
         context = !current ? nullptr : needs_table ? &context_of(current) : known_context(current);
         if (context) begin(per_thread);
     }
 
-    void leave(CUresult result) {
+    // Returns what the program is to be told.
+    CUresult leave(CUresult result) {
         if (role == Role::DESTROY_CONTEXT) finish_destroying(result);
         if (role == Role::UNLOAD) forget_modules();
         if (context && result == CUDA_SUCCESS) succeed();
         if (context && result != CUDA_SUCCESS) fail();
+        if (thread) publish(thread->scope, NOTHING);
+        if (result == CUDA_SUCCESS && scope != NOTHING && context && context->handle == current) result = late_fault(*context, false);
         if (thread) {
-            publish(thread->scope, NOTHING);
             publish(thread->call, 0);
             publish(thread->serial, thread->serial + 1);
         }
+        return result;
     }
 
 private:
@@ -235,9 +239,12 @@ private:
         ledger.finish(*context->legacy, CONTEXT, last);
     }
 
-    void begin_destroying(CUcontext current) {
+    void begin_destroying() {
+        context = known_context(current);
+        if (context && !captures && (a.resets ? a.device == context->device : a.object == current)) drain();
+        await_late_fault();
         hold_if_faulted();
-        if ((context = known_context(current))) wait_for_context(false);
+        if (context) wait_for_context(false);
         agent.pause();
     }
 
@@ -336,6 +343,7 @@ private:
                 if (role == Role::RECORD_EVENT) ledger.events.erase(event);
                 return;
             }
+            stream->context->unswept |= kernel || a.work.kind == GRAPH;
             if (kernel) count_launch(*kernel, a.work.shape);
             stream->launching -= in_advance && kernel;
             // A copy that was written off since it was entered may still be on its way.
