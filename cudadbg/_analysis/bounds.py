@@ -144,7 +144,8 @@ def _limit(code: Code, loop: Loop, test: Instruction, stays: str | None, side: i
         settles = (0, -1) if counter.update.types[-1][0] == "s" else (0,)
         stops = not any(RELATIONS[stays](value if signed else value % 2**64, bound[0]) for value in settles)
         return 65 if stops and low >= 1 and bound[0] == bound[1] >= 0 else None
-    start = _start(code, loop, counter)
+    first = start_of(code, loop, counter)
+    start = first and _result_range(code, first)
     if not start or max(map(abs, start)) >= _NO_OVERFLOW or (not signed and bound[0] < 0):
         return None
     if counter.update.op == "shl":
@@ -159,8 +160,8 @@ def _limit(code: Code, loop: Loop, test: Instruction, stays: str | None, side: i
     return None
 
 
-def _start(code: Code, loop: Loop, counter: Counter) -> Range | None:
-    """The counter's value on entering the loop, whichever of its copies is the one set before it."""
+def start_of(code: Code, loop: Loop, counter: Counter) -> Instruction | None:
+    """What gives the counter its value on entering the loop, whichever of its copies is the one set before it."""
     names, name = [], counter.name
     while name not in names:
         names.append(name)
@@ -172,4 +173,4 @@ def _start(code: Code, loop: Loop, counter: Counter) -> Range | None:
     # Set further out, it would keep its value from one visit to the next.
     if loop.parent and code.block(before[0]) not in loop.parent.blocks:
         return None
-    return _result_range(code, before[0])
+    return before[0]

@@ -74,6 +74,9 @@ class Evaluator:
                 return Value(found.bits ^ np.uint64(1), found.known) if operand.negated else found
         return UNKNOWN
 
+    def result(self, point: Point) -> Value:
+        return self._result(point, point.code.writes[point.instruction.index][0])
+
     def address(self, access: Access, use: Point) -> Value:
         base = self.value(access.address.base or Imm(0), use)
         bits = base.bits + np.uint64(access.address.offset % 2**64)

@@ -13,6 +13,7 @@ import numpy as np
 from cudadbg._analysis.evaluate import Mask
 from cudadbg._diagnose.kernels import Kernel
 from cudadbg._diagnose.look import Look
+from cudadbg._diagnose.snapshot import Records
 from cudadbg._probe import table
 from cudadbg._probe.checkpoint import gives_evidence
 from cudadbg._probe.plan import Site
@@ -37,6 +38,20 @@ class Hearing:
         """That a spinning thread has made since nothing changed."""
         return int((self.last.passes - self.first.passes)[self.spinning].min(initial=2**62))
 
+    @property
+    def repeating(self) -> Mask:
+        """The threads that repeat their state, whatever the others do."""
+        evidence, live = self.last.evidence, self.last.residents.live
+        if self.outcome == "still" or evidence is None:
+            return self.spinning
+        anchors = np.unique(evidence["anchor"][live & self._repeats(evidence)])
+        proving = [each for each in anchors.tolist() if _can_prove(self.kernel.site(each & table.MAX_SITE))]
+        in_loop = self.last.residents.sites == evidence["anchor"] & table.MAX_SITE
+        return np.asarray(live & self._repeats(evidence) & in_loop & np.isin(evidence["anchor"], proving))
+
+    def _repeats(self, evidence: Records) -> Mask:
+        return np.asarray((evidence["epoch"] == self._epoch) & (evidence["repeats"] > 0))
+
     def hear(self, look: Look | None) -> None:
         if look is None or not look.residents.has_same_threads(self._before.residents):
             self.outcome = "moving"
@@ -45,14 +60,14 @@ class Hearing:
         self.outcome = self._judge(look)
 
     def _judge(self, look: Look) -> Outcome:
-        now, then, start = look.evidence, self.first.evidence, self._before.evidence
-        assert now is not None and then is not None and start is not None
+        now, then = look.evidence, self.first.evidence
+        assert now is not None
         live = look.residents.live
         answered = live & (now["epoch"] == self._epoch)
         anchors = np.flatnonzero(np.bincount(now["anchor"][answered] & table.MAX_SITE)).tolist()
         if not all(_can_prove(self.kernel.site(each)) for each in anchors):
             return "moving"
-        if (answered & (now["resets"] - start["resets"] > _MOST_RESETS)).any():
+        if (answered & (now["resets"] > _MOST_RESETS)).any():
             return "moving"
         if (answered & (now["window"] > self._patience)).any():
             return "undecided"
@@ -60,8 +75,7 @@ class Hearing:
         silent &= look.operands == self.first.operands
         if advances_for_sure(self.kernel, look, live & ~answered & ~silent):
             return "moving"
-        repeating = answered & (then["epoch"] == self._epoch) & (then["repeats"] > 0) & (now["resets"] == then["resets"])
-        if (live & ~silent & ~repeating).any():
+        if then is None or (live & ~silent & ~(self._repeats(then) & (now["resets"] == then["resets"]))).any():
             self.first = self._second = look
             return "open"
         self.spinning = live & ~silent

@@ -224,6 +224,7 @@ class Checkpoint:
             {record_address(table.EVIDENCE.itemsize)}
             {LOAD}.v4.b32 {fields[0]}, [%cdbg_d0+{table.EVIDENCE_AT}];
             setp.eq.u32 %cdbg_p0, %cdbg_r8, %cdbg_r0;
+            @!%cdbg_p0 mov.u32 %cdbg_r10, 0;
             setp.gt.and.u32 %cdbg_p1, %cdbg_r9, {anchor | 0xFFFF}, %cdbg_p0;
             @%cdbg_p1 bra {done};
             {LOAD}.v4.b32 {fields[1]}, [%cdbg_d0+{table.EVIDENCE_AT + 16}];

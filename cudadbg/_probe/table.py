@@ -48,7 +48,7 @@ EVIDENCE = np.dtype(
     [
         ("epoch", "u4"),
         ("anchor", "u4"),  # that loop's rank << 16 | site
-        ("resets", "u4"),  # how often the search began again
+        ("resets", "u4"),  # how often the search began again in this epoch
         ("repeats", "u4"),  # of `state`, at a regular interval, since the last reset
         ("state", "u4"),
         ("since", "u4"),  # passes since `state` was last seen

@@ -1,29 +1,75 @@
 """Follows one run to its end."""
 
-import time
+from __future__ import annotations
+
+import contextlib
 from collections.abc import Callable
 
-from cudadbg._device.base import Worker
+from cudadbg._device.base import Ending, Launch, Worker
+from cudadbg._device.process import deferred_interrupts
 from cudadbg._options import Schedule
-from cudadbg._report.model import Cause, Record, Status
+from cudadbg._report.model import Record, Source, Status
+from cudadbg._watchdog import endings
+from cudadbg._watchdog.clock import Ended
+from cudadbg._watchdog.launches import launch_records, older_gpu_notes
+from cudadbg._watchdog.watcher import Overdue, Watcher
 
 
 def watch(
     worker: Worker, *, timeout: float | None, schedule: Schedule, on_status: Callable[[Status], None] | None = None
 ) -> Record:
+    """Ends the worker, whatever happens. An interrupt gives a record too."""
     record = Record("timeout", worker.card.backend, device=worker.card.name)
-    started = time.monotonic()
+    watcher = Watcher(worker, timeout, schedule, on_status)
+    unfinished: list[tuple[Launch, str]] = []
     try:
-        while not (ending := worker.wait(0.05)):
-            if timeout and time.monotonic() - started > timeout + 2:
-                break
-        else:
-            record.verdict, record.exit_code = "fault" if ending.fault else "finished", ending.exit_code
-            if fault := ending.fault:
-                record.cause = Cause(fault.kind, [line for _, line in fault.frames[::-1]], fault.message, "proven")
-    except KeyboardInterrupt:
-        record.interrupted = True
+        # A second interrupt gives up on the details.
+        with contextlib.suppress(KeyboardInterrupt):
+            unfinished = _follow(record, watcher)
     finally:
-        worker.end()
+        with contextlib.suppress(KeyboardInterrupt), deferred_interrupts():
+            worker.end()
+    counts = worker.launches()
+    record.launches = launch_records(counts, watcher.catalogue, unfinished)
     record.notes = list(worker.notes())
+    if record.verdict == "finished" and schedule == "independent":
+        record.notes += older_gpu_notes(counts, watcher.catalogue)
+    sources = {each.name: Source(each.name, each.text, module.language) for module in worker.modules() for each in module.sources.values()}
+    record.sources = list(sources.values())
     return record
+
+
+def _follow(record: Record, watcher: Watcher) -> list[tuple[Launch, str]]:
+    """Gives the launches that did not finish, with their states."""
+    hang = overdue = None
+    try:
+        try:
+            hang = watcher.until_hung()
+        except Overdue as late:
+            overdue, record.elapsed = late.launch, late.seconds
+        except KeyboardInterrupt:
+            record.interrupted = True
+        watcher.clock.between_slices = lambda: None
+        host = hang.host if hang else watcher.worker.host()
+        if hang:
+            endings.record_hang(record, watcher, hang)
+        else:
+            endings.record_timeout(record, watcher, overdue, host)
+    except Ended as ended:
+        return _record_ending(record, watcher, ended.ending)
+    seen = {(each.kernel.info.symbol, each.look.residents.grid) for each in watcher.trackers}
+    pending = {work.id for work in host.pending} if host else set()
+    states = [
+        (work.launch, "running" if (work.launch.kernel, work.launch.grid) in seen or pending.isdisjoint(work.after) else "queued")
+        for work in (host.pending if host else ())
+        if work.launch
+    ]
+    return sorted(states, key=lambda pair: pair[1] == "queued")
+
+
+def _record_ending(record: Record, watcher: Watcher, ending: Ending) -> list[tuple[Launch, str]]:
+    record.verdict, record.exit_code, record.interrupted, record.elapsed = "finished", ending.exit_code, False, None
+    if not ending.fault:
+        return []
+    endings.record_fault(record, watcher, ending.fault)
+    return [(ending.fault.launch, "faulted")] if ending.fault.launch else []

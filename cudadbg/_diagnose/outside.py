@@ -1,0 +1,110 @@
+"""Whether anything outside the launches that stand still could yet release them."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from cudadbg._device.base import Card, HostState, Launch, Work
+from cudadbg._diagnose.kernels import Kernel
+from cudadbg._diagnose.residency import block_footprint
+from cudadbg._diagnose.scene import Scene
+from cudadbg._diagnose.snapshot import Residents
+from cudadbg._diagnose.threats import inputs
+from cudadbg._ptx.graphs import reachable
+
+_SURELY_QUEUED_S = 0.6  # a launch with probes that has not shown itself for this long has not started
+_SURELY_UNSTARTED_S = 3.0  # the same for one that has none, because it is short
+_SMS_IN_USE = 0.75
+
+
+def is_self_contained(scene: Scene) -> bool:
+    """Whether its loops read only what no other launch, and not the host, can write."""
+    return all(scene.arguments.is_private(use.access) for use in inputs(scene))
+
+
+def is_launch_of(launch: Launch | None, kernel: Kernel, residents: Residents) -> bool:
+    return launch is not None and (launch.kernel, launch.grid, launch.block) == (kernel.info.symbol, residents.grid, residents.block)
+
+
+def only_waits(host: HostState | None) -> bool:
+    states = {thread.state for thread in host.threads} if host else set()
+    return "waiting" in states and "active" not in states
+
+
+def held_back(scenes: Sequence[Scene], before: HostState | None, after: HostState | None, seconds: float) -> list[Work] | None:
+    """The queued work that cannot start; None if some can, or the host can act. They have stood still that long."""
+    if not before or not after or not only_waits(after) or before.threads != after.threads:
+        return None
+    if _may_gain_room(scenes):
+        return None
+    # Of several like launches that may not have finished, it is safest to take the last for the one that is running.
+    orders = [after.pending[::-1], *([after.pending] if seconds > _SURELY_QUEUED_S else [])]
+    return next((found for order in orders if (found := _held_back(scenes, after, order, seconds)) is not None), None)
+
+
+def _held_back(scenes: Sequence[Scene], host: HostState, order: Sequence[Work], seconds: float) -> list[Work] | None:
+    running: list[int] = []
+    for scene in scenes:
+        alike = [each for each in order if each.id not in running and is_launch_of(each.launch, scene.kernel, scene.residents)]
+        if not alike:
+            return None
+        running.append(next((each for each in alike if _has_arguments(each, scene)), alike[0]).id)
+    works, followers = {each.id: each for each in host.pending}, defaultdict(list)
+    for work in host.pending:
+        for earlier in work.after:
+            followers[earlier].append(work.id)
+    done = reachable(running, lambda id_: [each for each in works[id_].after if each in works]).difference(running)
+    blocked = reachable(running, followers.__getitem__)
+    for work in host.pending:
+        if work.id not in blocked and work.id not in done:
+            if not _lacks_room(scenes, work, seconds):
+                return None
+            blocked |= reachable([work.id], followers.__getitem__)
+    if any(thread.state == "waiting" and blocked.isdisjoint(thread.waits_for) for thread in host.threads):
+        return None
+    return [each for each in host.pending if each.id in blocked and each.id not in running]
+
+
+def _has_arguments(work: Work, scene: Scene) -> bool:
+    """Compared parameter by parameter, since the padding between them may differ."""
+    assert work.launch
+    theirs = type(scene.arguments).of(scene.kernel, scene.arguments.memory, work.launch).values
+    return all(theirs[name][: len(value)] == value[: len(theirs[name])] for name, value in scene.arguments.values.items())
+
+
+def _multiprocessors(card: Card, residents: Residents) -> list[int]:
+    return (residents.slots.max(axis=1) // (card.threads_per_sm // 32)).tolist()  # type: ignore[no-any-return]
+
+
+def _may_gain_room(scenes: Sequence[Scene]) -> bool:
+    """Blocks that wait to start while multiprocessors seem idle are kept out by something unseen, which may end."""
+    card = scenes[0].card
+    in_use = {sm for scene in scenes for sm in _multiprocessors(card, scene.residents)}
+    crowded = any(scene.started < scene.residents.grid_size for scene in scenes)
+    return card.backend == "gpu" and crowded and len(in_use) < _SMS_IN_USE * card.sms
+
+
+def _lacks_room(scenes: Sequence[Scene], work: Work, seconds: float) -> bool:
+    first = scenes[0]
+    kernel = work.launch and first.kernel.catalogue.by_symbol(work.launch.kernel)
+    if not work.launch or not kernel or not kernel.is_understood:
+        return False
+    if first.schedule == "serial":
+        return True
+    card, used, blocks = first.card, np.zeros((first.card.sms, 3), np.int64), Counter[int]()
+    for scene in scenes:
+        each = block_footprint(card, scene.kernel.info, scene.residents.block_size, scene.arguments.launch.shared_bytes)
+        for sm in _multiprocessors(card, scene.residents):
+            used[sm % card.sms] += each
+            blocks[sm % card.sms] += 1
+    wanted = block_footprint(card, kernel.info, math.prod(work.launch.block), work.launch.shared_bytes)
+    fits = (used + wanted <= (card.threads_per_sm // 32, card.registers_per_sm, card.shared_per_sm)).all(axis=1)
+    has_room = any(fits[sm] and blocks[sm] < card.blocks_per_sm for sm in range(card.sms))
+    # A launch with blocks still to start can also keep later ones out of what room there is.
+    is_behind = any(scene.started < scene.residents.grid_size for scene in scenes)
+    patience = _SURELY_QUEUED_S if kernel.info.probed else _SURELY_UNSTARTED_S
+    return (not has_room or is_behind) and seconds > patience

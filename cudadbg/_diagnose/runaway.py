@@ -1,0 +1,92 @@
+"""At a deadline, whether the one loop that still advances looks as if it will never end."""
+
+from __future__ import annotations
+
+import math
+
+from cudadbg._analysis.bounds import counter_of, is_invariant, start_of
+from cudadbg._analysis.dataflow import relation
+from cudadbg._analysis.evaluate import Mask
+from cudadbg._analysis.loops import LoopFacts
+from cudadbg._diagnose import phrases
+from cudadbg._diagnose.causes import as_cause
+from cudadbg._diagnose.places import Place
+from cudadbg._diagnose.scene import Scene, Thread
+from cudadbg._diagnose.waits.base import Finding
+from cudadbg._ptx.model import TYPE_BYTES, Instruction, Reg
+from cudadbg._report.model import Cause
+
+_MANY_PASSES = 1_000_000
+_OUT_OF_REACH = 2**40  # passes
+
+
+def suspect_runaway(scene: Scene, advancing: Mask) -> tuple[Cause, Place] | None:
+    places = [each for each in scene.layout.among(advancing) if each.loop]
+    if not places or (scene.look.passes[advancing].max() < _MANY_PASSES // 100):
+        return None
+    for place in places:
+        threads = advancing & scene.layout.members(place)
+        if why := _why(scene.first(threads), threads, alone=len(places) == 1):
+            line = scene.kernel.catalogue.line(place.frames)
+            passes = int(scene.look.passes[threads].max())
+            seen = f"{phrases.who(scene, threads)} {phrases.verb(int(threads.sum()), 'have')} made {passes:,} passes"
+            fix = "check that each pass moves towards the exit, and test with < or > rather than !=."
+            finding = Finding("endless-loop", f"the loop on {line} may never end.", [phrases.sentence(seen), why], fix, False)
+            return as_cause(finding, [frame for frame in place.frames if frame.user]), place
+    return None
+
+
+def _why(thread: Thread, threads: Mask, *, alone: bool) -> str | None:
+    scene, facts = thread.scene, thread.place.loop
+    assert facts
+    code, loop, program = facts.code, facts.loop, scene.kernel.plan.program
+    if any(map(program.is_unpredictable, facts.deciding)) or not code.exiting_blocks(loop):
+        return None
+    tests = [test for block in code.exiting_blocks(loop) for test in code.exit_tests(block, loop, sufficient=False)]
+    counted = [
+        _counter_trouble(thread, facts, test, relation(test, not leaves, mirrored=side == 2), side)
+        for test, leaves in tests
+        for side in (1, 2)
+        if isinstance(tested := test.operands[side], Reg)
+        and counter_of(code, loop, tested.name)
+        and is_invariant(code, loop, test.operands[3 - side])
+    ]
+    if counted:
+        return counted[0] if all(counted) else None
+    # With no counter to go by, only the contrast with the other threads says anything.
+    is_straggler = 2 * int(threads.sum()) < scene.residents.block_size * scene.started
+    is_outermost = loop.parent is None and code.function.is_kernel
+    if alone and is_straggler and is_outermost and not facts.waits and scene.look.passes[threads].max() >= _MANY_PASSES:
+        return "Most other threads are done with it or never needed it. It may also be only slow."
+    return None
+
+
+def _counter_trouble(thread: Thread, facts: LoopFacts, test: Instruction, stays: str | None, side: int) -> str | None:
+    """The loop goes on while the counter `stays` in that relation to its bound."""
+    code, loop, point, evaluator = facts.code, facts.loop, thread.place.point, thread.scene.evaluator
+    tested = test.operands[side]
+    assert point and isinstance(tested, Reg)
+    counter = counter_of(code, loop, tested.name)
+    if not counter or not stays or counter.update.op not in ("add", "sub"):
+        return None
+    bits, update, first = 8 * TYPE_BYTES[test.types[-1]], counter.update, start_of(code, loop, counter)
+    amount = next(each for each in update.operands[1:] if is_invariant(code, loop, each))
+    step, bound = thread.number(evaluator.value(amount, point.at(update))), thread.number(evaluator.value(test.operands[3 - side], point.at(test)))
+    if step is None or bound is None:
+        return None
+    half = 2 ** (bits - 1)
+    step = ((-step if update.op == "sub" else step) + half) % 2**bits - half
+    if stays in ("lt", "le", "gt", "ge"):
+        lowest, highest = (half, half - 1) if test.types[-1][0] == "s" else (0, 2**bits - 1)
+        if bound % 2**bits == {"le": highest, "ge": lowest}.get(stays):
+            return "Its bound is the last value of the counter's type, so the test can never fail."
+        return f"Its counter moves away from the bound, by {step} a pass." if (step < 0) == (stays[0] == "l") else None
+    start = thread.number(evaluator.result(point.at(first))) if first else None
+    if start is None or stays != "ne" or not step:
+        return None
+    distance = (bound - start) * (1 if step > 0 else -1) % 2**bits
+    if distance % math.gcd(step, 2**bits):
+        return f"It ends only when its counter equals the bound, and a step of {step} always passes over that."
+    if distance % abs(step) or distance >= min(half, _OUT_OF_REACH):
+        return "Its counter has passed the bound, and must wrap around before it can equal it."
+    return None

@@ -1,0 +1,169 @@
+"""Fills in the record of a run that hung, died or was stopped, while its worker is still there to ask."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+
+from cudadbg._device.base import Fault, HostState, Launch
+from cudadbg._diagnose import groups, outside, phrases
+from cudadbg._diagnose.causes import Diagnosis, diagnose
+from cudadbg._diagnose.faults import fault_cause
+from cudadbg._diagnose.kernels import user_frame
+from cudadbg._diagnose.places import Layout, Place, lay_out
+from cudadbg._diagnose.providers import Surroundings
+from cudadbg._diagnose.runaway import suspect_runaway
+from cudadbg._diagnose.scene import Scene
+from cudadbg._diagnose.snapshot import Unreadable, read_array
+from cudadbg._probe import table
+from cudadbg._report.model import Dim3, Record, ThreadGroup
+from cudadbg._watchdog.buffers import copy_buffers
+from cudadbg._watchdog.inquiry import Case
+from cudadbg._watchdog.tracker import Tracker
+from cudadbg._watchdog.watcher import Hang, Watcher
+
+_LAST_INQUIRY_S = 0.06
+_LAST_PATIENCE = 4096
+_RATE_S = 0.03
+_TRIES = 8
+_MOST_GROUPS_TOLD = 4
+
+
+def record_hang(record: Record, watcher: Watcher, hang: Hang) -> None:
+    record.verdict = "hung"
+    watcher.inquirer.read_mbarriers(hang.scenes)
+    diagnosis = diagnose(hang.scenes, _surroundings(watcher, hang))
+    tracker = _record_diagnosis(record, watcher, diagnosis)
+    record.stalled_at = min(max(tracker.moved_at - tracker.began, 0), tracker.age)
+    record.buffers = copy_buffers(diagnosis.scene.arguments)
+
+
+def record_timeout(record: Record, watcher: Watcher, overdue: Launch | None, host: HostState | None) -> None:
+    """Says who was advancing and how fast. A cause is at most suspected."""
+    pending = [work.launch for work in host.pending if work.launch] if host else []
+    if pending or not host:
+        _look_again(watcher)
+    trackers = [each for each in watcher.trackers if not overdue or outside.is_launch_of(overdue, each.kernel, each.look.residents)]
+    if trackers := trackers or watcher.trackers:
+        try:
+            _record_running(record, watcher, trackers[0], host)
+        except Unreadable:
+            _record_threads(record, trackers[0], lay_out(trackers[0].kernel, trackers[0].look, trackers[0].spinning))
+    elif launch := overdue or next(iter(pending), None):
+        _record_unseen(record, watcher, launch)
+        kernel = watcher.catalogue.by_symbol(launch.kernel)
+        why = "cannot hang, so it has no probes" if kernel and kernel.info.finite else "ran without probes"
+        known = "was not seen running" if kernel and kernel.info.probed else f"{why}, and where its threads were is unknown"
+        record.observations.append(f"{record.kernel} {known}.")
+    else:
+        record.observations.append("No kernel was running: the program was in its host code.")
+
+
+def record_fault(record: Record, watcher: Watcher, fault: Fault) -> None:
+    record.verdict = "fault"
+    if launch := fault.launch:
+        kernel = watcher.catalogue.by_symbol(launch.kernel)
+        if kernel and kernel.info.probed:
+            with contextlib.suppress(Unreadable):
+                watcher.look()
+        tracker = next((each for each in watcher.trackers if outside.is_launch_of(launch, each.kernel, each.look.residents)), None)
+        if tracker:
+            _record_threads(record, tracker, _with_faulted_thread(watcher, tracker, fault))
+        else:
+            _record_unseen(record, watcher, launch)
+    record.cause = fault_cause(fault, watcher.catalogue, record.threads)
+
+
+def _look_again(watcher: Watcher) -> None:
+    """Twice, for a rate. The table may not be readable at once."""
+    looks = 0
+    for _ in range(_TRIES):
+        with contextlib.suppress(Unreadable):
+            watcher.look()
+            if (looks := looks + 1) == 2:
+                return
+        watcher.clock.pause(_RATE_S if looks else 3 * _RATE_S)
+
+
+def _record_running(record: Record, watcher: Watcher, tracker: Tracker, host: HostState | None) -> None:
+    # An inquiry slows the threads down, so take their rates first.
+    rates = {tuple(each.chain): each.rate for each in tracker.groups(lay_out(tracker.kernel, tracker.look), most=0)}
+    advancing, was_steady = tracker.new_passes() > 0, tracker.is_steady
+    cases = watcher.inquirer.inquire(watcher.trackers, _LAST_PATIENCE, _LAST_INQUIRY_S)
+    if host and all(case.seems_stuck for case in cases) and _suspect_hang(record, watcher, cases, host):
+        return
+    scene = watcher.inquirer.scene_of(tracker)
+    runaway = suspect_runaway(scene, advancing & ~scene.spinning) if was_steady and tracker.is_steady else None
+    _record_threads(record, tracker, scene.layout, {runaway[1]} if runaway else None)
+    for group in record.threads:
+        group.rate = rates.get(tuple(group.chain)) or group.rate
+    record.cause = runaway and runaway[0]
+    record.observations += _progress(record.threads, was_steady)
+    record.buffers = copy_buffers(scene.arguments)
+
+
+def _suspect_hang(record: Record, watcher: Watcher, cases: list[Case], host: HostState) -> bool:
+    scenes = [case.scene for case in cases if case.scene]
+    queued = [work for work in host.pending if not any(outside.is_launch_of(work.launch, each.kernel, each.residents) for each in scenes)]
+    hang = Hang(scenes, host, queued)
+    watcher.inquirer.read_mbarriers(scenes)
+    diagnosis = diagnose(scenes, _surroundings(watcher, hang))
+    tracker = _record_diagnosis(record, watcher, diagnosis)
+    if record.cause:
+        record.cause.certainty = "suspected"
+    if outside.only_waits(host):
+        record.observations.append("No thread was advancing, but it was not proven that none could.")
+    else:
+        record.observations.append("No thread was advancing, but the host was still running and could have released them.")
+    record.stalled_at = min(max(tracker.moved_at - tracker.began, 0), tracker.age)
+    record.buffers = copy_buffers(diagnosis.scene.arguments)
+    return True
+
+
+def _progress(threads: list[ThreadGroup], was_steady: bool) -> list[str]:
+    told = [] if was_steady else ["Threads were still starting or finishing."]
+    for group in [each for each in threads if each.advancing and each.rate and each.line][:_MOST_GROUPS_TOLD]:
+        were = "was" if group.count == 1 else "were"
+        told.append(f"{phrases.counted(group.count, 'thread')} {were} advancing on line {group.line}, at about {float(f'{group.rate:.2g}'):,.0f} passes a second.")
+    return told or ["No thread was seen to advance, but they were not shown to be stuck."]
+
+
+def _surroundings(watcher: Watcher, hang: Hang) -> Surroundings:
+    locks = read_array(lambda *part: watcher.worker.read_table(*part), table.LOCKS_AT, table.LOCK, 0, table.LOCK_SLOTS)
+    return Surroundings(hang.host, hang.held_back, locks)
+
+
+def _record_diagnosis(record: Record, watcher: Watcher, diagnosis: Diagnosis) -> Tracker:
+    scene: Scene = diagnosis.scene
+    tracker = next(each for each in watcher.trackers if each.look.residents.identity == scene.residents.identity)
+    _record_threads(record, tracker, scene.layout, diagnosis.roots)
+    record.cause, record.graph = diagnosis.cause, diagnosis.graph
+    record.observations += diagnosis.observations
+    return tracker
+
+
+def _record_threads(record: Record, tracker: Tracker, layout: Layout, roots: set[Place] | None = None) -> None:
+    residents = tracker.look.residents
+    record.kernel, record.grid, record.block = tracker.kernel.name, residents.grid, residents.block
+    tracker.take_sample(layout)
+    record.threads = tracker.groups(layout, roots=roots)
+    record.elapsed, record.timeline = tracker.age, tracker.timeline
+
+
+def _record_unseen(record: Record, watcher: Watcher, launch: Launch) -> None:
+    record.kernel, record.grid, record.block = watcher.catalogue.name_of(launch.kernel), launch.grid, launch.block
+    record.threads = [groups.whole_launch("unknown", math.prod(launch.grid), math.prod(launch.block))]
+
+
+def _with_faulted_thread(watcher: Watcher, tracker: Tracker, fault: Fault) -> Layout:
+    residents, layout = tracker.look.residents, lay_out(tracker.kernel, tracker.look)
+    frames = [watcher.catalogue.frame(path, line) for path, line in fault.frames]
+    if fault.block is not None and fault.thread is not None and user_frame(frames):
+        thread = (residents.blocks == _linear(fault.block, residents.grid))[:, None] & residents.live
+        thread[:, : _linear(fault.thread, residents.block)] = thread[:, _linear(fault.thread, residents.block) + 1 :] = False
+        layout.add(Place("faulted", None, frames, exact=fault.exact), thread)
+    return layout
+
+
+def _linear(index: Dim3, shape: Dim3) -> int:
+    return (index[2] * shape[1] + index[1]) * shape[0] + index[0]

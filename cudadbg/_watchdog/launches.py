@@ -1,0 +1,48 @@
+"""The list of a run's launches, and what can be said about them without having seen them hang."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from cudadbg._device.base import Launch, LaunchCount
+from cudadbg._diagnose.kernels import Catalogue
+from cudadbg._diagnose.prevolta import prevolta_notes
+from cudadbg._report.model import LaunchRecord
+
+_MOST_NOTES = 3
+_MOST_REMEMBERED = 256
+# Launches from Python come many to a second.
+_notes: dict[tuple[int, Launch], list[str]] = {}
+
+
+def launch_records(
+    counts: Sequence[LaunchCount], catalogue: Catalogue, states: Sequence[tuple[Launch, str]]
+) -> list[LaunchRecord]:
+    """`states` has those that have not finished; the first that fits counts."""
+    records = []
+    for each in counts:
+        launch, kernel = each.launch, catalogue.by_symbol(each.launch.kernel)
+        name = catalogue.name_of(launch.kernel)
+        record = LaunchRecord(name, launch.grid, launch.block, each.count, launch.cluster, launch.shared_bytes, launch.cooperative)
+        record.state = next((state for other, state in states if _shape(other) == _shape(launch)), "finished")  # type: ignore[assignment]
+        record.probed = bool(kernel and kernel.is_understood)
+        if kernel:
+            record.registers, record.plain_registers = kernel.info.registers, kernel.info.plain_registers
+        records.append(record)
+    return records
+
+
+def older_gpu_notes(counts: Sequence[LaunchCount], catalogue: Catalogue) -> list[str]:
+    found = []
+    for each in counts:
+        if (kernel := catalogue.by_symbol(each.launch.kernel)) and kernel.info.waits and kernel.module.language == "cuda":
+            if len(_notes) > _MOST_REMEMBERED:
+                _notes.clear()
+            if (key := (kernel.info.key, each.launch)) not in _notes:
+                _notes[key] = list(prevolta_notes(kernel, each.launch))
+            found += _notes[key]
+    return list(dict.fromkeys(found))[:_MOST_NOTES]
+
+
+def _shape(launch: Launch) -> tuple[object, ...]:
+    return launch.kernel, launch.grid, launch.block

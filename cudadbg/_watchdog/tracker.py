@@ -1,0 +1,115 @@
+"""The history of one launch."""
+
+from __future__ import annotations
+
+import time
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cudadbg._analysis.evaluate import Mask
+from cudadbg._diagnose import groups
+from cudadbg._diagnose.kernels import Kernel
+from cudadbg._diagnose.look import Look
+from cudadbg._diagnose.places import Layout, Place, lay_out
+from cudadbg._diagnose.residency import blocks_started
+from cudadbg._diagnose.scene import later_warps
+from cudadbg._device.base import Card
+from cudadbg._options import Schedule
+from cudadbg._report.model import Sample, ThreadGroup
+
+_MOST_SAMPLES = 64
+_SPANS_IN_SAMPLE = 24
+
+
+class Tracker:
+    def __init__(self, kernel: Kernel, card: Card, schedule: Schedule, look: Look, began: float) -> None:
+        self.kernel, self.look, self.began = kernel, look, began
+        self.seen_at = time.monotonic()
+        self.previous: Look | None = None
+        self.moved_at = began  # when it last showed progress
+        self.spinning: Mask | None = None
+        self.dynamic_shared = 0
+        self.timeline: list[Sample] = []
+        self._card, self._schedule = card, schedule
+        self._since: dict[object, float] = {}
+
+    @property
+    def age(self) -> float:
+        return self.look.time - self.began
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether no thread has started or exited between the last two looks."""
+        return bool(self.previous and self.previous.residents.has_same_threads(self.look.residents))
+
+    def see(self, look: Look, spinning: Mask | None = None) -> None:
+        if not self.timeline:
+            self.take_sample()
+        self.previous, self.look = self.look, look
+        if not self.is_steady:
+            self.moved_at, self.spinning = look.time, None
+        elif spinning is not None:
+            self.spinning = spinning
+        elif self.spinning is not None:
+            look.evidence = self.previous.evidence
+            self.spinning = self.spinning & (look.residents.sites == self.previous.residents.sites)
+
+    def new_passes(self) -> NDArray[np.uint64]:
+        """Of each thread, since the look before."""
+        look, before = self.look, np.zeros_like(self.look.passes)
+        if self.previous:
+            _, ours, theirs = np.intersect1d(look.residents.blocks, self.previous.residents.blocks, True, True)
+            before[ours] = self.previous.passes[theirs]
+        return np.where(look.residents.live & (look.passes > before), look.passes - before, np.uint64(0))
+
+    def take_sample(self, layout: Layout | None = None) -> Sample:
+        threads = self.groups(layout or lay_out(self.kernel, self.look, self.spinning), most=_SPANS_IN_SAMPLE)
+        residents, started = self.look.residents, self._started()
+        flags = {group.advancing for group in threads if group.line or group.state == "running"}
+        moved = self.previous is not None and not self.is_steady
+        advancing = True if moved or True in flags else None if None in flags else False
+        running = len(residents.blocks)
+        sample = Sample(self.age, started - running, running, residents.grid_size - started, threads, advancing)
+        if self.timeline and self.timeline[-1].time == sample.time:
+            self.timeline.pop()
+        self.timeline.append(sample)
+        if len(self.timeline) > _MOST_SAMPLES:
+            self._thin()
+        return sample
+
+    def groups(self, layout: Layout, *, most: int | None = None, roots: set[Place] | None = None) -> list[ThreadGroup]:
+        look, new_passes, found, since = self.look, self.new_passes(), [], {}
+        for places, threads in groups.merged_places(layout):
+            group = groups.live_group(look, places, threads, most)
+            name = tuple(group.chain)
+            group.since = since[name] = self._since.get(name, self.age)
+            if self.previous:
+                passes = new_passes[threads]
+                if passes.any():
+                    group.rate = float(np.median(passes[passes > 0])) / max(look.time - self.previous.time, 1e-6)
+                group.advancing = self._is_advancing(places[0], bool(passes.any()))
+            if roots:
+                group.role = "behind" if roots.isdisjoint(places) else "root"
+            found.append(group)
+        self._since = since
+        waiting = later_warps(look.residents, self._schedule)
+        return [*groups.in_reading_order(found), *groups.absent_groups(look.residents, self._started(), waiting, most)]
+
+    def _is_advancing(self, place: Place, made_passes: bool) -> bool | None:
+        if place.state in ("spinning", "at-mbarrier", "parked"):
+            return False
+        if not self.is_steady:
+            return True
+        if made_passes:
+            # Until an inquiry has told, a loop that can repeat itself may only be spinning.
+            return None if self.spinning is None and place.loop and place.loop.provable else True
+        return None if place.state == "running" else False
+
+    def _started(self) -> int:
+        return blocks_started(self._card, self.kernel.info, self.look.residents, self.dynamic_shared)
+
+    def _thin(self) -> None:
+        """Drops the sample that is closest to its neighbours, sparing the first and the latest few."""
+        times = [each.time for each in self.timeline]
+        del self.timeline[min(range(1, len(times) - 8), key=lambda index: times[index + 1] - times[index - 1])]

@@ -1,0 +1,154 @@
+"""Polls a run until it ends, hangs or is out of time."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from cudadbg._device.base import HostState, Launch, Work, Worker
+from cudadbg._diagnose import outside
+from cudadbg._diagnose.hearing import advances_for_sure
+from cudadbg._diagnose.kernels import Catalogue
+from cudadbg._diagnose.look import read_look
+from cudadbg._diagnose.scene import Scene
+from cudadbg._diagnose.snapshot import Unreadable, read_residents
+from cudadbg._diagnose.threats import is_threatened
+from cudadbg._options import Schedule
+from cudadbg._report.model import Status
+from cudadbg._watchdog.clock import Clock
+from cudadbg._watchdog.inquiry import Case, Inquirer
+from cudadbg._watchdog.tracker import Tracker
+
+_SHORTEST_PERIOD_S = 0.05
+_LONGEST_PERIOD_S = 0.25
+_LONGEST_SAMPLE_GAP_S = 0.5
+_LONGEST_INQUIRY_GAP_S = 0.5
+_RECHECK_S = 2.0  # of a launch that stands still while the host is busy
+_INQUIRY_S = 1.5
+_PATIENCE = 512  # passes
+_DEEP_PASSES_A_SECOND = 16384  # of the launch's age; a deep inquiry slows it, so they come ever more rarely
+_HOST_COULD_ACT = "Every thread is waiting, but the host or other work could still release them."
+
+
+@dataclass
+class Hang:
+    scenes: list[Scene]
+    host: HostState
+    held_back: list[Work]
+
+
+class Overdue(Exception):
+    def __init__(self, launch: Launch | None, seconds: float) -> None:
+        self.launch, self.seconds = launch, seconds
+
+
+class Watcher:
+    def __init__(
+        self, worker: Worker, timeout: float | None, schedule: Schedule, on_status: Callable[[Status], None] | None
+    ) -> None:
+        self.worker, self.schedule = worker, schedule
+        self.catalogue = Catalogue(worker.modules)
+        self.clock = Clock(worker, self._between_slices)
+        self.inquirer = Inquirer(worker, self.clock, schedule)
+        self.trackers: list[Tracker] = []
+        self._timeout, self._on_status = timeout, on_status
+        self._began = time.monotonic()
+        self._looked_at = self._next_inquiry = self._inquired_at = self._next_deep_age = 0.0
+        self._remark: str | None = None
+
+    def until_hung(self) -> Hang:
+        """Raises Ended or Overdue if that comes first."""
+        while True:
+            youngest = min((each.age for each in self.trackers), default=0)
+            self.clock.pause(min(max(youngest / 4, _SHORTEST_PERIOD_S), _LONGEST_PERIOD_S))
+            with contextlib.suppress(Unreadable):
+                self.look()
+                if hang := self._investigate():
+                    return hang
+
+    def look(self) -> None:
+        worker, now = self.worker, self.clock.now()
+        known, trackers = {each.look.residents.identity: each for each in self.trackers}, []
+        for residents in read_residents(worker.read_table):
+            if tracker := known.get(residents.identity):
+                tracker.see(read_look(worker.read_table, residents, now, calls=tracker.kernel.has_probed_calls))
+                if tracker.age - tracker.timeline[-1].time >= min(tracker.age / 5, _LONGEST_SAMPLE_GAP_S):
+                    tracker.take_sample()
+            elif kernel := self.catalogue.by_key(residents.kernel):
+                look = read_look(worker.read_table, residents, now, calls=False)
+                began = now - min(now - self._looked_at, 2 * _LONGEST_PERIOD_S) / 2
+                tracker = Tracker(kernel, worker.card, self.schedule, look, began)
+                self._next_inquiry = self._next_deep_age = 0.0
+            trackers += filter(None, [tracker])
+        self.trackers, self._looked_at = trackers, now
+
+    def _investigate(self) -> Hang | None:
+        suspects = [each for each in self.trackers if self._may_be_stuck(each)]
+        if not suspects:
+            self._remark = None
+            return None
+        now, host = self.clock.now(), self.worker.host()
+        is_waiting_for_host = self._remark and not outside.only_waits(host) and now < self._inquired_at + _RECHECK_S
+        if host is None or now < self._next_inquiry or is_waiting_for_host:
+            return None
+        age = max(each.age for each in suspects)
+        cases = self.inquirer.inquire(suspects, _PATIENCE, _INQUIRY_S + age / 4)
+        if age >= self._next_deep_age and any(case.hearing.outcome == "undecided" for case in cases):
+            self._next_deep_age = 4 * age
+            cases = self.inquirer.inquire(suspects, max(int(age * _DEEP_PASSES_A_SECOND), 4 * _PATIENCE), _INQUIRY_S + age / 2)
+        for case in cases:
+            if case.hearing.outcome == "moving":
+                case.tracker.moved_at = case.hearing.last.time
+        self._inquired_at = self.clock.now()
+        self._next_inquiry = self._inquired_at + min(age / 4, _LONGEST_INQUIRY_GAP_S)
+        return self._hang([case for case in cases if case.is_stuck], host)
+
+    def _may_be_stuck(self, tracker: Tracker) -> bool:
+        if tracker.is_steady and not advances_for_sure(tracker.kernel, tracker.look, tracker.new_passes() > 0):
+            return True
+        if tracker.previous:
+            tracker.moved_at = tracker.look.time
+        return False
+
+    def _hang(self, stuck: list[Case], before: HostState) -> Hang | None:
+        self._remark = None
+        if not stuck or (host := self.worker.host()) is None:
+            return None
+        # A warp that changed slots can leave a trace of a launch that is over.
+        running = [
+            each
+            for each in self.trackers
+            if any(outside.is_launch_of(work.launch, each.kernel, each.look.residents) for work in host.pending)
+        ]
+        scenes = [case.scene for case in stuck if case.scene and case.tracker in running]
+        if scenes and len(scenes) == len(running) and not is_threatened(scenes):
+            seconds = self.clock.now() - max(case.tracker.moved_at for case in stuck)
+            if (held_back := outside.held_back(scenes, before, host, seconds)) is not None:
+                return Hang(scenes, host, held_back)
+            self._remark = _HOST_COULD_ACT
+        alone = [scene for scene in scenes if outside.is_self_contained(scene) and not is_threatened([scene])]
+        return Hang(alone[:1], host, []) if alone else None
+
+    def _between_slices(self) -> None:
+        if self._on_status:
+            self._on_status(self._status())
+        if self._timeout is not None and time.monotonic() - self._began > self._timeout:
+            self._check_deadline(self._timeout)
+
+    def _status(self) -> Status:
+        status = Status(time.monotonic() - self._began, remark=self._remark)
+        if tracker := next((each for each in self.trackers if each.timeline), None):
+            status.kernel, status.sample = tracker.kernel.name, tracker.timeline[-1]
+            status.grid, status.block = tracker.look.residents.grid, tracker.look.residents.block
+        return status
+
+    def _check_deadline(self, timeout: float) -> None:
+        now, host = time.monotonic(), self.worker.host()
+        for work in host.pending if host else ():
+            if work.kind == "kernel" and work.started is not None and now - work.started > timeout:
+                raise Overdue(work.launch, now - work.started)
+        for tracker in () if host else self.trackers:
+            if now - tracker.seen_at > timeout:
+                raise Overdue(None, now - tracker.seen_at)
