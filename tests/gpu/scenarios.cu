@@ -55,6 +55,16 @@ extern "C" __global__ void traps() {
     if (threadIdx.x == 37) __trap();  // trap
 }
 
+// One thread works for a while, and the rest of the grid waits for it.
+extern "C" __global__ void slow(volatile int* flag) {
+    if (blockIdx.x == 0 && threadIdx.x == 0) {
+        for (int i = 0; i < 1000; ++i) __nanosleep(500000);
+        *flag = 1;
+    }
+    __syncthreads();
+    while (!*flag) {}
+}
+
 int* flag;
 
 cudaStream_t new_stream(unsigned flags = cudaStreamDefault) {
@@ -148,6 +158,8 @@ const std::map<std::string, void (*)()> SCENARIOS = {
         cudaMalloc(&flag, 16), cudaMemset(flag, 0, 16);
         spin<<<2, 32>>>(flag), cudaDeviceSynchronize();
     }},
+    {"hog", [] { spin<<<2000, 256>>>(flag), cudaDeviceSynchronize(); }},
+    {"slow", [] { slow<<<8, 64>>>(flag), cudaDeviceSynchronize(); }},
     {"no-sync", [] { spin<<<2, 32>>>(flag); }},
     {"errors", [] {
         int on_the_host;

@@ -119,13 +119,14 @@ def test_a_hang_keeps_the_arguments_and_the_output(kernels, capsys):
     assert "waiting\n" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("half", [500, 2_000_000])  # copied, and mapped
 @pytest.mark.parametrize("library", ["cupy", "torch"])
-def test_device_arrays_are_written_in_place_and_outlive_a_hang(kernels, library):
+def test_device_arrays_are_written_in_place_and_outlive_a_hang(kernels, library, half):
     module = pytest.importorskip(library)
     place = {"device": "cuda"} if library == "torch" else {}
-    x = module.ones(1000, dtype=module.float32, **place)
-    kernels.scale[4, 64](x[500:], 500)
+    x = module.ones(2 * half, dtype=module.float32, **place)
+    kernels.scale[4, 64](x[half:], half)
     with pytest.raises(cudadbg.HangError):
         kernels.spin[1, 1](module.zeros(2, dtype=module.int32, **place), timeout=0.5)
-    kernels.scale[4, 64](x, 1000)
-    assert (x + 1).tolist() == [3] * 500 + [5] * 500
+    kernels.scale[4, 64](x, 2 * half)
+    assert (x[:half] == 2).all() and (x[half:] == 4).all()

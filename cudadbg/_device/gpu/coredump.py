@@ -14,6 +14,7 @@ from cudadbg._device.gpu.cubin import Cubin, Frames
 from cudadbg._device.gpu.elf import Elf
 
 _IMAGE, _CALLS, _SMS, _GRIDS, _WARPS, _LANES = (0x80000000 + number for number in (7, 8, 11, 12, 14, 15))
+_ASSERT = 12  # the exception that stops its thread on the spot
 _DIM3 = ("u4", 3)
 _SM = {"exception": ("u4", 8), "has_pc": ("u4", 12), "pc": ("u8", 16)}
 _GRID = {"id": ("u8", 0), "entry": ("u8", 24), "grid": (_DIM3, 72), "block": (_DIM3, 84)}
@@ -76,8 +77,7 @@ class _Dump:
         return Death(
             int(lane["exception"]),
             own + callers,
-            # Without lines of its own it is in the driver's code, as for an assert, and the call is the place.
-            bool(warp["has_pc"] or warp["trapped"]) if own else bool(callers),
+            bool(own + callers) and bool(warp["has_pc"] or warp["trapped"] or lane["exception"] == _ASSERT),
             launch.kernel if launch else None,
             launch,
             tuple(block["index"].tolist()),

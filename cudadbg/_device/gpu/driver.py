@@ -21,6 +21,7 @@ from cudadbg._device.gpu import faults
 from cudadbg._device.gpu.announcements import variables
 from cudadbg._device.gpu.dumping import SWEEPER, SWEEPER_PTX, Dumping
 from cudadbg._device.gpu.function import Function
+from cudadbg._device.gpu.notes import NO_THREADS_AFTER_FAULT
 from cudadbg._device.gpu.outside import OutsideReader
 from cudadbg._device.process import shared_memory
 from cudadbg._errors import SetupError, UsageError
@@ -195,7 +196,7 @@ class GpuDriver:
         return None if data is None else data.tobytes()
 
     def notes(self) -> Sequence[str]:
-        return ()
+        return [NO_THREADS_AFTER_FAULT] if self._faulted and self._table_handle is None else []
 
     def _late_error(self) -> Any:
         deadline = time.monotonic() + _LATE_ERROR_S

@@ -16,7 +16,7 @@ from cudadbg._device.host_threads import active_thread, expects_signal, thread_i
 
 # A call that only may wait, such as a launch into a full queue, is taken to be waiting after this long.
 _STUCK_S = 0.15
-_STUCK_LOADING_S = 0.4
+_STUCK_SLOW_S = 0.4
 # After any of these, something that the journal does not show could release a kernel.
 _UNSEEN_ACTORS = Event.SHARES_MEMORY | Event.LOST_TRACK | Event.SEVERAL_CONTEXTS | Event.NAMELESS_KERNELS
 
@@ -31,7 +31,7 @@ class _Call(NamedTuple):
     scope: int
     stream: int
     certain: int
-    loading: int
+    slow: int
 
 
 class _Usage(NamedTuple):
@@ -94,7 +94,7 @@ class Host:
         else:
             seconds += now.at - last.at if now.asleep and last.asleep else now.cpu - last.cpu
         self._stuck[call] = now, seconds
-        return seconds >= (_STUCK_LOADING_S if call.loading else _STUCK_S)
+        return seconds >= (_STUCK_SLOW_S if call.slow else _STUCK_S)
 
 
 def _usage(pid: int, tid: int) -> _Usage | None:

@@ -66,7 +66,7 @@ _WORK = _struct(
     ("parameters", ("u1", 496)),
 )
 _STREAM = _struct(("done marked busy", "u8"), ("kind context", "u4"))
-_THREAD = _struct(("serial upto", "u8"), ("tid call scope stream certain loading", "u4"))
+_THREAD = _struct(("serial upto", "u8"), ("tid call scope stream certain slow", "u4"))
 _ALLOCATION = _struct(
     ("address size seen_at", "u8"), ("kind symbol frees_after_all unused", "u4"), ("handle", _IPC_HANDLE)
 )

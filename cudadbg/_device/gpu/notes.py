@@ -10,6 +10,7 @@ NO_OUTSIDE_ACCESS = (
     "This GPU allows no second context or no CUDA IPC. So the threads cannot be shown after a fault, nor while the "
     "program is blocked loading device code, and only --timeout or an interrupt ends a hang at such a moment."
 )
+NO_THREADS_AFTER_FAULT = "This GPU allows no CUDA IPC, so the threads cannot be shown after a fault."
 _UNPROVABLE = "so no hang can be proven. Use --timeout or an interrupt to see the threads."
 _EVENTS = {
     Event.SEVERAL_CONTEXTS: f"The program uses several GPUs or contexts and only the first is watched, {_UNPROVABLE}",

@@ -15,8 +15,7 @@ enum class Role {
     SYNC_EVENT,
     QUERY_EVENT,
     SYNC_CONTEXT,
-    MAY_SYNC,
-    LOAD,
+    MAY_SYNC,  // may wait for the whole context, as a load does
     UNLOAD,
     RECORD_EVENT,
     WAIT_EVENT,

@@ -64,7 +64,7 @@ struct ThreadRecord {
     Text call;
     u32 scope, stream;
     u32 certain;  // otherwise the call only may wait, and nearly always returns at once
-    u32 loading;  // it loads device code
+    u32 slow;     // it takes a while even when it waits for nothing, as loading device code does
 };
 
 struct Allocation {

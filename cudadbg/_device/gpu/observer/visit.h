@@ -65,12 +65,12 @@ public:
         captured = in_advance = false;
         if ((thread = thread_record())) {
             thread->call = name;
-            thread->loading = 0;
+            thread->slow = 0;
             publish(thread->serial, thread->serial + 1);
         }
         if (role == Role::DESTROY_CONTEXT) return begin_destroying();
         // Loading comes early, and setting the table aside inside the runtime's own start-up gains nothing.
-        const bool needs_table = role != Role::LOAD && role != Role::UNLOAD && role != Role::MAY_SYNC;
+        const bool needs_table = role != Role::UNLOAD && role != Role::MAY_SYNC;
         context = !current ? nullptr : needs_table ? &context_of(current) : known_context(current);
         if (context) begin(per_thread);
     }
@@ -146,11 +146,9 @@ private:
             proves(*context->legacy, CONTEXT, peek(journal->header.last_id));
             wait_for_context(true);
             break;
-        case Role::LOAD:
-            if (thread) thread->loading = 1;
-            [[fallthrough]];
         case Role::MAY_SYNC:
         case Role::UNLOAD:
+            if (thread) thread->slow = 1;
             wait_for_context(false);
             break;
         case Role::FREE:
@@ -181,7 +179,7 @@ private:
 
     void load_kernel(void* handle) {
         if ((kernel = known_kernel(*context, handle))) return;
-        if (thread) thread->loading = 1;
+        if (thread) thread->slow = 1;
         wait_for_context(false);
         kernel = learn_kernel(*context, handle);
     }
@@ -190,7 +188,7 @@ private:
         if (a.work.kind == KERNEL) load_kernel(a.object);
         if ((captured = is_capturing(*stream))) return;
         // Any of these calls blocks when the stream's queue is full, and a copy when it involves pageable memory.
-        if (!thread || !thread->loading) wait_for(*stream, TIED_STREAMS, peek(journal->header.last_id), false);
+        if (!thread || !thread->slow) wait_for(*stream, TIED_STREAMS, peek(journal->header.last_id), false);
         // A mark would make overlapping kernels take turns, and would be timed with what an event measures.
         const bool unmarkable = a.overlaps || (role == Role::RECORD_EVENT && !journal->header.exact);
         if (!unmarkable) mark_ahead(*stream, kernel_name(), role == Role::WAIT_EVENT || a.work.kind == GRAPH);
