@@ -57,7 +57,11 @@ def as_number(bits: Bits, size: int, signed: bool) -> NDArray[np.integer]:
 def compute(instruction: Instruction, sources: Sequence[Bits]) -> Bits | None:
     """None for what is not modelled."""
     op, mods, types = instruction.op, instruction.mods, instruction.types
-    if not types or "sat" in mods or (op not in ("mov", "selp") and any(kind[:2] == "bf" or kind[0] == "f" for kind in types)):
+    if (
+        not types
+        or "sat" in mods
+        or (op not in ("mov", "selp") and any(kind[:2] == "bf" or kind[0] == "f" for kind in types))
+    ):
         return None
     size, signed = width(types[-1]), types[-1][0] == "s"
     if size > 64:

@@ -44,7 +44,11 @@ def counter_of(code: Code, loop: Loop, name: str) -> Counter | None:
             return None
         chain.append(made)
         varying = [each for each in made.operands[1:] if not is_invariant(code, loop, each)]
-        if len(varying) != 1 or not isinstance(varying[0], Reg) or (made.op != "add" and varying[0] != made.operands[1]):
+        if (
+            len(varying) != 1
+            or not isinstance(varying[0], Reg)
+            or (made.op != "add" and varying[0] != made.operands[1])
+        ):
             return None
         current = varying[0].name
     updates = [each for each in chain if each.op != "mov"]
@@ -75,7 +79,8 @@ def is_invariant(code: Code, loop: Loop, operand: Operand, depth: int = _MAX_DEP
         simple = inside[0].op in _SIMPLE and isinstance(inside[0].operands[0], Reg)
         sources = inside[0].operands[1:]
         return simple and all(
-            isinstance(each, Reg | Imm | Special | Sym) and is_invariant(code, loop, each, depth - 1) for each in sources
+            isinstance(each, Reg | Imm | Special | Sym) and is_invariant(code, loop, each, depth - 1)
+            for each in sources
         )
     return not inside
 

@@ -157,7 +157,9 @@ class Evaluator:
             return UNKNOWN
         bits, known = self.value(made.operands[1], point)
         columns = (self.threads[0] // 32 * 32).astype(np.intp) + lane % 32
-        return Value(bits[:, columns] if bits.shape[1] > 1 else bits, known[:, columns] if known.shape[1] > 1 else known)
+        return Value(
+            bits[:, columns] if bits.shape[1] > 1 else bits, known[:, columns] if known.shape[1] > 1 else known
+        )
 
     def _special(self, name: str) -> Value:
         setting = self.setting

@@ -12,7 +12,7 @@ from cudadbg._analysis.bounds import counter_of, is_invariant
 from cudadbg._analysis.calls import Program, is_assert
 from cudadbg._analysis.dataflow import Code, relation
 from cudadbg._analysis.memory import UNKNOWN, Access, local_roots, read_by, written_by
-from cudadbg._analysis.slices import backward_slice, carried, deciding_branches
+from cudadbg._analysis.slices import backward_slice, bits_that_matter, carried, deciding_branches
 from cudadbg._ptx import effects
 from cudadbg._ptx.flow import Loop
 from cudadbg._ptx.graphs import reachable
@@ -48,6 +48,7 @@ class LoopFacts:
     provable: bool = False  # whether a repeat of `state` can show that it is stuck
     counted: bool = False
     state: list[str] = field(default_factory=list)
+    widths: dict[str, int] = field(default_factory=dict)  # of the state registers whose low bits alone matter
     deciding: set[Instruction] = field(default_factory=set)
     inputs: list[Access] = field(default_factory=list)  # those in called functions too
     polls: list[Poll] = field(default_factory=list)
@@ -70,7 +71,9 @@ def study(program: Program, code: Code, loop: Loop) -> LoopFacts:
     relays = _relays(code, loop, deciding)
     deciding |= backward_slice(code, loop, [each.instruction for each in relays])
     facts = LoopFacts(code, loop, state=carried(code, loop, deciding), deciding=deciding, relays=relays)
-    facts.counted = any((counter := counter_of(code, loop, name)) and counter.always_moves for name in facts.state)
+    facts.widths = {name: bits for name in facts.state if (bits := bits_that_matter(code, name, deciding))}
+    whole = (name for name in facts.state if name not in facts.widths)
+    facts.counted = any((counter := counter_of(code, loop, name)) and counter.always_moves for name in whole)
 
     own_reads = [access for each in body if each in deciding and (access := read_by(code, each))]
     used = [summary for call, summary in summaries.items() if call in deciding]
@@ -98,7 +101,9 @@ def _relays(code: Code, loop: Loop, deciding: set[Instruction]) -> list[Access]:
     """As when one thread polls, and hands what it read to the others in a `__shared__` variable."""
     reads = [access for each in deciding if (access := read_by(code, each)) and access.space in ("shared", "local")]
     variables = {root for access in reads for root in local_roots(code, access.address.base)} - {UNKNOWN}
-    stores = [access for each in code.body(loop) if each.op == "st" for access in written_by(code, each)] if reads else []
+    stores = (
+        [access for each in code.body(loop) if each.op == "st" for access in written_by(code, each)] if reads else []
+    )
     return [
         each
         for each in stores
@@ -141,9 +146,7 @@ def _unmasked(code: Code, operand: Operand, use: Instruction) -> tuple[Instructi
     _, made = code.origin(operand, use)
     mask = None
     for _ in range(3):
-        if made and made.op == "and" and mask is None and (mask := code.constant(made.operands[2], made)) is not None:
-            _, made = code.origin(made.operands[1], made)
-        elif made and made.op == "cvt" and all(kind[0] in "us" for kind in made.types):
+        if (made and made.op == "and" and mask is None and (mask := code.constant(made.operands[2], made)) is not None) or (made and made.op == "cvt" and all(kind[0] in "us" for kind in made.types)):
             _, made = code.origin(made.operands[1], made)
     return made, mask
 
@@ -168,7 +171,7 @@ def _follows_from_state(facts: LoopFacts, seeds: list[Instruction]) -> bool:
     code = facts.code
     more = backward_slice(code, facts.loop, seeds) - facts.deciding
     plain = not any(each.op == "call" or _brings_news(code, each) for each in more)
-    return plain and set(carried(code, facts.loop, more)) <= set(facts.state)
+    return plain and not facts.widths and set(carried(code, facts.loop, more)) <= set(facts.state)
 
 
 def _brings_news(code: Code, instruction: Instruction) -> bool:

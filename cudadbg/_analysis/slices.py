@@ -6,9 +6,13 @@ from collections.abc import Iterable
 
 from cudadbg._analysis.dataflow import Code
 from cudadbg._ptx.flow import Loop
-from cudadbg._ptx.model import Instruction
+from cudadbg._ptx.model import TYPE_BYTES, Imm, Instruction, Reg
 
 _CARRY_OPS = ("addc", "subc", "madc")
+# The low bits of their results follow from the low bits of their operands.
+_LOW_TO_LOW = frozenset({"mov", "add", "sub", "mul", "mad", "and", "or", "xor", "not", "neg"})
+_ALL_BITS = frozenset({"hi", "wide", "sat", "cc"})
+_FEW_BITS = 20
 
 
 def backward_slice(code: Code, loop: Loop, seeds: Iterable[Instruction]) -> set[Instruction]:
@@ -45,3 +49,34 @@ def carried(code: Code, loop: Loop, instructions: Iterable[Instruction]) -> list
             if inside and not any(not made.guard and code.precedes(made, use) for made in inside):
                 found.add(name)
     return sorted(found)
+
+
+def bits_that_matter(code: Code, name: str, instructions: set[Instruction]) -> int | None:
+    """How many of a register's low bits can affect these instructions; None if all can.
+
+    A `char` counter, or an index that is masked before use, then repeats long before its register does.
+    """
+    most, seen, pending = 0, {name}, [name]
+    while pending:
+        source = pending.pop()
+        for use in (each for each in code.uses.get(source, ()) if each in instructions):
+            if not use.types or any(kind[0] not in "bus" or kind.startswith("bf") for kind in use.types):
+                return None
+            mask = code.constant(use.operands[2], use) if use.op == "and" else None
+            if mask is not None and mask >= 0:
+                most = max(most, mask.bit_length())
+            elif use.op == "cvt" and "sat" not in use.mods:
+                narrowest = 8 * min(TYPE_BYTES[kind] for kind in use.types)
+                if narrowest > 16:
+                    return None
+                most = max(most, narrowest)
+            elif (
+                use.op in _LOW_TO_LOW
+                and _ALL_BITS.isdisjoint(use.mods)
+                and all(isinstance(each, Reg | Imm) for each in use.operands)
+            ):
+                pending += set(code.writes[use.index]) - seen
+                seen.update(pending)
+            else:
+                return None
+    return most if 0 < most <= _FEW_BITS else None

@@ -66,7 +66,9 @@ class Arguments:
         end = max((offset + size for _, _, offset, size in parameter_words(kernel.entry.code.function)), default=0)
         cluster: Dim3 = unpack_shape(int(record["cluster"]))
         data = record["parameters"].tobytes()[:end]
-        launch = Launch(symbol, grid, block, cluster if max(cluster) > 1 else None, int(record["dynamic_shared"]), False, data)
+        launch = Launch(
+            symbol, grid, block, cluster if max(cluster) > 1 else None, int(record["dynamic_shared"]), False, data
+        )
         return cls.of(kernel, memory, launch, record["shared_offsets"].tolist())
 
     def setting(self) -> Setting:
@@ -115,13 +117,17 @@ class Arguments:
         if address & SHARED_TAG:
             return f"the shared word at offset {address & SHARED_OFFSET}"
         buffer = self.memory.holding(address)
-        below = [(each, start) for each, start in self.pointers() if start <= address and self.memory.region(start) == region]
+        below = [
+            (each, start) for each, start in self.pointers() if start <= address and self.memory.region(start) == region
+        ]
         if not buffer or not below:
             return f"the word at {address:#x}"
         parameter, start = max(below, key=lambda pair: pair[1])
         if address == start and parameter.element and buffer.address + buffer.size <= start + size:
             return f"*{parameter.name}"
-        return _indexed(parameter.name if parameter.element else f"*{parameter.name}", address - start, parameter.element)
+        return _indexed(
+            parameter.name if parameter.element else f"*{parameter.name}", address - start, parameter.element
+        )
 
     def _region(self, root: Root) -> Region:
         if root.offset is None:

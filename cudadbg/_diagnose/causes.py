@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from cudadbg._diagnose import phrases
 from cudadbg._diagnose.chains import Chains, Root
 from cudadbg._diagnose.cycles import explain_cycle
 from cudadbg._diagnose.graph import wait_graph
@@ -34,8 +33,10 @@ def diagnose(scenes: Sequence[Scene], surroundings: Surroundings) -> Diagnosis:
     explained = [(root, *found) for root in _distinct(chains.roots) if (found := _explain(root))]
     if not explained:
         seen = {each.place: each for each in reversed(chains.seeds)}.values()
-        observations = [phrases.sentence(each.statement()) for each in seen][::-1][:_MOST_LINES]
-        return Diagnosis(scenes[0], observations=["No thread can get further, but the root was not found.", *observations])
+        observations = [each.statement() for each in seen][::-1][:_MOST_LINES]
+        return Diagnosis(
+            scenes[0], observations=["No thread can get further, but the root was not found.", *observations]
+        )
     explained.sort(key=lambda each: _rank(each[1], each[2][0]))
     root, finding, guilty = explained[0]
     scene = guilty[0].scene
@@ -55,7 +56,15 @@ def diagnose(scenes: Sequence[Scene], surroundings: Surroundings) -> Diagnosis:
 def as_cause(finding: Finding, frames: Sequence[Frame]) -> Cause:
     lines = list(dict.fromkeys((frame.file, frame.line) for frame in frames))[:_MOST_LINES]
     certainty = "proven" if finding.proven else "suspected"
-    return Cause(finding.kind, [line for _, line in lines], finding.summary, certainty, [file for file, _ in lines], finding.details, finding.fix)  # type: ignore[arg-type]
+    return Cause(
+        finding.kind,
+        [line for _, line in lines],
+        finding.summary,
+        certainty,
+        [file for file, _ in lines],
+        finding.details,
+        finding.fix,
+    )  # type: ignore[arg-type]
 
 
 def _distinct(roots: list[Root]) -> list[Root]:

@@ -65,7 +65,8 @@ class Chains:
                 return
             path[wait] = len(path)
             if wait.link:
-                wait = self.following[wait] = self.following.get(wait) or self.wait_of(wait.link.provider)
+                self.following[wait] = self.following.get(wait) or self.wait_of(wait.link.provider)
+                wait = self.following[wait]
         root = self.root_of.get(wait) or Root(list(path)[path[wait] :])
         self.root_of.update(dict.fromkeys(path, root))
 

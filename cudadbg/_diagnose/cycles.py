@@ -19,7 +19,10 @@ def explain_cycle(waits: list[Wait]) -> tuple[Finding, list[Wait]]:
     if starved:
         finding, guilty = _lockstep(starved[0]), starved[:1]
     elif polls:
-        finding, guilty = _wait_cycle(waits, polls), [*polls, *(each for each in waits if each not in polls and each.kind != "parked")]
+        finding, guilty = (
+            _wait_cycle(waits, polls),
+            [*polls, *(each for each in waits if each not in polls and each.kind != "parked")],
+        )
     elif mbarriers:
         first = max(mbarriers, key=lambda each: (each.is_begun, _waits_before_all(each, waits)))
         summary = f"the mbarrier {first.name} never completes its phase, because those who would complete it wait too."
@@ -40,7 +43,7 @@ def _steps(waits: list[Wait]) -> list[str]:
         assert wait.link
         provider = wait.link.provider
         name = phrases.thread_name(provider.scene, provider.block, provider.column)
-        told.append(" ".join([phrases.sentence(wait.statement()), *wait.facts(), phrases.sentence(f"{name} {wait.link.label}")]))
+        told.append(" ".join([wait.statement(), phrases.sentence(f"{name} {wait.link.label}")]))
     if len(waits) > _MOST_STEPS_TOLD:
         told.append(f"And so on for {len(waits) - _MOST_STEPS_TOLD:,} more steps, back to the first.")
     return told
@@ -60,7 +63,9 @@ def _lockstep(wait: Wait) -> Finding:
     return Finding(
         "warp-lockstep",
         "a lane spins on something that only a parked lane of its own warp can provide.",
-        ["In this model of a GPU before Volta, a warp has one program counter and stays in the loop while any lane does."],
+        [
+            "In this model of a GPU before Volta, a warp has one program counter and stays in the loop while any lane does."
+        ],
         fix,
     )
 
@@ -76,12 +81,26 @@ def _wait_cycle(waits: list[Wait], polls: list[Wait]) -> Finding:
     else:
         fix = "signal before waiting, or let one of them go first without waiting."
     lines = list(dict.fromkeys(each.line for each in waits))
-    return Finding("wait-cycle", f"the threads on {phrases.listed(lines[:4])} wait for one another in a cycle.", [], fix)
+    return Finding(
+        "wait-cycle", f"the threads on {phrases.listed(lines[:4])} wait for one another in a cycle.", [], fix
+    )
 
 
 def _mismatch(first: Wait, of_warp: bool) -> Finding:
     if not of_warp:
-        return Finding("barrier-mismatch", f"not all threads come to the barrier on {first.line}; the rest wait elsewhere.", [], BARRIER_FIX)
+        return Finding(
+            "barrier-mismatch",
+            f"not all threads come to the barrier on {first.line}; the rest wait elsewhere.",
+            [],
+            BARRIER_FIX,
+        )
     if first.kind == "warp-sync":
-        return Finding("warp-sync-mismatch", f"the mask on {first.line} names lanes that never come there.", [], WARP_FIX)
-    return Finding("warp-sync-mismatch", f"part of a warp waits at the barrier on {first.line}, and the rest at a warp sync.", [], BARRIER_FIX)
+        return Finding(
+            "warp-sync-mismatch", f"the mask on {first.line} names lanes that never come there.", [], WARP_FIX
+        )
+    return Finding(
+        "warp-sync-mismatch",
+        f"part of a warp waits at the barrier on {first.line}, and the rest at a warp sync.",
+        [],
+        BARRIER_FIX,
+    )

@@ -25,7 +25,9 @@ def fault_cause(fault: Fault, catalogue: Catalogue, threads: list[ThreadGroup]) 
         details.append(f"It happened in thread {_position(fault.thread)} of block {_position(fault.block)}.")
     summary = fault.message if fault.message.endswith((".", "?")) else f"{fault.message}."
     files = [file for file, _ in lines]
-    return Cause(fault.kind, [line for _, line in lines], summary, "proven", files, details, _FIXES.get(fault.kind), exact)
+    return Cause(
+        fault.kind, [line for _, line in lines], summary, "proven", files, details, _FIXES.get(fault.kind), exact
+    )
 
 
 def _position(index: Dim3) -> str:

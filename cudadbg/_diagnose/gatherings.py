@@ -33,7 +33,10 @@ def _warp_sync_is_complete(scene: Scene) -> bool:
     for place in layout.occupied():
         if place.state == "at-warp-sync":
             expected = lane_bits(scene.residents.live) if expected is None else expected
-            same = [bool(each.point and place.point and each.point.instruction is place.point.instruction) for each in layout.places]
+            same = [
+                bool(each.point and place.point and each.point.instruction is place.point.instruction)
+                for each in layout.places
+            ]
             here = np.array([*same, False])[layout.index]
             if (here & (layout.operands & expected & ~lane_bits(here) == 0)).any():
                 return True

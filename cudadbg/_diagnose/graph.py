@@ -22,7 +22,9 @@ def wait_graph(chains: Chains, root: Root, guilty: list[Wait], finding: Finding,
     ids = {wait: _add(graph, wait, shown, whole_place=False, is_root=wait in guilty) for wait in steps}
     by_place = {wait.place: ids[wait] for wait in reversed(steps)}
     behind = {wait.place: wait for wait in reversed(chains.root_of) if wait.place not in by_place}
-    behind |= {wait.place: wait for wait in reversed(chains.root_of) if wait.place in behind and chains.root_of[wait] is root}
+    behind |= {
+        wait.place: wait for wait in reversed(chains.root_of) if wait.place in behind and chains.root_of[wait] is root
+    }
     for wait in sorted(behind.values(), key=lambda each: each.scene.layout.places.index(each.place)):
         if len(graph.nodes) < _MOST_NODES:
             ids[wait] = by_place[wait.place] = _add(graph, wait, shown, whole_place=True, is_root=False)
@@ -47,5 +49,9 @@ def _add(graph: WaitGraph, wait: Wait, shown: Scene, *, whole_place: bool, is_ro
     spans = spans_of(scene.residents.blocks, threads, _MOST_RANGES) if scene is shown else []
     what = wait.aim() if wait.kind == "loop" else f"waiting {wait.aim()}"
     file, line = (frame.file, frame.line) if frame else (None, None)
-    graph.nodes.append(WaitNode(len(graph.nodes), wait.kind, who, what, int(threads.sum()), spans, file, line, *wait.subject(), is_root))
+    graph.nodes.append(
+        WaitNode(
+            len(graph.nodes), wait.kind, who, what, int(threads.sum()), spans, file, line, *wait.subject(), is_root
+        )
+    )
     return len(graph.nodes) - 1

@@ -42,10 +42,12 @@ class Catalogue:
         return Frame(source.name if source else posixpath.basename(path), line, function, user=source is not None)
 
     def line(self, frames: Sequence[Frame]) -> str:
-        """The innermost of the user's own lines, as "line 8" or "line 8 of grid.h"."""
-        frame = user_frame(frames) or next(iter(frames), None)
-        if frame is None:
-            return "an unknown line"
+        """The innermost of the user's own lines, as "line 8 of grid.h" or "line 8 (called from line 30)"."""
+        own = [each for each in frames if each.user] or frames[:1]
+        labels = list(dict.fromkeys(map(self._label, own))) or ["an unknown line"]
+        return f"{labels[0]} (called from {', from '.join(labels[1:4])})" if labels[1:] else labels[0]
+
+    def _label(self, frame: Frame) -> str:
         files = {source.name for module in self.modules() for source in module.sources.values()}
         return f"line {frame.line}" if files == {frame.file} else f"line {frame.line} of {frame.file}"
 

@@ -27,7 +27,11 @@ def is_self_contained(scene: Scene) -> bool:
 
 
 def is_launch_of(launch: Launch | None, kernel: Kernel, residents: Residents) -> bool:
-    return launch is not None and (launch.kernel, launch.grid, launch.block) == (kernel.info.symbol, residents.grid, residents.block)
+    return launch is not None and (launch.kernel, launch.grid, launch.block) == (
+        kernel.info.symbol,
+        residents.grid,
+        residents.block,
+    )
 
 
 def only_waits(host: HostState | None) -> bool:
@@ -35,7 +39,9 @@ def only_waits(host: HostState | None) -> bool:
     return "waiting" in states and "active" not in states
 
 
-def held_back(scenes: Sequence[Scene], before: HostState | None, after: HostState | None, seconds: float) -> list[Work] | None:
+def held_back(
+    scenes: Sequence[Scene], before: HostState | None, after: HostState | None, seconds: float
+) -> list[Work] | None:
     """The queued work that cannot start; None if some can, or the host can act. They have stood still that long."""
     if not before or not after or not only_waits(after) or before.threads != after.threads:
         return None
@@ -49,7 +55,11 @@ def held_back(scenes: Sequence[Scene], before: HostState | None, after: HostStat
 def _held_back(scenes: Sequence[Scene], host: HostState, order: Sequence[Work], seconds: float) -> list[Work] | None:
     running: list[int] = []
     for scene in scenes:
-        alike = [each for each in order if each.id not in running and is_launch_of(each.launch, scene.kernel, scene.residents)]
+        alike = [
+            each
+            for each in order
+            if each.id not in running and is_launch_of(each.launch, scene.kernel, scene.residents)
+        ]
         if not alike:
             return None
         running.append(next((each for each in alike if _has_arguments(each, scene)), alike[0]).id)
@@ -73,7 +83,9 @@ def _has_arguments(work: Work, scene: Scene) -> bool:
     """Compared parameter by parameter, since the padding between them may differ."""
     assert work.launch
     theirs = type(scene.arguments).of(scene.kernel, scene.arguments.memory, work.launch).values
-    return all(theirs[name][: len(value)] == value[: len(theirs[name])] for name, value in scene.arguments.values.items())
+    return all(
+        theirs[name][: len(value)] == value[: len(theirs[name])] for name, value in scene.arguments.values.items()
+    )
 
 
 def _multiprocessors(card: Card, residents: Residents) -> list[int]:

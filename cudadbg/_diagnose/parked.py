@@ -112,7 +112,9 @@ def _settle(scene: Scene, parking: Parking, holder: Place, meeting: Point, lanes
         here = threads & one_way & known & (idle | goes_on)
         if here.any():
             resumes = tuple(filter(None, [point.following()]))
-            layout.add(Place(sync_state(sync), point, kernel.frames(point), sync=sync, exact=False, resumes=resumes), here)
+            layout.add(
+                Place(sync_state(sync), point, kernel.frames(point), sync=sync, exact=False, resumes=resumes), here
+            )
             layout.operands[here] = operand[here]
             parking.short_of_sync |= bool((here & ~idle).any())
             lanes = lanes & ~here

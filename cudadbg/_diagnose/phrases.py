@@ -35,7 +35,11 @@ def numbered(noun: str, values: Ranges, shape: Dim3 | None = None) -> str:
     """Such as "block 3", "threads 0-31", "block (2,1,0)" or "40 blocks"."""
     count = ranges.size(values)
     if shape and shape[1:] != (1, 1):
-        return f"{noun} ({','.join(map(str, ranges.coordinates(values[0][0], shape)))})" if count == 1 else counted(count, noun)
+        return (
+            f"{noun} ({','.join(map(str, ranges.coordinates(values[0][0], shape)))})"
+            if count == 1
+            else counted(count, noun)
+        )
     if len(values) > _MOST_RANGES:
         return counted(count, noun)
     return f"{noun}{'s' * (count > 1)} {listed([f'{low}-{high}' if high > low else str(low) for low, high in values])}"
@@ -61,4 +65,4 @@ def who(scene: Scene, threads: Mask) -> str:
     several = ranges.size(spans[0].blocks) > 1
     if len(spans) > 1 or (several and (named[0].isdigit() or ranges.size(spans[0].threads) == residents.block_size)):
         return f"{counted(int(threads.sum()), 'thread')} of {blocks}"
-    return f"{named} of {'each of ' * several}{blocks}"
+    return f"{counted(int(threads.sum()), 'thread')} ({named} of {blocks})" if several else f"{named} of {blocks}"

@@ -89,7 +89,8 @@ def loop_instruction(facts: LoopFacts) -> Instruction:
     """The one whose line stands for the loop."""
     code, loop = facts.code, facts.loop
     branches = [code.graph.last(block) for block in (*code.exiting_blocks(loop), *code.latches(loop))]
-    choices = [*(poll.access.instruction for poll in facts.polls), *branches, *code.body(loop)]
+    reads = sorted((poll.access.instruction for poll in facts.polls), key=lambda each: each.loc.line if each.loc else 0)
+    choices = [*reads, *branches, *code.body(loop)]
     return next(filter(has_line, choices), choices[0])
 
 
@@ -97,7 +98,9 @@ def _place(kernel: Kernel, number: int, calls: int, spinning: bool) -> Place:
     site = kernel.site(number)
     if site is None:
         entry = kernel.entry if number == table.ENTERED else None
-        return Place("running", entry, kernel.frames(entry) if entry else [], exact=False, resumes=(entry,) if entry else ())
+        return Place(
+            "running", entry, kernel.frames(entry) if entry else [], exact=False, resumes=(entry,) if entry else ()
+        )
     point = kernel.point(site, calls)
     if site.pace:
         facts = site.pace.facts

@@ -26,7 +26,11 @@ def prevolta_notes(kernel: Kernel, launch: Launch) -> Iterator[str]:
     arguments = _made_up_arguments(kernel, launch)
     evaluator = Evaluator(arguments.setting(), np.zeros(1, np.int64))
     everyone = Crew(arguments, evaluator, [kernel.entry], evaluator.threads < math.prod(launch.block))
-    loops = {poll.access.instruction: (pace.facts, poll) for pace in kernel.plan.pacing.paces.values() for poll in pace.facts.polls}
+    loops = {
+        poll.access.instruction: (pace.facts, poll)
+        for pace in kernel.plan.pacing.paces.values()
+        for poll in pace.facts.polls
+    }
     for point in everyone.reach():
         if point.instruction in loops:
             facts, poll = loops[point.instruction]
@@ -40,18 +44,32 @@ def prevolta_notes(kernel: Kernel, launch: Launch) -> Iterator[str]:
 
 def _held_write(everyone: Crew, facts: LoopFacts, poll: Poll, point: Point) -> Point | None:
     """A write that a polling lane needs, and that only other lanes of its warp make, once the loop is over."""
-    if not poll.access.is_strong or poll.access.is_mbarrier or not is_fixed_address(facts, poll.access) or _is_elected(point):
+    if (
+        not poll.access.is_strong
+        or poll.access.is_mbarrier
+        or not is_fixed_address(facts, poll.access)
+        or _is_elected(point)
+    ):
         return None
     evaluator, arguments, test = everyone.evaluator, everyone.arguments, poll.compared_at
     pollers = np.flatnonzero(everyone.reach()[point] & everyone.members)
     address, placed = (everyone.pick(each, pollers) for each in evaluator.address(poll.access, point))
-    awaited, is_known = (everyone.pick(each, pollers) for each in evaluator.value(poll.awaited, point.at(test or point.instruction)))
+    awaited, is_known = (
+        everyone.pick(each, pollers) for each in evaluator.value(poll.awaited, point.at(test or point.instruction))
+    )
     after = Crew(arguments, evaluator, point.past(facts.loop), everyone.members).reach(again=False)
     claims = bool(written_by(point.code, point.instruction))
     for index in range(len(pollers))[: 32 * _MOST_WARPS_TRIED]:
         lane = int(pollers[index])
         regions = arguments.regions(poll.access)
-        wanted = Wanted(poll, point, regions, int(address[index]) if placed[index] else None, None, int(awaited[index]) if is_known[index] else None)
+        wanted = Wanted(
+            poll,
+            point,
+            regions,
+            int(address[index]) if placed[index] else None,
+            None,
+            int(awaited[index]) if is_known[index] else None,
+        )
         held, free = None, False
         for write in everyone.writes:
             for threads, exact in write.writers(wanted):
@@ -83,7 +101,9 @@ def _is_elected(point: Point) -> bool:
             return [source for name in code.reads[made.index] for source in code.definitions.get(name, ())]
 
         own = graph.loop_of.get(each.block) if each is point else None
-        controllers = reachable([each.block], graph.controllers.__getitem__) - {each.block} - (own.blocks if own else set())
+        controllers = (
+            reachable([each.block], graph.controllers.__getitem__) - {each.block} - (own.blocks if own else set())
+        )
         for made in reachable([graph.last(block) for block in controllers], feeding):
             is_poll_copy = made.loc == point.instruction.loc and read_by(code, made)
             if made.op in ("vote", "match", "shfl", "activemask") or (made.op == "atom" and not is_poll_copy):
@@ -99,6 +119,11 @@ def _made_up_arguments(kernel: Kernel, launch: Launch) -> Arguments:
     allocations = [Allocation(_APART * (1 + n), _APART // 2, "symbol", name) for n, name in enumerate(names)]
     allocations += [Allocation(_APART * (1 + len(names) + n), _APART // 2, "device") for n in range(len(pointers))]
     shared = [n << 19 for n in range(len(plan.shared_variables(kernel.info.symbol)))]
-    arguments = Arguments.of(kernel, Memory(allocations, lambda *_: None), Launch(launch.kernel, launch.grid, launch.block), shared)
-    arguments.values |= {each.name: buffer.address.to_bytes(8, "little") for each, buffer in zip(pointers, allocations[len(names) :], strict=True)}
+    arguments = Arguments.of(
+        kernel, Memory(allocations, lambda *_: None), Launch(launch.kernel, launch.grid, launch.block), shared
+    )
+    arguments.values |= {
+        each.name: buffer.address.to_bytes(8, "little")
+        for each, buffer in zip(pointers, allocations[len(names) :], strict=True)
+    }
     return arguments

@@ -58,7 +58,9 @@ class Providers:
 
     def crew(self, scene: Scene, place: Place) -> Crew:
         if (scene, place) not in self._crews:
-            self._crews[scene, place] = Crew(scene.arguments, scene.evaluator, place.resumes, scene.layout.members(place))
+            self._crews[scene, place] = Crew(
+                scene.arguments, scene.evaluator, place.resumes, scene.layout.members(place)
+            )
         return self._crews[scene, place]
 
     def gates(self, arguments: Arguments, wanted: Wanted) -> list[Gate]:
@@ -66,7 +68,9 @@ class Providers:
         if (everything := (kernel, None, frozenset[object]())) not in self._gates:
             self._gates[everything] = gates_of(kernel)
         if (key := (kernel, arguments, frozenset[object](wanted.regions))) not in self._gates:
-            near = (gate for gate in self._gates[everything] if overlap(arguments.regions(gate.poll.access), wanted.regions))
+            near = (
+                gate for gate in self._gates[everything] if overlap(arguments.regions(gate.poll.access), wanted.regions)
+            )
             self._gates[key] = [] if wanted.poll.access.is_mbarrier else list(near)
         return self._gates[key]
 
@@ -93,7 +97,11 @@ class Providers:
             if is_shared(wanted) and not (has_rows and scene is waiter.scene):
                 continue
             gates = self.gates(crew.arguments, wanted)
-            offer = crew.offer(wanted, gates, (lambda _, threads, *__, c=crew, g=gates: _never_polls(c, threads, g)) if strangers else None)  # type: ignore[misc]
+            offer = crew.offer(
+                wanted,
+                gates,
+                (lambda _, threads, *__, c=crew, g=gates: _never_polls(c, threads, g)) if strangers else None,
+            )  # type: ignore[misc]
             if offer and (not found or (offer.exact and not found.offer.exact)):
                 found = Absent(offer, scene, work)
         return found
@@ -132,7 +140,9 @@ class Providers:
                 ahead = crew.reach(again=False).get(write.point)
                 allowed &= crew.pick(ahead, threads) if ahead is not None else False
             if strangers:
-                allowed &= _never_polls(Crew(scene.arguments, scene.evaluator, [scene.kernel.entry], crew.members), threads, gates)
+                allowed &= _never_polls(
+                    Crew(scene.arguments, scene.evaluator, [scene.kernel.entry], crew.members), threads, gates
+                )
             return allowed
 
         return crew.offer(wanted, gates, allow)
@@ -169,7 +179,9 @@ class Providers:
         own: list[tuple[Crew, Scene | None, Work | None]] = []
         for scene in self.scenes:
             if scene.waiting_to_start.any():
-                own.append((Crew(scene.arguments, scene.evaluator, [scene.kernel.entry], scene.waiting_to_start), scene, None))
+                own.append(
+                    (Crew(scene.arguments, scene.evaluator, [scene.kernel.entry], scene.waiting_to_start), scene, None)
+                )
             if scene.started < scene.residents.grid_size:
                 own.append((_fresh_crew(scene.arguments, scene.started), scene, None))
         return own + crews

@@ -35,6 +35,9 @@ def limit(card: Card, info: KernelInfo, threads: int, dynamic_shared: int) -> st
             card.shared_per_sm // max(each.shared, 1),
             f"shared memory: {info.static_shared + dynamic_shared:,} bytes a block, of {card.shared_per_sm:,}",
         ),
-        (card.registers_per_sm // each.registers, f"registers: {info.registers} a thread, of {card.registers_per_sm:,}"),
+        (
+            card.registers_per_sm // each.registers,
+            f"registers: {info.registers} a thread, of {card.registers_per_sm:,}",
+        ),
     ]
     return min(reasons, key=lambda pair: pair[0])[1]

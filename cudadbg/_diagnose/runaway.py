@@ -7,7 +7,7 @@ import math
 from cudadbg._analysis.bounds import counter_of, is_invariant, start_of
 from cudadbg._analysis.dataflow import relation
 from cudadbg._analysis.evaluate import Mask
-from cudadbg._analysis.loops import LoopFacts
+from cudadbg._analysis.loops import LoopFacts, is_fixed_address
 from cudadbg._diagnose import phrases
 from cudadbg._diagnose.causes import as_cause
 from cudadbg._diagnose.places import Place
@@ -16,13 +16,13 @@ from cudadbg._diagnose.waits.base import Finding
 from cudadbg._ptx.model import TYPE_BYTES, Instruction, Reg
 from cudadbg._report.model import Cause
 
-_MANY_PASSES = 1_000_000
+_MANY_PASSES = 100_000
 _OUT_OF_REACH = 2**40  # passes
 
 
 def suspect_runaway(scene: Scene, advancing: Mask) -> tuple[Cause, Place] | None:
     places = [each for each in scene.layout.among(advancing) if each.loop]
-    if not places or (scene.look.passes[advancing].max() < _MANY_PASSES // 100):
+    if not places or (scene.look.passes[advancing].max() < _MANY_PASSES // 10):
         return None
     for place in places:
         threads = advancing & scene.layout.members(place)
@@ -31,7 +31,9 @@ def suspect_runaway(scene: Scene, advancing: Mask) -> tuple[Cause, Place] | None
             passes = int(scene.look.passes[threads].max())
             seen = f"{phrases.who(scene, threads)} {phrases.verb(int(threads.sum()), 'have')} made {passes:,} passes"
             fix = "check that each pass moves towards the exit, and test with < or > rather than !=."
-            finding = Finding("endless-loop", f"the loop on {line} may never end.", [phrases.sentence(seen), why], fix, False)
+            finding = Finding(
+                "endless-loop", f"the loop on {line} may never end.", [phrases.sentence(seen), why], fix, False
+            )
             return as_cause(finding, [frame for frame in place.frames if frame.user]), place
     return None
 
@@ -53,11 +55,13 @@ def _why(thread: Thread, threads: Mask, *, alone: bool) -> str | None:
     ]
     if counted:
         return counted[0] if all(counted) else None
-    # With no counter to go by, only the contrast with the other threads says anything.
-    is_straggler = 2 * int(threads.sum()) < scene.residents.block_size * scene.started
-    is_outermost = loop.parent is None and code.function.is_kernel
-    if alone and is_straggler and is_outermost and not facts.waits and scene.look.passes[threads].max() >= _MANY_PASSES:
-        return "Most other threads are done with it or never needed it. It may also be only slow."
+    # Passes add up over visits, so many of them say little about a loop inside another.
+    assert thread.place.point
+    calls = list(thread.place.point.outwards())[1:]
+    is_outermost = loop.parent is None and not any(each.block in each.code.graph.loop_of for each in calls)
+    polls = any(each.is_strong and (each.code is not code or is_fixed_address(facts, each)) for each in facts.inputs)
+    if alone and is_outermost and not polls and scene.look.passes[threads].max() >= _MANY_PASSES:
+        return "No counter or clock bounds it, and nothing else was advancing. It may also be only slow."
     return None
 
 
@@ -71,7 +75,10 @@ def _counter_trouble(thread: Thread, facts: LoopFacts, test: Instruction, stays:
         return None
     bits, update, first = 8 * TYPE_BYTES[test.types[-1]], counter.update, start_of(code, loop, counter)
     amount = next(each for each in update.operands[1:] if is_invariant(code, loop, each))
-    step, bound = thread.number(evaluator.value(amount, point.at(update))), thread.number(evaluator.value(test.operands[3 - side], point.at(test)))
+    step, bound = (
+        thread.number(evaluator.value(amount, point.at(update))),
+        thread.number(evaluator.value(test.operands[3 - side], point.at(test))),
+    )
     if step is None or bound is None:
         return None
     half = 2 ** (bits - 1)

@@ -66,7 +66,9 @@ class Residents:
     def lanes(self, read: ReadTable, at: int, dtype: np.dtype[Any]) -> Records:
         """Each thread's entry of one of the table's arrays. That of a thread which is not live means nothing."""
         first, last = int(self.slots[self.slots >= 0].min()), int(self.slots.max())
-        raw = read_array(read, at + 32 * first * dtype.itemsize, np.dtype("u1"), 0, 32 * (last - first + 1) * dtype.itemsize)
+        raw = read_array(
+            read, at + 32 * first * dtype.itemsize, np.dtype("u1"), 0, 32 * (last - first + 1) * dtype.itemsize
+        )
         warps = raw.reshape(last - first + 1, -1).take(np.maximum(self.slots - first, 0), axis=0)
         return warps.reshape(len(self.blocks), -1).view(dtype)
 
@@ -89,7 +91,9 @@ def read_residents(read: ReadTable) -> list[Residents]:
     found = []
     while unclaimed.any():
         sample = warps[unclaimed.argmax()]
-        same = np.logical_and.reduce([warps[name] == sample[name] for name in ("launch", "kernel", "grid_x", "grid_yz", "shape")])
+        same = np.logical_and.reduce(
+            [warps[name] == sample[name] for name in ("launch", "kernel", "grid_x", "grid_yz", "shape")]
+        )
         if residents := _launch(warps, sites, np.flatnonzero(same), unclaimed[same], sample["launch"] == newest):
             found.append(residents)
         unclaimed &= ~same

@@ -90,7 +90,9 @@ def _writes(scene: Scene) -> Iterator[Use]:
         assert place.loop
         bits = write_bits(place.loop)
         for write in place.loop.writes:
-            running = threads & (scene.evidence["wrote"] & bits[write] != 0) if write.steady and write in bits else threads
+            running = (
+                threads & (scene.evidence["wrote"] & bits[write] != 0) if write.steady and write in bits else threads
+            )
             if running.any():
                 is_poll = any(each.instruction is write.access.instruction for each in place.loop.inputs)
                 yield Use(scene, place, write.access, running, write.settles and write.steady, is_poll)

@@ -45,9 +45,15 @@ class Wanted:
         """Which of these would end the wait, or at least might."""
         poll, values = self.poll, arithmetic.cut(values, self.bits)
         if not poll.relation or self.awaited is None:
-            return np.not_equal(values, np.uint64(self.value)) if self.value is not None else np.ones(values.shape, np.bool_)
+            return (
+                np.not_equal(values, np.uint64(self.value))
+                if self.value is not None
+                else np.ones(values.shape, np.bool_)
+            )
         masked = values if poll.mask is None else values & np.uint64(poll.mask % 2**64)
-        pair = (arithmetic.as_number(each, self.bits, poll.signed) for each in (masked, np.array([self.awaited], np.uint64)))
+        pair = (
+            arithmetic.as_number(each, self.bits, poll.signed) for each in (masked, np.array([self.awaited], np.uint64))
+        )
         return np.asarray(arithmetic.COMPARE[poll.relation](*pair))
 
     @property
@@ -135,7 +141,13 @@ class Crew:
     """Threads that would all go on from the same points."""
 
     def __init__(
-        self, arguments: Arguments, evaluator: Evaluator, starts: Sequence[Point], members: Mask, *, is_sample: bool = False
+        self,
+        arguments: Arguments,
+        evaluator: Evaluator,
+        starts: Sequence[Point],
+        members: Mask,
+        *,
+        is_sample: bool = False,
     ) -> None:
         self.arguments, self.evaluator, self.members = arguments, evaluator, members
         self.starts = starts
@@ -177,7 +189,11 @@ class Crew:
                 self.examined += len(threads)
                 bits, known = (self.pick(each, threads) for each in write.value)
                 known = known & exact & (write.access.size == wanted.poll.access.size)
-                is_constant = write.value.bits.size == 1 and write.value.known.all() and write.access.size == wanted.poll.access.size
+                is_constant = (
+                    write.value.bits.size == 1
+                    and write.value.known.all()
+                    and write.access.size == wanted.poll.access.size
+                )
                 useful = ~(known | is_constant) | wanted.accepts(bits)
                 if allow:
                     useful &= allow(write, threads, known, exact)
@@ -213,21 +229,30 @@ class Crew:
             test = gate.poll.compared_at
             awaited = self.evaluator.value(gate.poll.awaited, gate.point.at(test)) if test else UNKNOWN
             self._addresses[gate.point] = self.evaluator.address(access, gate.point), awaited
-        (address, placed), (awaited, is_known) = ([self.pick(each, threads) for each in pair] for pair in self._addresses[gate.point])
+        (address, placed), (awaited, is_known) = (
+            [self.pick(each, threads) for each in pair] for pair in self._addresses[gate.point]
+        )
         same_word = np.where(placed, address == np.uint64(wanted.address or 0), gate.poll is wanted.poll)
-        has_own_turn = writes_awaited & is_known & (arithmetic.cut(awaited, wanted.bits) != np.uint64(wanted.awaited or 0))
+        has_own_turn = (
+            writes_awaited & is_known & (arithmetic.cut(awaited, wanted.bits) != np.uint64(wanted.awaited or 0))
+        )
         return np.asarray(same_word & ~has_own_turn)
 
 
 def gates_of(kernel: Kernel) -> list[Gate]:
     """Its polls, with the copies that the compiler puts ahead of a loop."""
-    polls = [poll for pace in kernel.plan.pacing.paces.values() for poll in pace.facts.polls if len(pace.facts.polls) <= 4]
+    polls = [
+        poll for pace in kernel.plan.pacing.paces.values() for poll in pace.facts.polls if len(pace.facts.polls) <= 4
+    ]
     by_place = {(poll.access.instruction.loc, poll.access.instruction.opcode): poll for poll in polls}
     own = {poll.access.instruction: poll for poll in polls}
     return [
         Gate(point, poll)
         for point in kernel.points
-        if (poll := own.get(point.instruction) or (point.instruction.loc and by_place.get((point.instruction.loc, point.instruction.opcode))))
+        if (
+            poll := own.get(point.instruction)
+            or (point.instruction.loc and by_place.get((point.instruction.loc, point.instruction.opcode)))
+        )
     ]
 
 

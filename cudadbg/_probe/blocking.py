@@ -29,7 +29,9 @@ def blocking_syncs(
     holders = risky | holding_calls
     for loop in code.graph.loops:
         pace = pacing.paces.get(loop)
-        if pace and not (pace.facts.counted and not pace.facts.waits and _is_in_step(code, divergence, pace.facts.deciding)):
+        if pace and not (
+            pace.facts.counted and not pace.facts.waits and _is_in_step(code, divergence, pace.facts.deciding)
+        ):
             holders.add(code.graph.instructions(loop.headers[0])[0])
     barriers = {each for each, sync in syncs.items() if sync.kind == "barrier" and each not in risky}
     chosen = risky | _barriers_behind(code, holders, barriers)

@@ -168,10 +168,15 @@ class Checkpoint:
             edits.insert(relay.instruction.start, self._mix(name("seen"), relay.value))
         for write, bit in self.bits.items():
             instruction = write.access.instruction
-            edits.insert(instruction.start, f"{guarded(instruction.guard)}or.b32 {name('wrote')}, {name('wrote')}, {bit};")
+            edits.insert(
+                instruction.start, f"{guarded(instruction.guard)}or.b32 {name('wrote')}, {name('wrote')}, {bit};"
+            )
 
-    def _mix(self, target: str, register: Reg) -> str:
-        if bits_of(self.code, register) == 64:
+    def _mix(self, target: str, register: Reg, width: int | None = None) -> str:
+        if width:
+            lines = f" {copy(self.code, '%cdbg_r17', 32, register)} and.b32 %cdbg_r17, %cdbg_r17, {2**width - 1};"
+            words = ["%cdbg_r17"]
+        elif bits_of(self.code, register) == 64:
             lines, words = f" mov.b64 {{%cdbg_r17, %cdbg_r18}}, {spell(register)};", ["%cdbg_r17", "%cdbg_r18"]
         else:
             lines, words = " " + copy(self.code, "%cdbg_r17", 32, register), ["%cdbg_r17"]
@@ -257,7 +262,9 @@ class Checkpoint:
 
     def _state(self) -> str:
         start = f"mov.b32 %cdbg_r2, {self.name('seen') if self.has_seen else 0};"
-        return "\n".join([start, *(self._mix("%cdbg_r2", Reg(name)) for name in self.facts.state)])
+        return "\n".join(
+            [start, *(self._mix("%cdbg_r2", Reg(name), self.facts.widths.get(name)) for name in self.facts.state)]
+        )
 
     def _keep_answering(self) -> str:
         lines = f"setp.le.u32 %cdbg_p0, %cdbg_r14, %cdbg_r1; selp.u32 {self.counter}, {_ANSWERING}, 0, %cdbg_p0;"

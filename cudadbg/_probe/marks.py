@@ -28,7 +28,9 @@ AFTER = -5  # what follows an instruction goes before what precedes the next
 def fixed_operand(site: Site) -> int | None:
     """A sync's mask, or its barrier's number and count, if the code alone tells."""
     assert site.sync
-    operand, count = (site.code.constant(each, site.instruction) for each in (site.sync.operand, site.sync.count or Imm(0)))
+    operand, count = (
+        site.code.constant(each, site.instruction) for each in (site.sync.operand, site.sync.count or Imm(0))
+    )
     return None if operand is None or count is None else (operand | count << 8) & FULL_MASK
 
 
@@ -44,7 +46,9 @@ def mark_sync(edits: Edits, site: Site) -> None:
         lines.append("activemask.b32 %cdbg_r4; and.b32 %cdbg_r4, %cdbg_r4, %cdbg_r3;")
         lines.append("setp.ne.u32 %cdbg_held, %cdbg_r4, %cdbg_r3;")
         if instruction.guard:
-            lines.append(f"{guarded(instruction.guard._replace(negated=not instruction.guard.negated))}setp.ne.u32 %cdbg_held, 0, 0;")
+            lines.append(
+                f"{guarded(instruction.guard._replace(negated=not instruction.guard.negated))}setp.ne.u32 %cdbg_held, 0, 0;"
+            )
         guard = "@%cdbg_held "
     if fixed_operand(site) is None:
         lines += [record_address(table.PROGRESS.itemsize), f"{guard}{STORE}.b32 [%cdbg_d0+{_OPERAND_AT}], %cdbg_r3;"]
@@ -97,10 +101,14 @@ def mark_lock(edits: Edits, site: Site) -> None:
     expected = "%cdbg_d2" if width == 64 else "%cdbg_r17"
     old = "%cdbg_d0" if width == 64 else "%cdbg_r16"
     edits.insert(
-        instruction.start, f"{tagged_address(access, '%cdbg_d1')} {copy(code, expected, width, instruction.operands[2])}", 1
+        instruction.start,
+        f"{tagged_address(access, '%cdbg_d1')} {copy(code, expected, width, instruction.operands[2])}",
+        1,
     )
     failed = "ne" if "cas" in instruction.mods else "eq"
-    skipped = f"{guarded(instruction.guard._replace(negated=not instruction.guard.negated))}" if instruction.guard else ""
+    skipped = (
+        f"{guarded(instruction.guard._replace(negated=not instruction.guard.negated))}" if instruction.guard else ""
+    )
     edits.insert(
         instruction.end,
         f"""

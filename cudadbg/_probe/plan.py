@@ -56,7 +56,13 @@ class Plan:
     def _plan(self, code: Code) -> None:
         program, plan = self.program, FunctionPlan(code)
 
-        def add(kind: SiteKind, at: Instruction, pace: Pace | None = None, sync: Sync | None = None, last: Instruction | None = None) -> None:
+        def add(
+            kind: SiteKind,
+            at: Instruction,
+            pace: Pace | None = None,
+            sync: Sync | None = None,
+            last: Instruction | None = None,
+        ) -> None:
             number = self._first + len(self.sites)
             if number > table.MAX_SITE:
                 raise PtxError(f"it needs more than {table.MAX_SITE:,} probes")

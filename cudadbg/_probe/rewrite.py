@@ -46,7 +46,13 @@ def _probe(ptx: str, first_site: int, thorough: bool) -> ProbedModule:
     for function in plan.functions.values():
         _probe_function(edits, plan, function)
     kernels = {
-        name: KernelInfo(name, plan.kernel_key(name), probed=name in plan.functions, finite=name not in plan.functions, waits=plan.has_own_wait(name))
+        name: KernelInfo(
+            name,
+            plan.kernel_key(name),
+            probed=name in plan.functions,
+            finite=name not in plan.functions,
+            waits=plan.has_own_wait(name),
+        )
         for name, code in plan.program.codes.items()
         if code.function.is_kernel
     }
@@ -55,13 +61,19 @@ def _probe(ptx: str, first_site: int, thorough: bool) -> ProbedModule:
 
 def _probe_function(edits: Edits, plan: Plan, function: FunctionPlan) -> None:
     code, sites = function.code, function.sites
-    checkpoints = [Checkpoint(site, _checked_loops(plan, site.pace.facts.loop.parent), plan.architecture) for site in sites if site.pace]
+    checkpoints = [
+        Checkpoint(site, _checked_loops(plan, site.pace.facts.loop.parent), plan.architecture)
+        for site in sites
+        if site.pace
+    ]
     counters = sorted({counter_of(each.facts.loop) for each in checkpoints})
     # Where only slow paths need the slot, finding it again is cheaper than a register to keep it in.
     slot_is_kept = any(site.kind not in ("loop", "lock") for site in sites)
     assert code.function.body_start is not None
     declarations = [SCRATCH, ".reg .pred %cdbg_held;", *(f".reg .b32 {name};" for name in counters)]
-    edits.insert(code.function.body_start + 1, "\n".join([*declarations, *(each.declarations() for each in checkpoints)]), -9)
+    edits.insert(
+        code.function.body_start + 1, "\n".join([*declarations, *(each.declarations() for each in checkpoints)]), -9
+    )
 
     opening = [entry_probe(plan, code.function) if code.function.is_kernel else find_slot() if slot_is_kept else ""]
     opening += [f"mov.u32 {name}, 0;" for name in counters]

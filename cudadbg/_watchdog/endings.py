@@ -43,7 +43,11 @@ def record_timeout(record: Record, watcher: Watcher, overdue: Launch | None, hos
     pending = [work.launch for work in host.pending if work.launch] if host else []
     if pending or not host:
         _look_again(watcher)
-    trackers = [each for each in watcher.trackers if not overdue or outside.is_launch_of(overdue, each.kernel, each.look.residents)]
+    trackers = [
+        each
+        for each in watcher.trackers
+        if not overdue or outside.is_launch_of(overdue, each.kernel, each.look.residents)
+    ]
     if trackers := trackers or watcher.trackers:
         try:
             _record_running(record, watcher, trackers[0], host)
@@ -53,7 +57,9 @@ def record_timeout(record: Record, watcher: Watcher, overdue: Launch | None, hos
         _record_unseen(record, watcher, launch)
         kernel = watcher.catalogue.by_symbol(launch.kernel)
         why = "cannot hang, so it has no probes" if kernel and kernel.info.finite else "ran without probes"
-        known = "was not seen running" if kernel and kernel.info.probed else f"{why}, and where its threads were is unknown"
+        known = (
+            "was not seen running" if kernel and kernel.info.probed else f"{why}, and where its threads were is unknown"
+        )
         record.observations.append(f"{record.kernel} {known}.")
     else:
         record.observations.append("No kernel was running: the program was in its host code.")
@@ -66,7 +72,9 @@ def record_fault(record: Record, watcher: Watcher, fault: Fault) -> None:
         if kernel and kernel.info.probed:
             with contextlib.suppress(Unreadable):
                 watcher.look()
-        tracker = next((each for each in watcher.trackers if outside.is_launch_of(launch, each.kernel, each.look.residents)), None)
+        tracker = next(
+            (each for each in watcher.trackers if outside.is_launch_of(launch, each.kernel, each.look.residents)), None
+        )
         if tracker:
             _record_threads(record, tracker, _with_faulted_thread(watcher, tracker, fault))
         else:
@@ -104,7 +112,11 @@ def _record_running(record: Record, watcher: Watcher, tracker: Tracker, host: Ho
 
 def _suspect_hang(record: Record, watcher: Watcher, cases: list[Case], host: HostState) -> bool:
     scenes = [case.scene for case in cases if case.scene]
-    queued = [work for work in host.pending if not any(outside.is_launch_of(work.launch, each.kernel, each.residents) for each in scenes)]
+    queued = [
+        work
+        for work in host.pending
+        if not any(outside.is_launch_of(work.launch, each.kernel, each.residents) for each in scenes)
+    ]
     hang = Hang(scenes, host, queued)
     watcher.inquirer.read_mbarriers(scenes)
     diagnosis = diagnose(scenes, _surroundings(watcher, hang))
@@ -114,7 +126,9 @@ def _suspect_hang(record: Record, watcher: Watcher, cases: list[Case], host: Hos
     if outside.only_waits(host):
         record.observations.append("No thread was advancing, but it was not proven that none could.")
     else:
-        record.observations.append("No thread was advancing, but the host was still running and could have released them.")
+        record.observations.append(
+            "No thread was advancing, but the host was still running and could have released them."
+        )
     record.stalled_at = min(max(tracker.moved_at - tracker.began, 0), tracker.age)
     record.buffers = copy_buffers(diagnosis.scene.arguments)
     return True
@@ -124,7 +138,9 @@ def _progress(threads: list[ThreadGroup], was_steady: bool) -> list[str]:
     told = [] if was_steady else ["Threads were still starting or finishing."]
     for group in [each for each in threads if each.advancing and each.rate and each.line][:_MOST_GROUPS_TOLD]:
         were = "was" if group.count == 1 else "were"
-        told.append(f"{phrases.counted(group.count, 'thread')} {were} advancing on line {group.line}, at about {float(f'{group.rate:.2g}'):,.0f} passes a second.")
+        told.append(
+            f"{phrases.counted(group.count, 'thread')} {were} advancing on line {group.line}, at about {float(f'{group.rate:.2g}'):,.0f} passes a second."
+        )
     return told or ["No thread was seen to advance, but they were not shown to be stuck."]
 
 
@@ -160,7 +176,9 @@ def _with_faulted_thread(watcher: Watcher, tracker: Tracker, fault: Fault) -> La
     frames = [watcher.catalogue.frame(path, line) for path, line in fault.frames]
     if fault.block is not None and fault.thread is not None and user_frame(frames):
         thread = (residents.blocks == _linear(fault.block, residents.grid))[:, None] & residents.live
-        thread[:, : _linear(fault.thread, residents.block)] = thread[:, _linear(fault.thread, residents.block) + 1 :] = False
+        thread[:, : _linear(fault.thread, residents.block)] = thread[
+            :, _linear(fault.thread, residents.block) + 1 :
+        ] = False
         layout.add(Place("faulted", None, frames, exact=fault.exact), thread)
     return layout
 

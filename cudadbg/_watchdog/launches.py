@@ -23,7 +23,9 @@ def launch_records(
     for each in counts:
         launch, kernel = each.launch, catalogue.by_symbol(each.launch.kernel)
         name = catalogue.name_of(launch.kernel)
-        record = LaunchRecord(name, launch.grid, launch.block, each.count, launch.cluster, launch.shared_bytes, launch.cooperative)
+        record = LaunchRecord(
+            name, launch.grid, launch.block, each.count, launch.cluster, launch.shared_bytes, launch.cooperative
+        )
         record.state = next((state for other, state in states if _shape(other) == _shape(launch)), "finished")  # type: ignore[assignment]
         record.probed = bool(kernel and kernel.is_understood)
         if kernel:
@@ -35,7 +37,11 @@ def launch_records(
 def older_gpu_notes(counts: Sequence[LaunchCount], catalogue: Catalogue) -> list[str]:
     found = []
     for each in counts:
-        if (kernel := catalogue.by_symbol(each.launch.kernel)) and kernel.info.waits and kernel.module.language == "cuda":
+        if (
+            (kernel := catalogue.by_symbol(each.launch.kernel))
+            and kernel.info.waits
+            and kernel.module.language == "cuda"
+        ):
             if len(_notes) > _MOST_REMEMBERED:
                 _notes.clear()
             if (key := (kernel.info.key, each.launch)) not in _notes:

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cudadbg._analysis.evaluate import Mask
+from cudadbg._device.base import Card
 from cudadbg._diagnose import groups
 from cudadbg._diagnose.kernels import Kernel
 from cudadbg._diagnose.look import Look
 from cudadbg._diagnose.places import Layout, Place, lay_out
 from cudadbg._diagnose.residency import blocks_started
 from cudadbg._diagnose.scene import later_warps
-from cudadbg._device.base import Card
 from cudadbg._options import Schedule
 from cudadbg._report.model import Sample, ThreadGroup
 

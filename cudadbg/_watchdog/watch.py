@@ -34,7 +34,11 @@ def watch(
     record.notes = list(worker.notes())
     if record.verdict == "finished" and schedule == "independent":
         record.notes += older_gpu_notes(counts, watcher.catalogue)
-    sources = {each.name: Source(each.name, each.text, module.language) for module in worker.modules() for each in module.sources.values()}
+    sources = {
+        each.name: Source(each.name, each.text, module.language)
+        for module in worker.modules()
+        for each in module.sources.values()
+    }
     record.sources = list(sources.values())
     return record
 
@@ -60,7 +64,10 @@ def _follow(record: Record, watcher: Watcher) -> list[tuple[Launch, str]]:
     seen = {(each.kernel.info.symbol, each.look.residents.grid) for each in watcher.trackers}
     pending = {work.id for work in host.pending} if host else set()
     states = [
-        (work.launch, "running" if (work.launch.kernel, work.launch.grid) in seen or pending.isdisjoint(work.after) else "queued")
+        (
+            work.launch,
+            "running" if (work.launch.kernel, work.launch.grid) in seen or pending.isdisjoint(work.after) else "queued",
+        )
         for work in (host.pending if host else ())
         if work.launch
     ]

@@ -97,7 +97,9 @@ class Watcher:
         cases = self.inquirer.inquire(suspects, _PATIENCE, _INQUIRY_S + age / 4)
         if age >= self._next_deep_age and any(case.hearing.outcome == "undecided" for case in cases):
             self._next_deep_age = 4 * age
-            cases = self.inquirer.inquire(suspects, max(int(age * _DEEP_PASSES_A_SECOND), 4 * _PATIENCE), _INQUIRY_S + age / 2)
+            cases = self.inquirer.inquire(
+                suspects, max(int(age * _DEEP_PASSES_A_SECOND), 4 * _PATIENCE), _INQUIRY_S + age / 2
+            )
         for case in cases:
             if case.hearing.outcome == "moving":
                 case.tracker.moved_at = case.hearing.last.time

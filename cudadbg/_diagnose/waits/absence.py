@@ -30,10 +30,12 @@ def one_warp_at_a_time(wait: Wait, label: str) -> Finding:
     return Finding(
         "not-resident",
         "a running warp waits for warps that cannot start until it has finished.",
-        [phrases.sentence(wait.statement()), *wait.facts(), "The serial schedule runs each warp to its end before the next."],
+        [wait.statement(), "The serial schedule runs each warp to its end before the next."],
         "nothing, if the wait is within a block: a GPU keeps all of a block's threads resident together. "
         "Between blocks, use a cooperative launch or two kernels.",
-        party=Party("not-started", phrases.counted(absent.count, "thread"), "not started", label, absent.count, absent.spans),
+        party=Party(
+            "not-started", phrases.counted(absent.count, "thread"), "not started", label, absent.count, absent.spans
+        ),
     )
 
 
@@ -42,8 +44,7 @@ def _grid_too_large(wait: Wait, scene: Scene, label: str) -> Finding:
     size, shared = residents.block_size, scene.arguments.launch.shared_bytes
     left, fits = residents.grid_size - scene.started, residency.capacity(card, info, size, shared)
     details = [
-        phrases.sentence(wait.statement()),
-        *wait.facts(),
+        wait.statement(),
         f"The other {phrases.counted(left, noun)}, which {label}, cannot start until a resident one exits.",
         f"The grid has {residents.grid_size:,} {noun}s and at most {fits:,} fit: {fits // card.sms} on each of "
         f"{card.sms} SMs, set by {residency.limit(card, info, size, shared)}.",
@@ -53,14 +54,18 @@ def _grid_too_large(wait: Wait, scene: Scene, label: str) -> Finding:
         details.append(f"Without probes the kernel needs {info.plain_registers} registers a thread, and {plain:,} fit.")
     if len(wait.providers.scenes) > 1:
         details.append(f"Other launches take room too, so {len(residents.blocks):,} are resident.")
-    spans = [Span([(scene.started, residents.grid_size - 1)], [(0, size - 1)])] if scene is wait.providers.scenes[0] else []
+    spans = (
+        [Span([(scene.started, residents.grid_size - 1)], [(0, size - 1)])] if scene is wait.providers.scenes[0] else []
+    )
     return Finding(
         "not-resident",
         "the grid does not fit on the GPU.",
         details,
         f"launch at most {min(fits, len(residents.blocks)):,} {noun}s cooperatively and use grid.sync(), or split the "
         f"kernel in two. Where {noun}s only wait for earlier ones, number them with an atomic counter as they start.",
-        party=Party("not-started", phrases.counted(left, noun), "cannot start until others exit", label, left * size, spans),
+        party=Party(
+            "not-started", phrases.counted(left, noun), "cannot start until others exit", label, left * size, spans
+        ),
     )
 
 
@@ -73,7 +78,7 @@ def _queued(wait: Wait, absent: Absent, label: str) -> Finding:
     return Finding(
         "not-resident",
         f"{waiting} waits for {name}, which cannot start until {waiting} has finished.",
-        [phrases.sentence(wait.statement()), *wait.facts(), f"{name} {label}, but it {why}."],
+        [wait.statement(), f"{name} {label}, but it {why}."],
         f"launch {name} first. To run both at once, give each a non-blocking stream and leave room for both.",
         party=Party("queued", name, why, label),
     )

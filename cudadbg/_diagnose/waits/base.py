@@ -111,4 +111,6 @@ class Wait(ABC):
         return f"{named} of {self.scene.kernel.name}" if len(self.providers.scenes) > 1 else named
 
     def statement(self) -> str:
-        return f"{self.who()} {phrases.verb(self.count, 'wait')} on {self.line} {self.aim()}"
+        """Who waits where and for what, with how things stand."""
+        waits = f"{self.who()} {phrases.verb(self.count, 'wait')} on {self.line} {self.aim()}"
+        return " ".join([phrases.sentence(waits), *self.facts()])

@@ -53,11 +53,18 @@ def is_lock(thread: Thread, wanted: Wanted) -> bool:
     loops = [facts.loop, *filter(None, [facts.loop.parent])]
     paces, code = thread.scene.kernel.plan.pacing.paces, facts.code
     retries = [paces[loop].facts for loop in loops if loop in paces and paces[loop].facts.provable]
-    base = code.origin(wanted.poll.access.address.base, wanted.point.instruction) if wanted.poll.access.address.base else None
+    base = (
+        code.origin(wanted.poll.access.address.base, wanted.point.instruction)
+        if wanted.poll.access.address.base
+        else None
+    )
     return any(
         _claims(wanted.point.at(each.instruction))
         and each.address.offset == wanted.poll.access.address.offset
-        and (code.origin(each.address.base, each.instruction) == base or thread.scene.arguments.regions(each) == wanted.regions)
+        and (
+            code.origin(each.address.base, each.instruction) == base
+            or thread.scene.arguments.regions(each) == wanted.regions
+        )
         for retry in retries
         for each in retry.inputs
         if each.code is code is wanted.point.code and each.address.base
@@ -91,7 +98,9 @@ class LockWait(PollWait):
             return True, record
         sites = self.scene.kernel.plan.sites.values()
         takes = [access for site in sites if site.kind == "lock" for access in written_by(site.code, site.instruction)]
-        return not record["site_thread"] and any(overlap(self.scene.arguments.regions(each), wanted.regions) for each in takes), None
+        return not record["site_thread"] and any(
+            overlap(self.scene.arguments.regions(each), wanted.regions) for each in takes
+        ), None
 
     @cached_property
     def taker(self) -> Taker | None:
@@ -114,7 +123,9 @@ class LockWait(PollWait):
         if holder and self._wants_it_again(holder):
             return self.find_writer(strangers=True)
         if holder and (offer := self.providers.by(holder, self.thread, self.wanted)):
-            return self.link_to(holder, offer, f"took it on {self._taken_on}, and would release it")._replace(exact=True)
+            return self.link_to(holder, offer, f"took it on {self._taken_on}, and would release it")._replace(
+                exact=True
+            )
         return self.find_writer(strangers=True)
 
     def _wants_it_again(self, holder: Thread) -> bool:
@@ -134,12 +145,16 @@ class LockWait(PollWait):
         return f"for its turn at {self.name}" if _holds_ticket(self.wanted) else f"for the lock in {self.name}"
 
     def subject(self) -> Subject:
-        return super().subject()._replace(expected=super().subject().expected if _holds_ticket(self.wanted) else "to be free")
+        return (
+            super()
+            .subject()
+            ._replace(expected=super().subject().expected if _holds_ticket(self.wanted) else "to be free")
+        )
 
     def finding(self) -> Finding | None:
         if self.absent:
             return not_resident(self, self.absent)
-        details = [phrases.sentence(self.statement()), *self.facts()]
+        details = [self.statement()]
         finding = Finding("lock-not-released", f"the lock in {self.name} is never released.", details, _RELEASE_FIX)
         if self.taker:
             self._tell_of_holder(self.taker, finding)
@@ -155,7 +170,11 @@ class LockWait(PollWait):
 
     def _starts_past_every_ticket(self) -> bool:
         scene, value = self.scene, self.wanted.value
-        return _holds_ticket(self.wanted) and value is not None and value > int(scene.polls["awaited"][scene.layout.members(self.place)].max())
+        return (
+            _holds_ticket(self.wanted)
+            and value is not None
+            and value > int(scene.polls["awaited"][scene.layout.members(self.place)].max())
+        )
 
     def _tell_of_holder(self, taker: Taker, finding: Finding) -> None:
         scene, holder = taker.scene or self.scene, taker.alive
@@ -163,12 +182,16 @@ class LockWait(PollWait):
         took = f"{name} took it on {self._taken_on}"
         finding.related = list(filter(None, [taker.point and scene.kernel.user_frame(taker.point)]))
         if holder and self._wants_it_again(holder):
-            calls = "".join(f", called from line {frame.line}" for frame in [each for each in holder.place.frames if each.user][1:4])
             finding.summary = f"the thread that holds the lock in {self.name} wants it again."
-            finding.details.append(phrases.sentence(f"{took}, and now waits for it on {scene.kernel.catalogue.line(holder.place.frames)}{calls}"))
+            finding.details.append(
+                phrases.sentence(f"{took}, and now waits for it on {scene.kernel.catalogue.line(holder.place.frames)}")
+            )
             finding.related = [*(each for each in holder.place.frames if each.user), *finding.related]
-            finding.fix = "release the lock before taking it again, or give the inner call a version that does not lock."
-            finding.details += self._missed_release(taker, finding)[:0 if calls else 1]
+            finding.fix = (
+                "release the lock before taking it again, or give the inner call a version that does not lock."
+            )
+            if holder.place is self.place:
+                finding.details += self._missed_release(taker, finding)
             return
         if holder:
             where = scene.kernel.catalogue.line(holder.place.frames)
@@ -177,7 +200,11 @@ class LockWait(PollWait):
         else:
             finding.summary = f"the thread that holds the lock in {self.name} has exited."
             finding.details.append(phrases.sentence(f"{took}, and exited without releasing it"))
-            spans = [Span([(taker.block, taker.block)], [(taker.thread, taker.thread)])] if taker.scene is self.providers.scenes[0] else []
+            spans = (
+                [Span([(taker.block, taker.block)], [(taker.thread, taker.thread)])]
+                if taker.scene is self.providers.scenes[0]
+                else []
+            )
             finding.party = Party("exited", name, "exited", f"took it on {self._taken_on}", 1, spans)
         finding.details += self._missed_release(taker, finding)
 
@@ -214,7 +241,9 @@ def _branch_around(scene: Scene, start: Point, releases: set[Point]) -> Point | 
     def can_release(point: Point | None) -> bool:
         return bool(point) and not releases.isdisjoint(paths.explore(filter(None, [point]), again=False))
 
-    branches = [each for each in paths.explore([start], stop=releases.__contains__, again=False) if each.instruction.guard]
+    branches = [
+        each for each in paths.explore([start], stop=releases.__contains__, again=False) if each.instruction.guard
+    ]
     for branch in [each for each in branches if each.instruction.op == "bra"][:32]:
         sides = {can_release(branch.start_of(block)) for block in branch.code.graph.successors(branch.block)}
         if len(sides) > 1:

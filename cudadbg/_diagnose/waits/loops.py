@@ -33,7 +33,7 @@ class LoopWait(Wait):
         return "in a loop that repeats itself"
 
     def statement(self) -> str:
-        return f"{self.who()} {phrases.verb(self.count, 'repeat')} the loop on {self.line}"
+        return _repeats(self)
 
     def finding(self) -> Finding:
         return next(filter(None, map(self._stale, _hoisted_reads(self._facts))), None) or endless_loop(self)
@@ -51,11 +51,15 @@ class LoopWait(Wait):
         name, is_in_loop = reads.name_of(thread, wanted), self._is_written_in_loop(point)
         buffer = scene.arguments.memory.holding(wanted.address or 0)
         body = set(self._facts.code.body(self._facts.loop))
-        writes = [(write, exact) for write, _, exact in self.providers.anyone(scene, wanted) if write.point.instruction not in body]
+        writes = [
+            (write, exact)
+            for write, _, exact in self.providers.anyone(scene, wanted)
+            if write.point.instruction not in body
+        ]
         # In shared memory, the write that sets it up before the loop says nothing.
         if wanted.address and wanted.address & SHARED_TAG and len(writes) < 2:
             writes = []
-        details = [phrases.sentence(self.statement()), f"{name} is read once, before the loop, so no later write is seen."]
+        details = [self.statement(), f"{name} is read once, before the loop, so no later write is seen."]
         if writes and (is_in_loop or writes[-1][1]):
             details.append(f"It is written on {scene.kernel.line(writes[-1][0].point)}.")
         elif not is_in_loop or (addresses.bits.size > 1 and not (buffer and buffer.kind in ("host", "managed"))):
@@ -70,7 +74,11 @@ class LoopWait(Wait):
         kernel, facts = self.scene.kernel, self._facts
         graph = facts.code.graph
         entries = [graph.last(each) for header in facts.loop.headers for each in graph.predecessors(header)]
-        around = [*facts.code.body(facts.loop), *entries, *(graph.last(each) for each in graph.controllers[facts.loop.headers[0]])]
+        around = [
+            *facts.code.body(facts.loop),
+            *entries,
+            *(graph.last(each) for each in graph.controllers[facts.loop.headers[0]]),
+        ]
         own = kernel.frames(read)
         frames = {kernel.user_frame(read.at(each)) for each in around if each.op == "bra"}
         is_branch_line = any(frame in own for frame in frames)
@@ -89,16 +97,25 @@ def _hoisted_reads(facts: LoopFacts) -> list[Access]:
         tests = _branches_into(facts)
 
     def feeding(each: Instruction) -> list[Instruction]:
-        return [] if read_by(code, each) else [made for name in code.reads[each.index] for made in code.definitions.get(name, ())]
+        return (
+            []
+            if read_by(code, each)
+            else [made for name in code.reads[each.index] for made in code.definitions.get(name, ())]
+        )
 
     found = [access for each in reachable(tests, feeding) if (access := read_by(code, each)) and not access.is_strong]
-    return sorted((each for each in found if each.space not in ("const", "local")), key=lambda each: -each.instruction.index)
+    return sorted(
+        (each for each in found if each.space not in ("const", "local")), key=lambda each: -each.instruction.index
+    )
 
 
 def _branches_into(facts: LoopFacts) -> list[Instruction]:
     """The nearest branches before the loop."""
     graph = facts.code.graph
-    before = reachable(facts.loop.headers, lambda at: () if len(graph.successors(at)) > 1 and at not in facts.loop.blocks else graph.predecessors(at))
+    before = reachable(
+        facts.loop.headers,
+        lambda at: () if len(graph.successors(at)) > 1 and at not in facts.loop.blocks else graph.predecessors(at),
+    )
     return [graph.last(each) for each in before - facts.loop.blocks if len(graph.successors(each)) > 1]
 
 
@@ -126,6 +143,11 @@ def endless_loop(wait: Wait) -> Finding:
     if facts.polls:
         fix = "bound the search, and handle the case where it finds nothing, such as a full table or a NaN"
     elif period in (2**8, 2**16):
-        fix = f"widen the counter: {period:,} values is the whole range of {'an 8' if period == 256 else 'a 16'}-bit type"
-    who = f"{wait.who()} {phrases.verb(wait.count, 'repeat')} the loop on {wait.line}"
-    return Finding("endless-loop", f"the loop on {wait.line} never ends.", [phrases.sentence(who), why], f"{fix}.")
+        fix = (
+            f"widen the counter: {period:,} values is the whole range of {'an 8' if period == 256 else 'a 16'}-bit type"
+        )
+    return Finding("endless-loop", f"the loop on {wait.line} never ends.", [_repeats(wait), why], f"{fix}.")
+
+
+def _repeats(wait: Wait) -> str:
+    return phrases.sentence(f"{wait.who()} {phrases.verb(wait.count, 'repeat')} the loop on {wait.line}")

@@ -70,7 +70,11 @@ class MbarrierWait(PollWait):
             return []
         told = f"Its current phase, of parity {state.phase}, has {state.expected - state.pending} of {phrases.counted(state.expected, 'arrival')}"
         if state.bytes:
-            told += f", and is {state.bytes:,} bytes short" if state.bytes > 0 else f", and {-state.bytes:,} bytes more than were announced"
+            told += (
+                f", and is {state.bytes:,} bytes short"
+                if state.bytes > 0
+                else f", and {-state.bytes:,} bytes more than were announced"
+            )
         return [f"{told}."]
 
     def fix(self) -> str:
@@ -84,5 +88,7 @@ class MbarrierWait(PollWait):
     def finding(self) -> Finding:
         if self.absent:
             return not_resident(self, self.absent)
-        details = [phrases.sentence(self.statement()), *self.facts(), "No thread that could complete the phase is left."]
-        return Finding("mbarrier-incomplete", f"the mbarrier {self.name} never completes its phase.", details, self.fix())
+        details = [self.statement(), "No thread that could complete the phase is left."]
+        return Finding(
+            "mbarrier-incomplete", f"the mbarrier {self.name} never completes its phase.", details, self.fix()
+        )

@@ -19,7 +19,9 @@ from cudadbg._diagnose.waits.syncs import BARRIER_FIX
 from cudadbg._diagnose.writers import Offer, Wanted
 
 # The library headers whose polls are barriers to those who call them.
-_BARRIER_HEADERS = frozenset({"sync.h", "cooperative_groups.h", "barrier.h", "barrier_block_scope.h", "barrier", "grid_barrier.cuh"})
+_BARRIER_HEADERS = frozenset(
+    {"sync.h", "cooperative_groups.h", "barrier.h", "barrier_block_scope.h", "barrier", "grid_barrier.cuh"}
+)
 
 
 class PollWait(Wait):
@@ -41,7 +43,9 @@ class PollWait(Wait):
         scene, record = self.scene, self.scene.polls[self.thread.row, self.thread.column]
         threads = scene.layout.members(self.place)
         if self.choices[0].address is not None:
-            threads &= (scene.polls["address"] == record["address"]) & (scene.polls["awaited"] == record["awaited"])
+            threads &= scene.polls["address"] == record["address"]
+        if self.choices[0].poll.relation:
+            threads &= scene.polls["awaited"] == record["awaited"]
         return threads & scene.rows(self.thread.row) if self.choices[0].rows else threads
 
     @property
@@ -57,7 +61,9 @@ class PollWait(Wait):
         for wanted in self.choices:
             if absent := self.providers.absent(self.thread, wanted, strangers=strangers):
                 options.append((0 if absent.offer.exact else 2, wanted, absent))
-            if not (absent and absent.offer.exact) and (live := self.providers.live(self.thread, wanted, strangers=strangers)):
+            if not (absent and absent.offer.exact) and (
+                live := self.providers.live(self.thread, wanted, strangers=strangers)
+            ):
                 options.append((1 if live[1].exact else 3, wanted, live))
         if not options:
             return None
@@ -98,7 +104,7 @@ class PollWait(Wait):
             if actual is not None and actual != wanted.value:
                 self.wanted = wanted
                 told = f"The threads keep reading {reads.shown(wanted, wanted.value)}, but memory holds {reads.shown(wanted, actual)}."
-                return loops.stale_read(self, self.name, [phrases.sentence(self.statement()), told], proven=True)
+                return loops.stale_read(self, self.name, [self.statement(), told], proven=True)
         return None
 
     def finding(self) -> Finding | None:
@@ -117,7 +123,7 @@ class PollWait(Wait):
     def _short_barrier(self) -> Finding:
         scene = self.scene
         scope = scene.rows(self.thread.row if self.wanted.rows else slice(None))
-        details = [phrases.sentence(self.statement())]
+        details = [self.statement()]
         line = user_frame(self.place.frames)
         for place in scene.layout.among(scope):
             frame = user_frame(place.frames)
@@ -128,4 +134,9 @@ class PollWait(Wait):
         done = 0 if self.wanted.rows else scene.started - len(scene.residents.blocks)
         if done:
             details.append(f"{phrases.counted(done, 'block')} exited, and this barrier still counts them.")
-        return Finding("barrier-mismatch", f"not all of the group's threads come to the barrier on {self.line}.", details[:5], BARRIER_FIX)
+        return Finding(
+            "barrier-mismatch",
+            f"not all of the group's threads come to the barrier on {self.line}.",
+            details[:5],
+            BARRIER_FIX,
+        )

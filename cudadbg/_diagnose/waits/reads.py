@@ -91,8 +91,16 @@ def goal(wanted: Wanted) -> str:
     poll = wanted.poll
     if not poll.relation or wanted.awaited is None:
         return "to change"
-    aim = "become non-zero" if (poll.relation, wanted.awaited) == ("ne", 0) else f"{_AIMS[poll.relation]} {shown(wanted, wanted.awaited)}"
-    return f"to {aim}" if poll.mask is None or poll.mask == 2**wanted.bits - 1 else f"to {aim} under the mask {poll.mask % 2**wanted.bits:#x}"
+    aim = (
+        "become non-zero"
+        if (poll.relation, wanted.awaited) == ("ne", 0)
+        else f"{_AIMS[poll.relation]} {shown(wanted, wanted.awaited)}"
+    )
+    return (
+        f"to {aim}"
+        if poll.mask is None or poll.mask == 2**wanted.bits - 1
+        else f"to {aim} under the mask {poll.mask % 2**wanted.bits:#x}"
+    )
 
 
 def _plain(address: int) -> int:

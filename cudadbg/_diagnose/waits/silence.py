@@ -14,8 +14,10 @@ _PLAIN_READ = "The read is neither volatile nor atomic: without probes, the comp
 
 
 def never_signalled(wait: Wait, wanted: Wanted, name: str) -> Finding:
-    details = [phrases.sentence(wait.statement()), *wait.facts()]
-    finding = Finding("never-signalled", f"nobody is left to give {name} the value that {wait.line} waits for.", details, "")
+    details = [wait.statement()]
+    finding = Finding(
+        "never-signalled", f"nobody is left to give {name} the value that {wait.line} waits for.", details, ""
+    )
     if not _blame_host(wait, wanted, name, finding):
         _blame_kernel(wait, wanted, name, finding)
     if not wanted.poll.access.is_strong:
@@ -40,7 +42,9 @@ def _blame_host(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> bool
         return False
     if buffer.kind == "managed" and any(wait.providers.anyone(wait.scene, wanted)):
         return False
-    finding.details.append(f"It is in {buffer.kind} memory, but the host is inside {calls[0]}, waiting for this launch.")
+    finding.details.append(
+        f"It is in {buffer.kind} memory, but the host is inside {calls[0]}, waiting for this launch."
+    )
     finding.fix = f"have the host write {name} before it calls {calls[0]}, or from another thread."
     finding.party = Party("host", "the host", f"waits for this launch in {calls[0]}", "could write it")
     return True
@@ -54,10 +58,19 @@ def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> No
     found = [each for each in wait.providers.anyone(scene, own) if each[0].point != wanted.point]
     finding.fix = f"make sure that some thread writes {name} on every path, and that it is reset before each launch."
     if not found:
-        near = [write for write, _, _ in wait.providers.anyone(scene, anywhere) if write.is_signal and None not in write.regions]
+        near = [
+            write
+            for write, _, _ in wait.providers.anyone(scene, anywhere)
+            if write.is_signal and None not in write.regions
+        ]
+        near.sort(key=lambda write: not (write.value.known.all() and wanted.accepts(write.value.bits).any()))
         if near:
-            finding.details.append(f"The write on {kernel.line(near[0].point)} goes to other elements; no thread writes this one.")
-            finding.fix = "use the same index where it is written and where it is polled, or do not wait for this element."
+            finding.details.append(
+                f"The write on {kernel.line(near[0].point)} goes to other elements; no thread writes this one."
+            )
+            finding.fix = (
+                "use the same index where it is written and where it is polled, or do not wait for this element."
+            )
             finding.related = list(filter(None, [kernel.user_frame(near[0].point)]))
         else:
             finding.details.append(f"Nothing in {kernel.name} writes it.")
@@ -75,14 +88,23 @@ def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> No
         what = phrases.listed(values) if len(values) <= 3 else f"values from {values[0]} to {values[-1]}"
         finding.details.append(f"The write on {line} only ever stores {what} there.")
         finding.fix = f"make the value written agree with the one awaited, and reset {name} before each launch."
-    elif after_wait and not exact and all_live and len(np.unique(scene.polls["address"][scene.layout.members(wait.place)])) > 1:
+    elif (
+        after_wait
+        and not exact
+        and all_live
+        and len(np.unique(scene.polls["address"][scene.layout.members(wait.place)])) > 1
+    ):
         finding.kind, finding.summary = "wait-cycle", f"the threads on {wait.line} seem to wait for one another."
         finding.details.append(f"The only write that could answer, on {line}, comes after this same wait.")
         finding.fix = "let one of them signal without waiting first."
     elif after_wait:
-        finding.details.append(f"The write on {line} comes after this same wait, and no thread that could make it gets past.")
+        finding.details.append(
+            f"The write on {line} comes after this same wait, and no thread that could make it gets past."
+        )
     else:
-        finding.details.append(f"It is written on {line}, but every thread has made that write or can no longer reach it.")
+        finding.details.append(
+            f"It is written on {line}, but every thread has made that write or can no longer reach it."
+        )
         if write.access.instruction.op != "st":
             finding.fix = f"wait for as many arrivals as there will be, let no thread leave without arriving, and reset {name} before each launch."
     if not all_live and finding.kind == "never-signalled":

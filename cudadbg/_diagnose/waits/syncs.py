@@ -17,7 +17,9 @@ from cudadbg._diagnose.waits.absence import one_warp_at_a_time
 from cudadbg._diagnose.waits.base import Finding, Link, Subject, Wait
 from cudadbg._ptx import effects
 
-BARRIER_FIX = "let every thread that the barrier counts reach it: move it out of the branch, or count only those that come."
+BARRIER_FIX = (
+    "let every thread that the barrier counts reach it: move it out of the branch, or count only those that come."
+)
 WARP_FIX = (
     "let every lane in the mask make the call, or take the mask from __ballot_sync() on the branch's condition, "
     "just before the branch."
@@ -63,7 +65,9 @@ class BarrierWait(Wait):
 
     @property
     def _expected(self) -> int:
-        return self._operand >> 8 or int((self._scope & (self.scene.residents.live | self.scene.waiting_to_start)).sum())
+        return self._operand >> 8 or int(
+            (self._scope & (self.scene.residents.live | self.scene.waiting_to_start)).sum()
+        )
 
     def members(self) -> Mask:
         return self._arrived & self.scene.layout.members(self.place)
@@ -79,7 +83,9 @@ class BarrierWait(Wait):
         for place in scene.layout.among(self._missing):
             for point, threads in self.providers.crew(scene, place).reach().items():
                 instruction, sync = point.instruction, sync_of(point.instruction)
-                if (sync and sync.kind == "barrier") or (only_arrives(instruction) and "cluster" not in instruction.mods):
+                if (sync and sync.kind == "barrier") or (
+                    only_arrives(instruction) and "cluster" not in instruction.mods
+                ):
                     number, known = scene.evaluator.value(effects.sources(instruction)[0], point)
                     able |= scene.layout.members(place) & threads & (~known | (number == self._operand & 0xFF))
         return able
@@ -98,13 +104,15 @@ class BarrierWait(Wait):
 
     def facts(self) -> list[str]:
         arrived = int(self._arrived.sum())
-        return [f"It needs {phrases.counted(self._expected, 'thread')}, and {arrived:,} {phrases.verb(arrived, 'wait')} there."]
+        return [
+            f"It needs {phrases.counted(self._expected, 'thread')}, and {arrived:,} {phrases.verb(arrived, 'wait')} there."
+        ]
 
     def finding(self) -> Finding:
         scene = self.scene
         if (self._scope & scene.waiting_to_start).any():
             return one_warp_at_a_time(self, "must arrive")
-        details = [phrases.sentence(self.statement()), *self.facts()]
+        details = [self.statement()]
         if not self._missing.any() and not self._operand >> 8:
             return self._split_warp(details[0])
         for place in scene.layout.among(self._missing)[:3]:
@@ -115,7 +123,9 @@ class BarrierWait(Wait):
         if self._expected > size:
             details.append(f"The block has only {phrases.counted(size, 'thread')}.")
         elif alive < size:
-            details.append(f"{size - alive:,} of the block's threads have exited, which does not count as arriving here.")
+            details.append(
+                f"{size - alive:,} of the block's threads have exited, which does not count as arriving here."
+            )
         return Finding(
             "barrier-mismatch",
             f"{self._name} on {self.line} counts threads that never come.",
