@@ -2,7 +2,7 @@
 
     python benchmarks/cpu_speed [--numba] [KERNEL...]
 
-Needs nvcc and g++, and for --numba the package numba. Times are real, not the device's clock.
+Needs nvcc and g++, and for --numba the package numba. Times are the processor's, not the device's clock.
 """
 
 import argparse
@@ -48,9 +48,9 @@ def best_ms(run, rounds=ROUNDS):
     times = []
     for _ in range(rounds):
         y[:] = 0
-        began = time.perf_counter()
+        began = time.process_time()
         run()
-        times.append(time.perf_counter() - began)
+        times.append(time.process_time() - began)
     return 1e3 * min(times), y.copy()
 
 

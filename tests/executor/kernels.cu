@@ -24,7 +24,7 @@ __device__ __noinline__ int peek(volatile int* flag) { return *flag; }
 
 KERNEL wait_for_last_lane(volatile int* flags) {
     if (threadIdx.x % 32 < 31)
-        while (!peek(flags + blockIdx.x * 32 + threadIdx.x / 32)) {}
+        for (int seen = 0; !seen;) asm volatile("ld.u32 %0, [%1];" : "=r"(seen) : "l"(flags + blockIdx.x * 32 + threadIdx.x / 32));
     flags[blockIdx.x * 32 + threadIdx.x / 32] = 1;
 }
 

@@ -20,9 +20,9 @@ def _places(low, high, edges=()):
     return columns
 
 
-def _fetch(name, shape, result, given, data, **texture):
+def _fetch(name, shape, result, given, data, error=0, **texture):
     code = f"and.b32 r0, t, 3; tex.{shape}.v4.{result}.f32 {{d0, d1, d2, d3}}, [texture, {_COORDINATES[shape]}];"
-    options = {"given": given, "data": data, "texture": _SIZES[shape] | texture}
+    options = {"given": given, "data": data, "absolute": error, "texture": _SIZES[shape] | texture}
     return Case(f"{shape} {name}", code, f"{result} " * 4, "f32 f32 f32", **options)
 
 
@@ -40,16 +40,36 @@ def textures():
         yield _fetch(name, shape, "f32", given, _WHOLE_TEXELS, border=(7.0, 0.0, 0.0, 0.0), **how)
     inside, random_bytes = _places(0, 5), numbers("B", 1024, 0, 256)
     for shape in ("1d", "2d", "3d"):
-        yield _fetch("fractions", shape, "f32", inside, numbers("f", 256, -9, 9), linear_filter=True)
+        yield _fetch("fractions", shape, "f32", inside, numbers("f", 256, -9, 9), 2**-23, linear_filter=True)
     for kind, bits, channels in [("unsigned", 8, 4), ("signed", 8, 1), ("unsigned", 16, 2), ("signed", 16, 1)]:
         form = {"kind": kind, "channel_bits": bits, "channels": channels}
         yield _fetch(f"{kind} {bits}", "2d", f"{kind[0]}32", inside, random_bytes, **form)
         for linear in (False, True):
             name = f"{kind} {bits} as a float{' linear' * linear}"
-            yield _fetch(name, "2d", "f32", inside, random_bytes, normalized_read=True, linear_filter=linear, **form)
+            yield _fetch(
+                name,
+                "2d",
+                "f32",
+                inside,
+                random_bytes,
+                linear * 2**-13,
+                normalized_read=True,
+                linear_filter=linear,
+                **form,
+            )
     for linear in (False, True):
         halves = numbers("e", 256, -9, 9)
-        yield _fetch(f"halves {linear}", "2d", "f32", inside, halves, channel_bits=16, channels=2, linear_filter=linear)
+        yield _fetch(
+            f"halves {linear}",
+            "2d",
+            "f32",
+            inside,
+            halves,
+            linear * 2**-14,
+            channel_bits=16,
+            channels=2,
+            linear_filter=linear,
+        )
     code = "sub.s32 r0, t, 4; tex.1d.v4.f32.s32 {d0, d1, d2, d3}, [texture, {r0}];"
     yield Case("buffer", code, "f32 " * 4, data=_WHOLE_TEXELS, texture={"width": 20, "channels": 2, "buffer": True})
     sampled = {"given": inside, "data": _WHOLE_TEXELS, "texture": _SIZES["2d"] | {"channels": 2}}

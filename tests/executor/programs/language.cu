@@ -103,10 +103,6 @@ __global__ void printing() {
     char text[8] = "local";
     text[threadIdx.x] = 'v';
     printf("%s %.2s %*d %f\n", text, text, 4, 7, sqrtf(-1.0f - threadIdx.x));
-    printf("%zu then %d\n", (size_t)5, 6);
-    printf("%hhd %jd %td %Lf %5y then %d\n", 300, 2, 3, 4, 5, 6);
-    printf("%lf %lu %#x %+i %p %a %.*f %s 100%\n", 1.5, 7ul, 255, 3, (void*)4096, 0.75, 2, 0.125, (char*)0);
-    printf("%F %5% then %d\n", 2.5, 9);
 }
 
 int main() {

@@ -92,4 +92,4 @@ class AddressSpace:
         self._regions = np.concatenate([self._regions, np.zeros((len(self._regions) + 64, 3), np.int64)])
         first = self._regions.ctypes.data
         self._machine.regions, self._machine.region_count = Regions(first), len(self._starts) + 1
-        np.frombuffer((ctypes.c_int64 * HINTS).from_address(self._machine.hints.address), np.int64)[:] = first
+        (ctypes.c_int64 * HINTS).from_address(self._machine.hints.address)[:] = [first] * HINTS

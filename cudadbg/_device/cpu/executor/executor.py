@@ -196,7 +196,7 @@ class Executor:
         self._machine.first = following
 
     def _table(self) -> NDArray[np.uint8]:
-        return np.frombuffer((ctypes.c_uint8 * table.SIZE).from_address(self.table_address), np.uint8)
+        return np.frombuffer(memoryview((ctypes.c_uint8 * table.SIZE).from_address(self.table_address)), np.uint8)
 
     def _serve(self, service: int, address: int, mask: int, site: int) -> int:
         warp = Warp(address)

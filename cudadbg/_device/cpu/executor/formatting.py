@@ -1,53 +1,58 @@
-"""Device `printf`. As on a GPU, the host's C library formats each field."""
+"""Device `printf`. As on a GPU, the host's C library formats the fields."""
 
 from __future__ import annotations
 
 import ctypes
 import re
-import struct
 from collections.abc import Callable
+from typing import Any
 
-# A GPU prints any other field, such as %zu, as it stands.
-_FIELD = re.compile(rb"%([-+ #0]*)(\*|\d*)(?:\.(\*|\d*))?(hh|h|ll|l)?([diouxXcpeEfFgGaAs%])")
+_FIELD = re.compile(rb"%(?:[-+ #0]*(\*|\d*)(?:\.(\*|\d*))?(hh|h|ll|l|z|j|t)?([diouxXcpeEfFgGaAs%]))?")
 _MOST_ARGUMENTS = 32
-_libc = ctypes.CDLL(None)
+_snprintf = ctypes.CDLL(None).snprintf
 
 
-def format_text(
-    template: bytes, read: Callable[[int, int], bytes], string_at: Callable[[int], bytes]
-) -> tuple[bytes, int]:
-    """The text, and the number of arguments. `read` takes an offset among the arguments, and a size."""
-    offset = count = 0
+class Template:
+    def __init__(self, text: bytes) -> None:
+        self.arguments: list[tuple[int, int, Any]] = []  # offset, size and C type
+        self._end = 0
+        self._text = _FIELD.sub(self._add_field, text)
+        self._buffer = ctypes.create_string_buffer(256)
 
-    def take(code: str) -> int | float:
-        nonlocal offset, count
-        size = struct.calcsize(code)
-        offset += -offset % size + size
-        count += 1
-        value: int | float = struct.unpack(code, read(offset - size, size))[0]
-        return value
-
-    def field(found: re.Match[bytes]) -> bytes:
-        _, width, precision, length, kind = found.groups()
-        if kind == b"%":
-            return kind
-        if count >= _MOST_ARGUMENTS:
-            return found[0]
-        arguments: list[object] = [take("i") for each in (width, precision) if each == b"*"]
-        if kind in b"eEfFgGaA":
-            arguments.append(ctypes.c_double(take("d")))
-        elif kind == b"s":
-            address = int(take("Q"))
-            arguments.append(string_at(address) if address else b"(null)")
+    def _add_field(self, found: re.Match[bytes]) -> bytes:
+        width, precision, length, letter = found.groups()
+        if letter == b"%":
+            return b"%%"
+        # A GPU does not know %zu. It prints it as it stands, unless a later field gets the C library to look at it.
+        unknown = not letter or (length in (b"z", b"j", b"t") and b"%" not in found.string[found.end() :])
+        if unknown or len(self.arguments) >= _MOST_ARGUMENTS:
+            return b"%" + found[0]
+        kinds: list[Any] = [ctypes.c_int32 for each in (width, precision) if each == b"*"]
+        if letter in b"eEfFgGaA":
+            kinds.append(ctypes.c_double)
+        elif letter == b"s":
+            kinds.append(ctypes.c_char_p)
         else:
-            is_long = kind == b"p" or length in (b"l", b"ll")
-            arguments.append(ctypes.c_int64(int(take("q" if is_long else "i"))))
-        return _print(found[0], arguments)
+            kinds.append(ctypes.c_int64 if letter == b"p" or length not in (None, b"h", b"hh") else ctypes.c_int32)
+        for kind in kinds:
+            size = ctypes.sizeof(kind)
+            self._end += -self._end % size + size
+            self.arguments.append((self._end - size, size, kind))
+        # With a length, the C library would take %c and %s for wide characters.
+        return found[0].replace(b"l", b"") if letter in b"cs" else found[0]
 
-    return _FIELD.sub(field, template), count
-
-
-def _print(field: bytes, arguments: list[object], room: int = 256) -> bytes:
-    buffer = ctypes.create_string_buffer(room)
-    size = _libc.snprintf(buffer, ctypes.c_size_t(room), field, *arguments)
-    return buffer.raw[: max(size, 0)] if size < room else _print(field, arguments, size + 1)
+    def format(self, locate: Callable[[int, int], int], string_at: Callable[[int], bytes]) -> bytes:
+        """`locate` takes an offset among the arguments and a size, and says where that is in this process."""
+        values = []
+        for offset, size, kind in self.arguments:
+            at = locate(offset, size)
+            if kind is not ctypes.c_char_p:
+                values.append(kind.from_address(at))
+            else:
+                address = ctypes.c_int64.from_address(at).value
+                values.append(string_at(address) if address else b"(null)")
+        while (size := _snprintf(self._buffer, ctypes.c_size_t(len(self._buffer)), self._text, *values)) >= len(
+            self._buffer
+        ):
+            self._buffer = ctypes.create_string_buffer(size + 1)
+        return self._buffer.raw[: max(size, 0)]

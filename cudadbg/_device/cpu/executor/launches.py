@@ -74,7 +74,7 @@ class RunningLaunch:
         self.kernel, self.launch, self.arena, self.workspace, self._shape = kernel, launch, arena, workspace, shape
         size = kernel.program.parameter_bytes
         self._parameters = ctypes.create_string_buffer((launch.parameters or b"")[:size], size)
-        self._record = record = (ctypes.c_int64 * len(shape.record)).from_buffer_copy(shape.record)
+        self._record = record = (ctypes.c_int64 * len(shape.record)).from_buffer_copy(shape.record.data)
         backing = ctypes.addressof(self._parameters)
         record[_AT["parameters"] : _AT["parameters"] + 3] = [PARAMETER_WINDOW, size, backing - PARAMETER_WINDOW]
         record[_AT["parameter_bytes"]], record[_AT["id"]] = backing, number

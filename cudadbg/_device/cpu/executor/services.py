@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import PurePath
 
 from cudadbg._device.base import Allocation, FaultKind
 from cudadbg._device.cpu.executor.address_space import AddressSpace
 from cudadbg._device.cpu.executor.faults import thread_of
-from cudadbg._device.cpu.executor.formatting import format_text
+from cudadbg._device.cpu.executor.formatting import Template
 from cudadbg._device.cpu.executor.jit import jit
 from cudadbg._device.cpu.executor.layout.frames import round_up
 from cudadbg._device.cpu.executor.native.language import lanes
@@ -19,6 +21,7 @@ from cudadbg._device.cpu.executor.native.records import Machine, Service, Space,
 
 _HEAP_ALIGNMENT = 16
 _STRING_STEP = 256
+_CALL_NS = 5_000  # on the device's clock, for each lane
 
 
 class _Faulted(Exception):
@@ -34,6 +37,10 @@ class Services:
         self._heap_used = 0
         self.raised: tuple[FaultKind, str] | None = None
         self._warp, self._lane, self._site = Warp(0), 0, 0
+        self._template = lru_cache(maxsize=256)(Template)
+        self._arguments = machine.b
+        self._printed: list[bytes] = []
+        self._strings: dict[int, bytes] = {}  # those read for the warp that is being served
         self._handlers = {
             Service.PRINTF: self._print,
             Service.MALLOC: self._allocate,
@@ -43,21 +50,21 @@ class Services:
 
     def serve(self, service: Service, warp: Warp, mask: int, site: int) -> None:
         self._warp, self._site, results = warp, site, self._machine.a
-        try:
+        self._machine.clock += _CALL_NS * mask.bit_count()
+        with contextlib.suppress(_Faulted):
             for self._lane in lanes(mask & warp.enabled):
                 results[self._lane] = self._handlers[service](results[self._lane])
-        except _Faulted:
-            return
+        if self._printed:
+            self._on_print(b"".join(self._printed))
+        self._printed.clear()
+        self._strings.clear()
 
-    def _print(self, template: int) -> int:
-        if not template:
+    def _print(self, text: int) -> int:
+        if not text:
             return -1
-        arguments = self._machine.b[self._lane]
-        text, count = format_text(
-            self._string(template), lambda at, size: self._read(arguments + at, size), self._string
-        )
-        self._on_print(text)
-        return count
+        template, arguments = self._template(self._string(text)), self._arguments[self._lane]
+        self._printed.append(template.format(lambda at, size: self._find(arguments + at, size), self._string))
+        return len(template.arguments)
 
     def _allocate(self, size: int) -> int:
         room = round_up(max(size, 1), _HEAP_ALIGNMENT)
@@ -90,13 +97,15 @@ class Services:
         self._fail(self._warp.address, 1 << self._lane, self._site, Trouble.RAISED)
         raise _Faulted
 
-    def _read(self, address: int, size: int) -> bytes:
+    def _find(self, address: int, size: int) -> int:
         at = self._locate(self._warp.address, self._lane, self._site, address, size << 8 | Space.GENERIC)
         if not at:
             raise _Faulted
-        return ctypes.string_at(at, size)
+        return at
 
     def _string(self, address: int) -> bytes:
+        if address in self._strings:
+            return self._strings[address]
         text = bytearray()
         while True:
             at = address + len(text)
@@ -104,7 +113,11 @@ class Services:
                 offset = at - entry.allocation.address
                 more = ctypes.string_at(entry.backing + offset, min(entry.allocation.size - offset, _STRING_STEP))
             else:
-                more = self._read(at, 1)
+                more = ctypes.string_at(self._find(at, 1), 1)
             text += more
             if 0 in more:
-                return bytes(text.partition(b"\0")[0])
+                break
+        found = bytes(text.partition(b"\0")[0])
+        if entry:  # and so not in local memory, where each lane has its own
+            self._strings[address] = found
+        return found

@@ -6,7 +6,7 @@ import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from cudadbg._device.cpu.executor.layout.segments import Piece, cut
+from cudadbg._device.cpu.executor.layout.segments import Callees, Piece, cut
 from cudadbg._device.cpu.executor.native.language import lanes
 from cudadbg._device.cpu.executor.native.records import (
     LOCAL_CELL,
@@ -22,9 +22,8 @@ CARRY = "%carry"
 UPPER = ".upper"  # a 128-bit register is two of 64 bits
 ALLOCA = "%alloca"  # a frame's room for `alloca`, after a cell that counts the bytes in use
 ALLOCA_BYTES = 16 << 10
-_PURE = frozenset(
-    ["mov", "cvt", "cvta", "add", "sub", "mul", "mad", "fma", "div", "rem", "neg", "abs", "min", "max", "and", "or", "xor", "not", "shl", "shr", "setp", "selp", "rcp", "sqrt"]
-)
+_PURE = {"mov", "cvt", "cvta", "add", "sub", "mul", "mad", "fma", "div", "rem", "neg", "abs", "min", "max"}
+_PURE |= {"and", "or", "xor", "not", "shl", "shr", "setp", "selp", "rcp", "sqrt"}
 _SAME_IN_A_WARP = ("%ctaid", "%nctaid", "%ntid", "%cluster", "%ncluster", "%envreg", "%dynamic_smem")
 
 
@@ -41,9 +40,9 @@ def argument_offsets(variables: Iterable[Variable]) -> Iterator[tuple[Variable, 
 
 
 class Frame:
-    def __init__(self, function: Function, defined: frozenset[str]) -> None:
+    def __init__(self, function: Function, callees: Callees) -> None:
         self.function = function
-        self.pieces = cut(function, defined)
+        self.pieces = cut(function, callees)
         self.bits = {name: 1 if kind == "pred" else 8 * TYPE_BYTES[kind] for name, kind in function.registers.items()}
         wide = [name for name, bits in self.bits.items() if bits == 128]
         self.bits |= {CARRY: 1} | {half: 64 for name in wide for half in (name, name + UPPER)}

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 from cudadbg._device.cpu.executor.layout.frames import Frame, round_up
-from cudadbg._device.cpu.executor.layout.segments import Piece
+from cudadbg._device.cpu.executor.layout.segments import Callees, Piece, polls
 from cudadbg._device.cpu.executor.native.records import ROW_BYTES
 from cudadbg._ptx import effects
 from cudadbg._ptx.graphs import components, reachable
@@ -36,8 +38,19 @@ class Library:
 
     def frame(self, function: Function) -> Frame:
         if function not in self._frames:
-            self._frames[function] = Frame(function, frozenset(self.functions))
+            self._frames[function] = Frame(function, self._callees)
         return self._frames[function]
+
+    @cached_property
+    def _callees(self) -> Callees:
+        called = {name: each for name, each in self.functions.items() if not each.is_kernel}
+        callers: dict[str | None, list[str]] = defaultdict(list)
+        for name, function in called.items():
+            for instruction in function.instructions:
+                if instruction.op == "call":
+                    callers[effects.callee(instruction)].append(name)
+        polling = reachable([name for name, each in called.items() if polls(each)], callers.__getitem__)
+        return Callees(frozenset(self.functions), frozenset(polling))
 
     def callees(self, function: Function) -> list[Function]:
         names = [effects.callee(each) for each in function.instructions if each.op == "call"]

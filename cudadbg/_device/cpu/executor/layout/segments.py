@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from cudadbg._device.cpu.executor.native.records import Ending
 from cudadbg._ptx import effects
@@ -45,9 +46,33 @@ class Piece:
         return bool(self.instructions) or self.ending in (Ending.BRANCH, Ending.RETURN)
 
 
-def cut(function: Function, defined: frozenset[str]) -> list[Piece]:
+class Callees(NamedTuple):
+    """Names of a module's functions."""
+
+    defined: frozenset[str]
+    polling: frozenset[str]
+
+
+def polls(function: Function, polling_callees: frozenset[str] = frozenset()) -> set[Instruction]:
+    """Those that may look for another thread's work. Only a guess, which decides how soon a loop makes way."""
+    used = {name for each in function.instructions for name in effects.read(each)}
+
+    def may_poll(instruction: Instruction) -> bool:
+        if instruction.op == "atom":
+            return not used.isdisjoint(effects.written(instruction))
+        if instruction.op in ("ld", "mbarrier"):
+            return not _POLLING_MODS.isdisjoint(instruction.mods)
+        if instruction.op == "call":
+            return effects.callee(instruction) in polling_callees
+        clocks = ("%clock", "%globaltimer")
+        return any(isinstance(each, Special) and each.name.startswith(clocks) for each in instruction.operands)
+
+    return set(filter(may_poll, function.instructions))
+
+
+def cut(function: Function, callees: Callees) -> list[Piece]:
     """In an order in which each loop is contiguous and every edge but a latch's leads forward."""
-    return _Cutter(function, defined).pieces
+    return _Cutter(function, callees).pieces
 
 
 def _suspension(instruction: Instruction, defined: frozenset[str]) -> Ending | None:
@@ -65,10 +90,9 @@ def _suspension(instruction: Instruction, defined: frozenset[str]) -> Ending | N
 
 
 class _Cutter:
-    def __init__(self, function: Function, defined: frozenset[str]) -> None:
-        self._function, self._defined = function, defined
+    def __init__(self, function: Function, callees: Callees) -> None:
+        self._defined, self._polls = callees.defined, polls(function, callees.polling)
         self._graph = graph = FlowGraph(function)
-        self._used = {name for each in function.instructions for name in effects.read(each)}
         self._rank = {block: rank for rank, block in enumerate(graph.order)}
         self._loop_rank = {loop: min(self._rank[block] for block in loop.blocks) for loop in graph.loops}
         self._starts = {block: Piece() for block in graph.order}
@@ -96,18 +120,9 @@ class _Cutter:
         if not loop:
             return self._starts[to]
         if (loop, to) not in self._latches:
-            polls = any(self._polls(each) for block in loop.blocks for each in self._graph.instructions(block))
-            self._latches[loop, to] = Piece(ending=Ending.LATCH, next=self._starts[to], polls=polls)
+            waits = any(each in self._polls for block in loop.blocks for each in self._graph.instructions(block))
+            self._latches[loop, to] = Piece(ending=Ending.LATCH, next=self._starts[to], polls=waits)
         return self._latches[loop, to]
-
-    def _polls(self, instruction: Instruction) -> bool:
-        """Only a guess, which decides how soon a loop makes way for other lanes."""
-        if instruction.op == "atom":
-            return not self._used.isdisjoint(effects.written(instruction))
-        if instruction.op in ("ld", "mbarrier"):
-            return not _POLLING_MODS.isdisjoint(instruction.mods)
-        clocks = ("%clock", "%globaltimer")
-        return any(isinstance(each, Special) and each.name.startswith(clocks) for each in instruction.operands)
 
     def _block(self, block: int) -> list[Piece]:
         pieces = [self._starts[block]]

@@ -12,7 +12,7 @@ from cudadbg._device.cpu.executor.native.language import (
     truncate,
 )
 from cudadbg._device.cpu.executor.native.memory import fail, locate, peek
-from cudadbg._device.cpu.executor.native.numbers import HALF, narrow, widen
+from cudadbg._device.cpu.executor.native.numbers import HALF, Rounding, narrow, widen
 from cudadbg._device.cpu.executor.native.records import AddressMode, Sampler, Space, Trouble, Warp
 
 # A fetch's mode is the number of its axes, these flags, and the channel to gather << 8.
@@ -21,6 +21,7 @@ WHOLE_COORDINATES = 8
 GATHER = 16
 WEIGHT_BITS = 8
 ONE = 1 << WEIGHT_BITS
+NORMALIZED_STEPS = 2.0**21
 # A surface access's mode is its bytes << 8, and what it does out of range if not trap.
 CLAMP = 1
 ZERO = 2
@@ -43,10 +44,13 @@ def fixed_point(sampler: Sampler, axis: int, bits: int, mode: int) -> int:
     place = as_single(bits)
     place = min(max(place, -1e9), 1e9) if place == place else 0.0
     if sampler.normalized_coordinates:
-        place *= float(sampler.size[axis])
-    if sampler.linear_filter or mode & GATHER:
-        return truncate(floor(place * float(ONE) + 0.5)) - ONE // 2
-    return truncate(floor(place)) << WEIGHT_BITS
+        place = floor(place * NORMALIZED_STEPS) / NORMALIZED_STEPS * float(sampler.size[axis])
+    if not sampler.linear_filter and not mode & GATHER:
+        return truncate(floor(place)) << WEIGHT_BITS
+    fixed = truncate(floor(place * float(ONE) + 0.5)) - ONE // 2
+    if sampler.modes[axis] == AddressMode.CLAMP and not mode & GATHER:
+        return min(max(fixed, 0), sampler.size[axis] - 1 << WEIGHT_BITS)
+    return fixed
 
 
 @native
@@ -88,17 +92,32 @@ def channel_bits(sampler: Sampler, value: float) -> int:
 
 
 @native
+def share(weight: int, place: int, upper: int, tie_goes_up: int) -> int:
+    part = weight * (place & ONE - 1) + ONE // 2 - 1 + tie_goes_up >> WEIGHT_BITS
+    return part if upper else weight - part
+
+
+@native
 def corner_weight(x: int, y: int, z: int, corner: int) -> float:
-    a = x & ONE - 1 if corner & 1 else ONE - (x & ONE - 1)
-    b = y & ONE - 1 if corner & 2 else ONE - (y & ONE - 1)
-    c = z & ONE - 1 if corner & 4 else ONE - (z & ONE - 1)
-    return float(a * b * c) / float(ONE * ONE * ONE)
+    """The hardware splits the whole along z, x and y in turn, and rounds each time."""
+    return float(share(share(share(ONE, z, corner & 4, 1), x, corner & 1, 1), y, corner & 2, corner & 1)) / float(ONE)
+
+
+@native
+def filtered(sampler: Sampler, value: float) -> float:
+    """Small formats are filtered to 16 bits."""
+    if sampler.normalized_read:
+        steps = 32767.0 if sampler.is_signed else 65535.0
+        return floor(value * steps + 0.5) / steps
+    return widen(narrow(value, HALF | Rounding.RNA << 16), HALF) if sampler.channel_bytes == 2 else value
 
 
 @native
 def sample(warp: Warp, lane: int, site: int, sampler: Sampler, mode: int) -> None:
     """Leaves four values in `Machine.matrix`."""
     machine, sums = warp.machine, warp.machine.matrix
+    if mode & AXES == 1 and not mode & WHOLE_COORDINATES:
+        mode += 1  # it is a single row that is sampled at y = 0, so a filter takes in the border above it
     x, y = fixed_point(sampler, 0, machine.b[lane], mode), fixed_point(sampler, 1, machine.c[lane], mode)
     z = fixed_point(sampler, 2, machine.d[lane], mode)
     for channel in range(4):
@@ -126,9 +145,9 @@ def fetch_texels(warp: Warp, mask: int, site: int, mode: int) -> None:
         if not sampler:
             return
         sample(warp, lane, site, sampler, mode)
-        if sampler.is_float and sampler.channel_bytes == 2:
+        if sampler.linear_filter:
             for channel in range(4):
-                sums[channel] = widen(narrow(sums[channel], HALF), HALF)
+                sums[channel] = filtered(sampler, sums[channel])
         machine.a[lane], machine.b[lane] = channel_bits(sampler, sums[0]), channel_bits(sampler, sums[1])
         machine.c[lane], machine.d[lane] = channel_bits(sampler, sums[2]), channel_bits(sampler, sums[3])
 

@@ -28,9 +28,9 @@ from cudadbg._device.cpu.executor.native.sync import (
 
 TURN_NS = 8_000
 # Lanes wait this many turns for the rest of their warp to catch up, and then take turns with it.
-PATIENT_TURNS = 32
+PATIENT_TURNS = 256
 # Turns come round slowly on a full card, so each counts once more for every so many resident warps.
-CROWD = 1024
+CROWD = 128
 # Passes of a polling loop, with no lane leaving it, before the warp's other lanes run.
 PATIENT_PASSES = 3
 # A warp that has polled in vain for several turns gets more passes in each, since switching warps costs more than one.

@@ -71,7 +71,7 @@ def mbarrier(e: Emitter) -> None:
         negated = (0 - number.resize(64)) & mbarriers.COUNT
         store(e, space, address, [negated << mbarriers.PENDING_AT | negated << mbarriers.EXPECTED_AT])
     elif action == "inval":
-        store(e, space, address, [e.constant(0, "i64")])
+        pass  # as on Hopper, the word keeps its state; the probes read it this way
     elif action in ("expect_tx", "complete_tx"):
         _change(e, space, address, 0, number if action == "expect_tx" else -number)
     else:

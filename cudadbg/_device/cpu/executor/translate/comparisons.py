@@ -46,10 +46,10 @@ def set_number(e: Emitter) -> None:
 
 @translates("selp")
 def select(e: Emitter) -> None:
-    e.put(e.get(3, "pred").choose(*(e.get_bits(operand, e.type) for operand in e.operands[1:3])))
+    e.put(e.get(3, "pred").choose(e.get_bits(e.operands[1], e.type), e.get_bits(e.operands[2], e.type)))
 
 
 @translates("slct", "ftz")
 def select_by_sign(e: Emitter) -> None:
     positive = elements(e, 3, "f32")[0].test("oge", 0) if e.type == "f32" else e.get(3).test("sge", 0)
-    e.put(positive.choose(*(e.get_bits(operand, e.types[0]) for operand in e.operands[1:3])))
+    e.put(positive.choose(e.get_bits(e.operands[1], e.types[0]), e.get_bits(e.operands[2], e.types[0])))

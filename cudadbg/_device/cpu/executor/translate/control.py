@@ -67,7 +67,6 @@ def _call_service(e: Emitter, name: str, results: list[Variable], arguments: lis
         raise Unsupported(f"a call to {name}")
     values = [load(e, Space.LOCAL, _own(e, variable), variable.size)[0] for variable in arguments]
     result = e.by_lane(serve, _SERVICES[name], *values)
-    e.cost += 10_000
     for variable in results:
         store(e, Space.LOCAL, _own(e, variable), [result.resize(8 * variable.size)])
 
