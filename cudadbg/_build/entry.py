@@ -68,7 +68,7 @@ def _preprocessed(
     command = [str(compiler), "-E", "-P", "-x", "c++", "-D__CUDACC__", "-D__NVCC__"]
     for name in ("-D", "-U", "-I", "-isystem", "-include"):
         command += [word for value in values_of(flags, name) for word in (name, value)]
-    command += [f"-isystem{folder}" for folder in toolkit.include_dirs]
+    command += [f"-I{folder}" for folder in toolkit.include_dirs]
     with Runner() as runner:
         tree = SourceTree(runner.folder, sources, absolute_dirs(include_dirs), toolkit)
         command += tree.search_flags()

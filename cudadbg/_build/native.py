@@ -26,8 +26,8 @@ def build_native(
     require_supported_system()
     compiler = require_host_compiler()
     command = [str(compiler), "-std=c++17", "-O2", "-fPIC", "-pthread", *flags]
-    if cuda_headers:
-        command += [f"-isystem{folder}" for folder in find_toolkit().include_dirs]
+    if cuda_headers:  # not -isystem, which breaks the C++ library where they are in /usr/include
+        command += [f"-I{folder}" for folder in find_toolkit().include_dirs]
     key = cache.make_key("native", name, sources, command, libraries, executable, cache.stamp(compiler))
     if found := cache.load(key, str):
         return Path(found)

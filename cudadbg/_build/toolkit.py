@@ -139,7 +139,7 @@ def _system_toolkit(root: Path) -> Toolkit | None:
         version,
         root,
         root / "bin",
-        tuple(_existing([header.parent, header.parent / "cccl"])),
+        tuple(path.resolve() for path in _existing([header.parent, header.parent / "cccl"])),
         tuple(dict.fromkeys(path.resolve() for path in _existing(libraries))),
         None if (root / "bin/nvcc").exists() else f"The CUDA {version[0]} toolkit has no nvcc.",
     )

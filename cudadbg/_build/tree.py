@@ -57,7 +57,7 @@ class SourceTree:
         if path.startswith(_STABLE_FOLDER):
             path = f"{self.folder}/{path.removeprefix(_STABLE_FOLDER)}"
         real = os.path.realpath(path)
-        if real not in self.files and self._is_users(real):
+        if real not in self.files and self._is_users(real) and self._is_users(os.path.normpath(path)):
             with contextlib.suppress(UsageError):
                 self.files[real] = SourceFile(self._name_for(path), read_source(real).text)
         return self.files.get(real)

@@ -6,6 +6,7 @@ from build_support import card
 
 from cudadbg._build import toolkit
 from cudadbg._build.doctor import examine
+from cudadbg._build.tree import SourceTree
 from cudadbg._errors import SetupError
 
 
@@ -39,6 +40,16 @@ def test_the_systems_toolkit_comes_before_wheels_unless_the_driver_is_too_old_fo
     older = toolkit.find_toolkit(with_driver("12.4"))
     assert (older.origin, older.label) == ("wheels", "CUDA 12.8")
     assert "no nvcc" in older.defect
+
+
+def test_headers_behind_nvidias_usual_links_are_not_taken_for_the_users(bare):
+    lay_out(bare / "cuda/targets/x86_64-linux", bare / "cuda", 13000)
+    (bare / "cuda/include").symlink_to("targets/x86_64-linux/include")
+    tree = SourceTree(bare / "scratch", [], [], toolkit.find_toolkit())
+    for folder in ("include", "bin/../targets/x86_64-linux/include"):
+        assert tree.source_at(f"{bare}/cuda/{folder}/cuda_runtime_api.h") is None
+    (bare / "own.h").write_text("// mine")
+    assert tree.source_at(f"{bare}/own.h").name == "own.h"
 
 
 def test_wheels_from_different_releases_are_named(bare):
