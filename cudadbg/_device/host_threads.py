@@ -15,7 +15,8 @@ _FUTEX_WAITS = (0, 9)  # FUTEX_WAIT and FUTEX_WAIT_BITSET
 _FUTEX_PRIVATE = 128
 _FUTEX_COMMAND = 127
 # A program that handles one of these expects it to come. Others, such as SIGINT, come only from the user.
-_AWAITED_SIGNALS = (signal.SIGALRM, signal.SIGVTALRM, signal.SIGUSR1, signal.SIGUSR2, signal.SIGIO)
+_AWAITED_SIGNALS = (signal.SIGALRM, signal.SIGVTALRM, signal.SIGIO)
+_USER_SIGNALS = (signal.SIGUSR1, signal.SIGUSR2)
 
 _never_the_same = itertools.count(-1, -1)
 
@@ -54,10 +55,11 @@ def thread_state(pid: int, tid: int) -> HostThread | None:
     return active_thread()
 
 
-def expects_signal(pid: int) -> bool:
+def expects_signal(pid: int, *, by_user: bool = True) -> bool:
     """Whether a timer or a signal handler could run the program's code while all its threads are blocked.
 
-    If so, list one more `active_thread()`.
+    If so, list one more `active_thread()`. Without `by_user`, SIGUSR1 and SIGUSR2 do not count: libraries such as LLVM
+    handle them in every process that loads them.
     """
     try:
         caught = int(_status(Path(f"/proc/{pid}"))["SigCgt"], 16)
@@ -68,7 +70,8 @@ def expects_signal(pid: int) -> bool:
         has_timers = bool(timers.read_bytes())
     except OSError:
         has_timers = False
-    return has_timers or any(caught >> (number - 1) & 1 for number in _AWAITED_SIGNALS)
+    awaited = _AWAITED_SIGNALS + (_USER_SIGNALS if by_user else ())
+    return has_timers or any(caught >> (number - 1) & 1 for number in awaited)
 
 
 def is_private_memory(pid: int, address: int) -> bool:

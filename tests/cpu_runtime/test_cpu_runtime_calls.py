@@ -27,6 +27,8 @@ def programs(folder):
 
 @pytest.mark.parametrize("name", programs("recorded"))
 def test_prints_what_a_gpu_printed(start, name):
+    if find_toolkit().version[0] != 13:
+        pytest.skip("other releases have other signatures and codes")
     run = start(name)
     ending = run.finish()
     assert (ending.exit_code, bool(ending.fault)) == (0, "fault" in name)

@@ -184,6 +184,10 @@ CALL(cudaThreadExchangeStreamCaptureMode)
 #if CUDART_VERSION >= 12010
 CALL(cudaGetKernel)
 #endif
+#if CUDART_VERSION >= 12020 && CUDART_VERSION < 13000
+CALL(cudaMemAdvise_v2)
+CALL(cudaMemPrefetchAsync_v2)
+#endif
 #if CUDART_VERSION >= 12030
 CALL(cudaFuncGetName)
 #endif

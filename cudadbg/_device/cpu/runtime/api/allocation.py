@@ -170,7 +170,7 @@ def _require_managed(call: Call, address: int, size: int) -> None:
     require(address + size <= allocation.address + allocation.size, "the range runs past the end of the allocation")
 
 
-@implements("cudaMemPrefetchAsync")
+@implements("cudaMemPrefetchAsync", "cudaMemPrefetchAsync_v2")
 def prefetch(call: Call, address: int, size: int, device: int, *flags_and_stream: int) -> None:
     if signed(device) != _CPU_DEVICE:
         require_device(device)
@@ -178,7 +178,7 @@ def prefetch(call: Call, address: int, size: int, device: int, *flags_and_stream
     call.enqueue(call.stream(flags_and_stream[-1]), Operation("marker", call.name))
 
 
-@implements("cudaMemAdvise")
+@implements("cudaMemAdvise", "cudaMemAdvise_v2")
 def advise(call: Call, address: int, size: int, advice: int, device: int) -> None:
     _require_managed(call, address, size)
 
