@@ -7,12 +7,11 @@ __device__ void count_if(const float *range, int n, int *kept, Pred pred) {
     __shared__ int blockCount;
     if (threadIdx.x == 0) blockCount = 0;
     __syncthreads();
-    const int i = blockIdx.x * blockDim.x + threadIdx.x;
-    const unsigned mask = ~0u;
-    if (i < n) {
-        const unsigned votes = __ballot_sync(mask, pred(range[i]));
-        if (threadIdx.x % 32 == 0) atomicAdd(&blockCount, __popc(votes));
-    }
+    const int lane = threadIdx.x % 32;
+    int count = 0;
+    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
+        count += __popc(__ballot_sync(~0u, pred(range[i])));
+    if (lane == 0) atomicAdd(&blockCount, count);
     __syncthreads();
     if (threadIdx.x == 0) atomicAdd(kept, blockCount);
 }
@@ -30,7 +29,7 @@ int main() {
     cudaMalloc(&dKept, sizeof(int));
     cudaMemset(dKept, 0, sizeof(int));
     cudaMemcpy(dRange, range.data(), 150 * sizeof(float), cudaMemcpyHostToDevice);
-    near_returns<<<3, 64>>>(dRange, 150, 40.f, dKept);
+    near_returns<<<2, 64>>>(dRange, 150, 40.f, dKept);
     cudaMemcpy(&kept, dKept, sizeof kept, cudaMemcpyDeviceToHost);
     printf("kept %d of 150\n", kept);
 }
