@@ -9,8 +9,12 @@ __device__ void count_if(const float *range, int n, int *kept, Pred pred) {
     __syncthreads();
     const int lane = threadIdx.x % 32;
     int count = 0;
-    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i - lane < n; i += gridDim.x * blockDim.x)
-        count += __popc(__ballot_sync(~0u, i < n && pred(range[i])));
+    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i - lane < n; i += gridDim.x * blockDim.x) {
+        int hits = i < n && pred(range[i]);
+#pragma unroll
+        for (int d = 1; d < 32; d *= 2) hits += __shfl_xor_sync(~0u, hits, d);
+        count += hits;
+    }
     if (lane == 0) atomicAdd(&blockCount, count);
     __syncthreads();
     if (threadIdx.x == 0) atomicAdd(kept, blockCount);
