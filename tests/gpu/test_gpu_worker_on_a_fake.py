@@ -135,6 +135,20 @@ def test_other_threads(start, scenario, other):
     assert states(start(scenario).blocked()) == [other, "waiting"]
 
 
+def test_a_signal_handler_could_release_a_program_but_in_a_script_it_is_a_librarys(start, fake):
+    assert states(start("handler").blocked()) == ["active", "waiting"]
+    assert states(start(command=[fake / "scenarios", "handler"]).blocked()) == ["waiting"]
+
+
+def test_a_program_built_with_the_address_sanitizer_runs(start, tmp_path):
+    source = "#include <thread>\nint main() { std::thread([] {}).join(); return 3; }"
+    subprocess.run(
+        ["g++", "-fsanitize=address", "-xc++", "-", "-o", tmp_path / "a"], input=source, text=True, check=True
+    )
+    run = start(command=[tmp_path / "a"])
+    assert (run.finish(), run.output["stderr"]) == (Ending(3), "")
+
+
 def test_pinned_memory_is_told_from_device_memory(start):
     run = start("pinned")
     run.blocked()

@@ -42,8 +42,9 @@ class _Usage(NamedTuple):
 
 
 class Host:
-    def __init__(self, journal: Journal, pid: int) -> None:
-        self._journal, self._pid = journal, pid
+    def __init__(self, journal: Journal, pid: int, *, user_signals: bool) -> None:
+        """`user_signals` is whether a handler for SIGUSR1 or SIGUSR2 is the program's own, and not a library's."""
+        self._journal, self._pid, self._user_signals = journal, pid, user_signals
         self._pending = Pending(journal)
         self._stuck: dict[_Call, tuple[_Usage, float]] = {}
 
@@ -62,7 +63,8 @@ class Host:
             state if calls.get(tid) == calls_now.get(tid) else active_thread() for tid, state in states.items() if state
         ]
         changed = thread_ids(pid) != before or int(journal.header["last_id"]) != last_id
-        if changed or pid != self._pid or journal.events & _UNSEEN_ACTORS or expects_signal(pid):
+        unseen = pid != self._pid or journal.events & _UNSEEN_ACTORS
+        if changed or unseen or expects_signal(pid, by_user=self._user_signals):
             threads.append(active_thread())
         awaited = (id_ for thread in threads for id_ in thread.waits_for)
         return HostState(tuple(threads), self._pending.works(refreshed, awaited))

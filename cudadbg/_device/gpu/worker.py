@@ -94,6 +94,8 @@ class GpuWorker:
             resources.callback(self._access.close)
             preloaded = filter(None, [library, env.get("LD_PRELOAD", os.environ.get("LD_PRELOAD"))])
             environment = {
+                # A program built with AddressSanitizer would refuse to start behind a preloaded library.
+                "ASAN_OPTIONS": f"verify_asan_link_order=0:{os.environ.get('ASAN_OPTIONS', '')}",
                 **env,
                 **self._announced.environment,
                 **self._dumping.environment,
@@ -103,7 +105,7 @@ class GpuWorker:
             relay = functools.partial(_relay, on_output, self._dumping)
             child = Child(command, relay, env=environment, stdin=options.stdin, pass_fds=(memory,))
             self._child = resources.enter_context(child)
-            self._host = Host(self._journal, child.pid)
+            self._host = Host(self._journal, child.pid, user_signals=program is not None)
             self._resources = resources.pop_all()
 
     def now(self) -> float:

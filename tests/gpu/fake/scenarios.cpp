@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <map>
 #include <string>
@@ -81,6 +82,7 @@ const std::map<std::string, void (*)()> SCENARIOS = {
         std::thread([] { sleep(600); }).detach();
         launch(spin), cuCtxSynchronize();
     }},
+    {"handler", [] { signal(SIGUSR1, [](int) {}), launch(spin), cuCtxSynchronize(); }},
     {"pinned", [] {
         cuMemHostAlloc(reinterpret_cast<void**>(&flag), 8, 0);
         reinterpret_cast<int*>(flag)[1] = 42;
