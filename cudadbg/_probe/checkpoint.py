@@ -5,6 +5,8 @@ While the watchdog holds an inquiry, the slow path runs on every pass and search
 
 from __future__ import annotations
 
+import re
+
 from cudadbg._analysis.loops import LoopFacts, Write
 from cudadbg._analysis.memory import SHARED_TAG
 from cudadbg._analysis.syncs import needs_converged_warp
@@ -31,6 +33,9 @@ from cudadbg._ptx.model import Instruction, Reg
 # Either bit, set in a counter, sends the next pass down the slow path.
 _DUE = 1 << 30  # an inner loop has given evidence
 _ANSWERING = 1 << 29  # this visit to the loop has
+_SEARCH_FIELDS = "{%cdbg_r12, %cdbg_r13, %cdbg_r14, %cdbg_r15}"
+_TIGHT = 12  # instructions
+_DECLARATION = re.compile(r"(?<![\w:])\.(?:reg|local|shared|param)\b")
 
 
 def counter_of(loop: Loop) -> str:
@@ -57,9 +62,10 @@ def _home(site: Site) -> tuple[Instruction | None, int]:
     latches = [code.graph.last(each) for each in code.latches(facts.loop)]
     simple = site.pace.rank == 1 and len(facts.loop.headers) == 1 and len(latches) == 1 and not facts.waits
     latch = latches[0]
-    if simple and latch.op == "bra" and latch.guard and code.graph.targets(latch) == [site.instruction.index]:
-        if not any(map(needs_converged_warp, code.body(facts.loop))):
-            return latch, latch.scope
+    jumps_back = latch.op == "bra" and latch.guard and code.graph.targets(latch) == [site.instruction.index]
+    leaves_there = not facts.loop.blocks.issuperset(code.graph.successors(code.block(latch)))
+    if simple and jumps_back and leaves_there and not any(map(needs_converged_warp, code.body(facts.loop))):
+        return latch, latch.scope
     return None, site.instruction.scope
 
 
@@ -103,18 +109,8 @@ class Checkpoint:
         count = f"add.u32 {self.counter}, {self.counter}, 1;"
         body, again = self.label("body"), self.label("again")
         latches = [graph.last(each) for each in self.code.latches(loop)]
-        if latch and latch.guard:
-            edits.insert(self.site.instruction.start, f"{self._reset()}\n{body}:", AFTER)
-            leaves = latch.guard._replace(negated=not latch.guard.negated)
-            edits.replace(
-                latch.start,
-                latch.end,
-                f"""{count} setp.lt.and.u32 %cdbg_p0, {self.counter}, {self.pace.interval}, {spell(latch.guard)};
-                @%cdbg_p0 bra {body};
-                {guarded(leaves)}bra {self.label("left")};
-                {self._slow_path("")} bra {body};
-                {self.label("left")}:""",
-            )
+        if latch:
+            self._fold(edits, latch)
             return
         test = f"{count} setp.lt.u32 %cdbg_p0, {self.counter}, {self.pace.interval};"
         if len(loop.headers) > 1 or any(each.op == "brx" for each in latches):
@@ -135,6 +131,36 @@ class Checkpoint:
             if each.index + 1 == header and (each.op != "bra" or each.guard):
                 label = next(label for label in self.code.function.labels.values() if label.index_after == header)
                 edits.insert(label.start, f"bra.uni {again};", 8)
+
+    def _fold(self, edits: Edits, latch: Instruction) -> None:
+        """Makes two loops of it, so that the inner one is the original with one more test, and free of the slow path."""
+        assert latch.guard
+        counter, body, again, spent = self.counter, self.label("body"), self.label("again"), self.label("spent")
+        text = edits.between(self.site.instruction.end, latch.start)
+        leaves, copies = guarded(latch.guard._replace(negated=not latch.guard.negated)), self._copies(latch, text)
+        repeated = f"{leaves}bra {spent};\n{text}\n" * (copies - 1)
+        # The assembler would merge the two loops if the outer one began with nothing of its own.
+        edits.insert(self.site.instruction.start, f"{self._reset()}\n{again}:\npmevent.mask 0;\n{body}:", AFTER)
+        edits.replace(
+            latch.start,
+            latch.end,
+            f"""{repeated}add.u32 {counter}, {counter}, {copies};
+            setp.lt.and.u32 %cdbg_p0, {counter}, {self.pace.interval}, {spell(latch.guard)};
+            @%cdbg_p0 bra {body};
+            {spent}:
+            {leaves}bra {self.label("left")};
+            {self._slow_path("")} bra {again};
+            {self.label("left")}:""",
+        )
+
+    def _copies(self, latch: Instruction, text: str) -> int:
+        """Several passes of a tight loop share one count. An odd number leaves most periods as they are."""
+        body = self.code.body(self.facts.loop)
+        is_plain = all(each.op not in ("nop", "call", "nanosleep", "atom") for each in body[1:])
+        is_plain &= not _DECLARATION.search(text)
+        if len(self.facts.loop.blocks) > 1 or not is_plain or self.has_seen or latch.scope != body[0].scope:
+            return 1
+        return 5 if len(body) <= _TIGHT else 3 if len(body) <= 2 * _TIGHT else 1
 
     def _reset(self) -> str:
         """Starting each visit from zero keeps a warp's lanes in step, so they take the slow path together."""
@@ -163,6 +189,9 @@ class Checkpoint:
             for register in [] if poll.access.is_mbarrier else code.writes[read.index]:
                 after = copy(code, name("value"), self.width, Reg(register)) + self._mix(name("seen"), Reg(register))
                 edits.insert(read.end, after, AFTER)
+        for each in code.body(self.facts.loop) if self.enclosing else ():
+            if each.op == "nanosleep":  # short visits to this loop could otherwise add up to a long silence
+                edits.insert(each.end, make_due(self.enclosing), AFTER)
         for relay in self.relays:
             assert isinstance(relay.value, Reg)
             edits.insert(relay.instruction.start, self._mix(name("seen"), relay.value))
@@ -204,38 +233,65 @@ class Checkpoint:
             {STORE}.v4.b32 [%cdbg_d0+{table.PROGRESS_AT}], {{%cdbg_r2, %cdbg_r3, %cdbg_r7, %cdbg_r11}};
             and.b32 %cdbg_r16, {self.counter}, {_ANSWERING};
             mov.u32 {self.counter}, 0;
-            {self._inquiry(done) if listens else ""}
+            {self._inquiry(done) if self.evidence else self._overrule() if listens else ""}
             {done}:
             {f"mov.b32 {self.name('seen')}, 0;" if self.has_seen else ""}
             {f"mov.b32 {self.name('wrote')}, 0;" if self.bits else ""}
         """
 
+    @property
+    def _anchor(self) -> int:
+        return min(self.pace.rank, 0xFFFF) << 16 | self.site.number
+
+    def _overrule(self) -> str:
+        """A loop that can prove nothing only says that it went round, which voids the evidence of those inside it."""
+        return f"""
+            {record_address(table.EVIDENCE.itemsize)}
+            {LOAD}.v2.b32 {{%cdbg_r8, %cdbg_r9}}, [%cdbg_d0+{table.EVIDENCE_AT}];
+            setp.eq.u32 %cdbg_p0, %cdbg_r8, %cdbg_r0;
+            selp.u32 %cdbg_r9, %cdbg_r9, 0, %cdbg_p0; max.u32 %cdbg_r9, %cdbg_r9, {self._anchor};
+            {STORE}.v2.b32 [%cdbg_d0+{table.EVIDENCE_AT}], {{%cdbg_r0, %cdbg_r9}};
+            {make_due(self.enclosing)}"""
+
     def _inquiry(self, done: str) -> str:
         """r0 is the epoch, r1 the patience, r2 the state, and r8 to r15 the fields of the evidence.
 
-        The search starts afresh on each visit (r16 is then zero), or two like visits would pass for a repeat.
+        A branch or a guarded store that differs between lanes would cost the whole loop its uniform registers. So a
+        thread with nothing to say writes to the table's spare slot.
         """
-        anchor = min(self.pace.rank, 0xFFFF) << 16 | self.site.number
-        fields = ["{%cdbg_r8, %cdbg_r9, %cdbg_r10, %cdbg_r11}", "{%cdbg_r12, %cdbg_r13, %cdbg_r14, %cdbg_r15}"]
+        anchor = self._anchor
         return f"""
             setp.eq.u32 %cdbg_p0, %cdbg_r0, 0;
             @%cdbg_p0 bra {done};
             {make_due(self.enclosing)}
             shr.u32 %cdbg_r3, %cdbg_slot, 5; {record_address(table.WARP.itemsize, "%cdbg_r3")}
             {LOAD}.v2.b32 {{%cdbg_r8, %cdbg_r9}}, [%cdbg_d0+{table.WARPS_AT}];
-            setp.ne.u32 %cdbg_p0, %cdbg_r8, %cdbg_r4; setp.ne.or.u32 %cdbg_p0, %cdbg_r9, %cdbg_r5, %cdbg_p0;
-            @%cdbg_p0 {STORE}.b32 [%cdbg_d2+{table.CONTROL_AT + 12}], %cdbg_r0;
-            {self._state() if self.evidence else ""}
+            setp.ne.u32 %cdbg_moved, %cdbg_r8, %cdbg_r4; setp.ne.or.u32 %cdbg_moved, %cdbg_r9, %cdbg_r5, %cdbg_moved;
+            {self._state()}
             {record_address(table.EVIDENCE.itemsize)}
-            {LOAD}.v4.b32 {fields[0]}, [%cdbg_d0+{table.EVIDENCE_AT}];
+            {LOAD}.v4.b32 {{%cdbg_r8, %cdbg_r9, %cdbg_r10, %cdbg_r11}}, [%cdbg_d0+{table.EVIDENCE_AT}];
             setp.eq.u32 %cdbg_p0, %cdbg_r8, %cdbg_r0;
+            setp.gt.and.u32 %cdbg_silent, %cdbg_r9, {anchor | 0xFFFF}, %cdbg_p0;
+            {self._search(anchor)}
+            selp.u32 %cdbg_r9, {table.MOVED}, {anchor}, %cdbg_moved;
+            selp.u32 %cdbg_r3, {table.LANE_SLOTS - 1}, %cdbg_slot, %cdbg_silent;
+            {record_address(table.EVIDENCE.itemsize, "%cdbg_r3")}
+            {STORE}.v4.b32 [%cdbg_d0+{table.EVIDENCE_AT}], {{%cdbg_r0, %cdbg_r9, %cdbg_r10, %cdbg_r11}};
+            {STORE}.v4.b32 [%cdbg_d0+{table.EVIDENCE_AT + 16}], {_SEARCH_FIELDS};
+            {self._keep_answering()}
+        """
+
+    def _search(self, anchor: int) -> str:
+        """One step of Brent's search. It starts afresh on each visit, or two like visits would pass for a repeat.
+
+        r16 is zero on a visit's first answer. p1 is a match, p2 a reset, and p3 keeps the saved state.
+        """
+        return f"""
             @!%cdbg_p0 mov.u32 %cdbg_r10, 0;
-            setp.gt.and.u32 %cdbg_p1, %cdbg_r9, {anchor | 0xFFFF}, %cdbg_p0;
-            @%cdbg_p1 bra {done};
-            {LOAD}.v4.b32 {fields[1]}, [%cdbg_d0+{table.EVIDENCE_AT + 16}];
+            {LOAD}.v4.b32 {_SEARCH_FIELDS}, [%cdbg_d0+{table.EVIDENCE_AT + 16}];
             setp.eq.and.u32 %cdbg_p0, %cdbg_r9, {anchor}, %cdbg_p0;
             setp.gt.and.u32 %cdbg_p1, %cdbg_r14, %cdbg_r1, %cdbg_p0;
-            @%cdbg_p1 bra {done};
+            or.pred %cdbg_silent, %cdbg_silent, %cdbg_p1;
             setp.ne.and.u32 %cdbg_p0, %cdbg_r16, 0, %cdbg_p0;
             add.u32 %cdbg_r13, %cdbg_r13, 1;
             setp.eq.and.u32 %cdbg_p1, %cdbg_r12, %cdbg_r2, %cdbg_p0;
@@ -254,10 +310,6 @@ class Checkpoint:
             @%cdbg_p1 add.u32 %cdbg_r11, %cdbg_r11, 1;
             {f"or.b32 %cdbg_r15, %cdbg_r15, {self.name('wrote')};" if self.bits else ""}
             @%cdbg_p2 mov.u32 %cdbg_r15, 0;
-            mov.u32 %cdbg_r9, {anchor};
-            {STORE}.v4.b32 [%cdbg_d0+{table.EVIDENCE_AT}], {{%cdbg_r0, %cdbg_r9, %cdbg_r10, %cdbg_r11}};
-            {STORE}.v4.b32 [%cdbg_d0+{table.EVIDENCE_AT + 16}], {fields[1]};
-            {self._keep_answering() if self.evidence else ""}
         """
 
     def _state(self) -> str:
@@ -267,7 +319,10 @@ class Checkpoint:
         )
 
     def _keep_answering(self) -> str:
-        lines = f"setp.le.u32 %cdbg_p0, %cdbg_r14, %cdbg_r1; selp.u32 {self.counter}, {_ANSWERING}, 0, %cdbg_p0;"
+        """A loop that works goes back to full speed once it has no more to tell. One that waits loses nothing."""
+        lines = f"mov.u32 {self.counter}, {_ANSWERING};"
+        if not self.facts.waits:
+            lines += f" @%cdbg_silent mov.u32 {self.counter}, 0;"
         if not self.polls:
             return lines
         widen = "mov.b64" if self.width == 64 else "cvt.u64.u32"

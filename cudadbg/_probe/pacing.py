@@ -58,7 +58,7 @@ class Pacing:
             passes = total / bound[loop] if total <= _SHORT else _TYPICAL_PASSES
             if total > _SHORT:
                 facts = study(self._program, code, loop)
-                self.paces[loop] = Pace(facts, _interval(facts, typical[loop], rank[loop]), rank[loop] + 1)
+                self.paces[loop] = Pace(facts, self._interval(facts, typical[loop], rank[loop]), rank[loop] + 1)
                 total, rank[loop] = math.inf, rank[loop] + 1
                 passes = 1 if facts.waits and not facts.counted else passes
             bound[loop.parent] += total
@@ -80,11 +80,17 @@ class Pacing:
         contended = access and access.is_strong and used and access.space != "shared"
         return _CONTENDED_READ if contended or instruction.op in ("membar", "fence") else 1
 
+    def _interval(self, facts: LoopFacts, cost: float, inner_rank: int) -> int:
+        code = facts.code
+        inner = {block for loop in facts.loop.children if loop in self.paces for block in loop.blocks}
+        if any(self._sleeps(each) for each in code.body(facts.loop) if code.block(each) not in inner):
+            return SLEEPING_PASSES if facts.provable else 1
+        passes = int(_BETWEEN_CHECKPOINTS // cost)
+        if inner_rank:
+            return min(max(passes, 32), 64)
+        return min(max(passes, 16), 32 if facts.waits else 1024)
 
-def _interval(facts: LoopFacts, cost: float, inner_rank: int) -> int:
-    if any(each.op == "nanosleep" for each in facts.code.body(facts.loop)) and not inner_rank:
-        return SLEEPING_PASSES if facts.provable else 1
-    passes = int(_BETWEEN_CHECKPOINTS // cost)
-    if inner_rank:
-        return min(max(passes, SLEEPING_PASSES), 64)
-    return min(max(passes, 16), 32 if facts.waits else 1024)
+    def _sleeps(self, instruction: Instruction) -> bool:
+        callee = self._program.callee(instruction) if instruction.op == "call" else None
+        called = [each for code in self._program.reached_from(callee.name) for each in code.live] if callee else []
+        return any(each.op == "nanosleep" for each in (instruction, *called))

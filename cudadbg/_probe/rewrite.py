@@ -15,6 +15,7 @@ from cudadbg._ptx.flow import Loop
 from cudadbg._ptx.model import PtxError
 
 _OLDEST_VERSION = (6, 2)  # for `activemask`
+_SMALL_KERNEL = 64  # instructions; it has registers to spare, and its threads may be short-lived
 
 
 def probe_module(ptx: str, *, instrument: bool = True, first_site: int = 0, thorough: bool = False) -> ProbedModule:
@@ -68,9 +69,14 @@ def _probe_function(edits: Edits, plan: Plan, function: FunctionPlan) -> None:
     ]
     counters = sorted({counter_of(each.facts.loop) for each in checkpoints})
     # Where only slow paths need the slot, finding it again is cheaper than a register to keep it in.
-    slot_is_kept = any(site.kind not in ("loop", "lock") for site in sites)
+    is_small = code.function.is_kernel and len(code.instructions) <= _SMALL_KERNEL
+    slot_is_kept = is_small or any(site.kind not in ("loop", "lock") for site in sites)
     assert code.function.body_start is not None
-    declarations = [SCRATCH, ".reg .pred %cdbg_held;", *(f".reg .b32 {name};" for name in counters)]
+    declarations = [
+        SCRATCH,
+        ".reg .pred %cdbg_held, %cdbg_silent, %cdbg_moved;",
+        *(f".reg .b32 {name};" for name in counters),
+    ]
     edits.insert(
         code.function.body_start + 1, "\n".join([*declarations, *(each.declarations() for each in checkpoints)]), -9
     )

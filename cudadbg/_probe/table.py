@@ -8,7 +8,7 @@ A warp's slot is `%smid * %nwarpid + %warpid`, and a lane's is `32 * slot + %lan
 import numpy as np
 
 SYMBOL = "__cudadbg_table"
-WARP_SLOTS = 9728  # 152 SMs of 64 warps, or 202 of 48
+WARP_SLOTS = 9728  # 151 SMs of 64 warps, or 202 of 48; the last is spare
 LANE_SLOTS = 32 * WARP_SLOTS
 LOCK_BITS = 14
 LOCK_SLOTS = 1 << LOCK_BITS
@@ -25,8 +25,10 @@ MAX_SITE = 0xFFFF
 
 MIX = 0x9E3779B1  # the multiplier of every hash
 
-# The watchdog writes the first three words. A thread sets `moved` when it finds another warp's name in its slot.
-CONTROL = np.dtype([("epoch", "u4"), ("patience", "u4"), ("autopsy", "u4"), ("moved", "u4")])
+MOVED = 0xFFFF0000  # the anchor of a thread that finds another warp's name in its slot
+
+# The watchdog writes this.
+CONTROL = np.dtype([("epoch", "u4"), ("patience", "u4"), ("autopsy", "u4"), ("unused", "u4")])
 WARP = np.dtype(
     [
         ("launch", "u4"),  # the low word of %gridid

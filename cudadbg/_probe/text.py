@@ -116,6 +116,9 @@ class Edits:
         self._text = text
         self._changes: list[tuple[int, int, int, int, str]] = []
 
+    def between(self, start: int, end: int) -> str:
+        return self._text[start:end]
+
     def insert(self, at: int, lines: str, priority: int = 0) -> None:
         self.replace(at, at, lines, priority)
 

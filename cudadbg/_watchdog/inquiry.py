@@ -113,12 +113,10 @@ class Inquirer:
         try:
             launches = {each.identity: each for each in read_residents(read)}
             looks = [self._look(case, launches.get(case.tracker.look.residents.identity)) for case in cases]
-            control = read(table.CONTROL_AT, table.CONTROL.itemsize)
         except Unreadable:
             return
-        has_moved_slots = control is None or control.view(table.CONTROL)["moved"][0] == self._epoch
         for case, look in zip(cases, looks, strict=True):
-            case.hearing.hear(None if has_moved_slots else look)
+            case.hearing.hear(look)
             if look:
                 case.tracker.see(look, case.hearing.repeating if case.hearing.last is look else None)
                 self._judge(case)
