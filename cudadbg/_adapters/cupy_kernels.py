@@ -1,0 +1,98 @@
+"""Compiles CuPy's raw kernels to PTX, past CuPy's cache, and hands it the probed cubin."""
+
+from __future__ import annotations
+
+import contextvars
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from cudadbg._adapters import hooks
+from cudadbg._adapters.prober import Prober, or_plain, read_file
+from cudadbg._artifacts import SourceFile
+from cudadbg._build.flags import parse_flags, values_of
+from cudadbg._build.names import base_name, function_name
+from cudadbg._device.gpu.announcements import announce_module, announce_note
+
+_COMPILER = "cupy.cuda.compiler"
+_UNIT = "cudadbg_unit"  # the name under which the string is compiled
+_LIBRARY_HEADER = re.compile(r"^/usr/(?:local/)?(?:include|lib)|/(?:site|dist)-packages/|/cuda[^/]*/(?:.*/)?include/")
+_RELOCATABLE = {"--device-c", "-dc", "-rdc=true", "--relocatable-device-code=true"}
+
+# CuPy compiles the kernels behind its array operations with the same functions.
+_is_raw = contextvars.ContextVar("is_raw", default=False)
+
+
+def install(prober: Prober) -> None:
+    hooks.find(f"{_COMPILER}:_compile_with_cache_cuda", "cache_in_memory")
+    hooks.find(f"{_COMPILER}:compile_using_nvcc", "filename", "code_type", "separate_compilation")
+    hooks.find(f"{_COMPILER}:_NVRTCProgram", "src", "name")
+    read_ptx = hooks.find(f"{_COMPILER}:nvrtc.getPTX")
+
+    def with_nvrtc(original: Callable[..., Any], program: Any, options: tuple[str, ...] = (), *rest: Any) -> Any:
+        if not _is_raw.get() or not program.src:
+            return original(program, options, *rest)
+        cubin, names = original(program, (*options, "--generate-line-info"), *rest)
+        with or_plain("A CuPy kernel"):
+            cubin = _probe(prober, read_ptx(program.ptr), program.src, program.name, options)
+        return cubin, names
+
+    def with_nvcc(original: Callable[..., Any], *args: Any, **named: Any) -> Any:
+        call = _arguments(original, args, named)
+        if _is_raw.get() and call["source"]:
+            if call["separate_compilation"]:
+                announce_note("CuPy kernels that nvcc compiles with -rdc run without probes. Use backend='nvrtc'.")
+            else:
+                changes = {"code_type": "ptx", "filename": f"{_UNIT}.cu", "options": (*call["options"], "-lineinfo")}
+                ptx = original(**call | changes)
+                with or_plain("A CuPy kernel"):
+                    return _probe(prober, ptx, call["source"], f"{_UNIT}.cu", call["options"])
+        return original(**call)
+
+    hooks.wrap(
+        {
+            "cupy._core.raw:_get_raw_module": _raw_module,
+            f"{_COMPILER}:_compile_with_cache_cuda": _past_cache,
+            f"{_COMPILER}:_NVRTCProgram.compile": with_nvrtc,
+            f"{_COMPILER}:compile_using_nvcc": with_nvcc,
+        }
+    )
+
+
+def _raw_module(original: Callable[..., Any], code: str | None, *rest: Any) -> Any:
+    if code is None:
+        announce_note("A RawModule that is loaded from a path runs without probes. Give it the source as `code`.")
+    token = _is_raw.set(True)
+    try:
+        return original(code, *rest)
+    finally:
+        _is_raw.reset(token)
+
+
+def _past_cache(original: Callable[..., Any], *args: Any, **named: Any) -> Any:
+    return original(**_arguments(original, args, named) | ({"cache_in_memory": True} if _is_raw.get() else {}))
+
+
+def _arguments(function: Callable[..., Any], args: Sequence[Any], named: dict[str, Any]) -> dict[str, Any]:
+    bound = inspect.signature(function).bind(*args, **named)
+    bound.apply_defaults()
+    return dict(bound.arguments)
+
+
+def _probe(prober: Prober, code: bytes, source: str, unit: str, options: Sequence[str]) -> bytes:
+    ptx = code.decode().rstrip("\0")
+    first = re.search(r"\.entry\s+([\w$]+)", ptx)
+    string = SourceFile(f"{base_name(function_name(first[1])) if first else 'kernel'}.cu", source)
+
+    def find_source(path: str) -> SourceFile | None:
+        if path.rpartition("/")[2] in (unit, "default_program", ""):
+            return string
+        return None if _LIBRARY_HEADER.search(path) else read_file(path)
+
+    flags = parse_flags([word for option in options for word in option.split()])
+    args = [f"-maxrregcount={value}" for value in values_of(flags, "-maxrregcount")]
+    args += [word for value in values_of(flags, "-Xptxas") for word in value.split()]
+    module, cubin = prober.probe(ptx, "cuda", find_source, [*args, *(["-c"] if _RELOCATABLE & {*options} else [])])
+    announce_module(module)
+    return cubin

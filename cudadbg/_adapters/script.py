@@ -1,0 +1,67 @@
+"""Runs the user's script as `python script.py` would, and hooks each library once the script imports it."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import importlib
+import os
+import sys
+import types
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+
+import msgspec
+
+from cudadbg._adapters.hooks import HookMoved, after_import
+from cudadbg._device.base import Card
+from cudadbg._device.gpu.announcements import announce_note
+
+# The module that the script imports: the library's name, and its adapter.
+_LIBRARIES = {
+    "triton": ("Triton", "triton_kernels"),
+    "cupy": ("CuPy", "cupy_kernels"),
+    "numba.cuda": ("Numba", "numba_kernels"),
+}
+_SETTINGS = {
+    # torch.compile's own launcher loads the plain cubin from Triton's cache.
+    "TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER": "0",
+    # Its pool of compilers leaves threads that could act at any time, so no hang could be proven.
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",
+}
+
+
+def main() -> None:
+    """The arguments are the card to probe for (JSON; null for no probes), the script, and the script's own."""
+    card = msgspec.json.decode(sys.argv[1], type=Card | None)
+    sys.argv = sys.argv[2:]
+    script = Path(sys.argv[0]).absolute()
+    if card:
+        os.environ.update(_SETTINGS)
+        after_import({module: functools.partial(_install, module, card, script.parent) for module in _LIBRARIES})
+    _run(script)
+
+
+def _install(module: str, card: Card, folder: Path) -> None:
+    from cudadbg._adapters.prober import shared_prober  # a script without kernels has no need of it
+
+    library, adapter = _LIBRARIES[module]
+    try:
+        importlib.import_module(f"{__package__}.{adapter}").install(shared_prober(card, folder))
+    except HookMoved as moved:
+        version = vars(sys.modules[module]).get("__version__")
+        named = f"{library} {version}" if version else f"This version of {library}"
+        announce_note(f"{named} has no {moved}, which cudadbg hooks, so its kernels run without probes.")
+
+
+def _run(script: Path) -> None:
+    loader = SourceFileLoader("__main__", str(script))
+    module = sys.modules["__main__"] = types.ModuleType("__main__")
+    vars(module).update(__file__=str(script), __loader__=loader, __cached__=None, __builtins__=builtins)
+    sys.path.insert(0, str(script.resolve().parent))
+    try:
+        exec(compile(script.read_bytes(), script, "exec", dont_inherit=True), vars(module))
+    except Exception as error:
+        traceback = error.__traceback__ and error.__traceback__.tb_next  # without this function
+        sys.excepthook(type(error), error.with_traceback(traceback), traceback)
+        sys.exit(1)
