@@ -93,6 +93,8 @@ def _probe(prober: Prober, code: bytes, source: str, unit: str, options: Sequenc
     flags = parse_flags([word for option in options for word in option.split()])
     args = [f"-maxrregcount={value}" for value in values_of(flags, "-maxrregcount")]
     args += [word for value in values_of(flags, "-Xptxas") for word in value.split()]
-    module, cubin = prober.probe(ptx, "cuda", find_source, [*args, *(["-c"] if _RELOCATABLE & {*options} else [])])
+    relocatable = not _RELOCATABLE.isdisjoint(options)
+    module, cubin = prober.probe(ptx, "cuda", find_source, args + ["-c"] * relocatable)
     announce_module(module)
-    return cubin
+    # The cubin limits its registers, and the linker refuses that if it calls a function that needs more.
+    return module.ptx.encode() if relocatable and ".extern .func" in ptx else cubin

@@ -20,7 +20,7 @@ def install(prober: Prober) -> None:
     hooks.find("numba.cuda.codegen:CUDACodeLibrary.get_asm_strs")
 
     def bind(original: Callable[..., None], kernel: Any) -> None:
-        with or_plain(kernel.entry_name):
+        with or_plain(kernel.py_func.__name__):
             if not kernel.library._cubin_cache:
                 _probe(prober, kernel)
         original(kernel)
@@ -37,39 +37,46 @@ def install(prober: Prober) -> None:
 def _with_lines(original: Callable[..., None], dispatcher: Any, *args: Any, **named: Any) -> None:
     original(dispatcher, *args, **named)
     dispatcher.targetoptions["lineinfo"] = not dispatcher.targetoptions.get("debug")  # which has lines of its own
+    dispatcher.targetoptions["lto"] = False  # it makes no PTX, and cannot link CUDA C++ to code with lines
 
 
 def _probe(prober: Prober, kernel: Any) -> None:
     from cuda.core import ObjectCode
-    from numba.cuda.cudadrv.driver import _Linker
-    from numba.cuda.cudadrv.libs import get_cudalib
 
     library, name = kernel.library, kernel.py_func.__name__
     target = library._ensure_cc(None)
     texts = library.get_asm_strs(target)
-    others = [*library._linking_files, *([get_cudalib("cudadevrt", static=True)] if library.needs_cudadevrt else [])]
-    needs_linker = len(texts) > 1 or bool(others)
+    needs_linker = len(texts) > 1 or bool(library._linking_files or library.needs_cudadevrt)
     flags = [f"-maxrregcount={library._max_registers}"] if library._max_registers else []
     built, first_site = [], 0
     for ptx in texts:
         built.append(prober.probe(ptx, "numba", _find_source, flags + ["-c"] * needs_linker, first_site=first_site))
         first_site += built[-1][0].site_count
     if needs_linker:
-        linker = _Linker(max_registers=library._max_registers, cc=target, lto=False)
-        for _, cubin in built:
-            linker.add_cubin(cubin)
-        for other in others:
-            linker.add_file_guess_ext(other)
-        library._cubin_cache[target] = linker.complete()
+        try:
+            cubin = _link(library, target, [ObjectCode.from_cubin(cubin) for _, cubin in built])
+        except Exception:  # a cubin limits its registers, and a function that it calls may need more
+            cubin = _link(library, target, [ObjectCode.from_ptx(module.ptx.encode()) for module, _ in built])
         announce_note(f"{name} calls code that is linked in. A hang there cannot be proven: use --timeout.")
     else:
-        library._cubin_cache[target] = ObjectCode.from_cubin(built[0][1])
+        cubin = ObjectCode.from_cubin(built[0][1])
+    library._cubin_cache[target] = cubin
     arguments = zip(inspect.signature(kernel.py_func).parameters, kernel.argument_types, strict=False)
     for module, _ in built:
         if info := module.kernels.get(kernel.entry_name):
             info.name = name
             name_parameters(info, [each for argument in arguments for each in _parameters(*argument)])
         announce_module(module)
+
+
+def _link(library: Any, target: Any, parts: list[Any]) -> Any:
+    linker = hooks.find("numba.cuda.cudadrv.driver:_Linker")(library._max_registers, cc=target, lto=False)
+    linker._object_codes += parts
+    for file in library._linking_files:
+        linker.add_file_guess_ext(file)
+    if library.needs_cudadevrt:
+        linker.add_file_guess_ext(hooks.find("numba.cuda.cudadrv.libs:get_cudalib")("cudadevrt", static=True))
+    return linker.complete()
 
 
 def _find_source(path: str) -> SourceFile | None:
