@@ -4,6 +4,7 @@ python benchmarks/latency.py [--backend gpu|cpu] [--repeats N] [ROW ...]
 """
 
 import argparse
+import compileall
 import itertools
 import os
 import statistics
@@ -155,6 +156,7 @@ def main():
     given = parser.parse_args()
     if unknown := set(given.rows) - set(ROWS):
         parser.error(f"no row is called {unknown.pop()}")
+    compileall.compile_dir(Path(cudadbg.__file__).parent, quiet=1)  # as installing it does
     card = choose_target(checked_options(backend=given.backend)).card
     print(f"{card.name} ({card.backend}), {os.cpu_count()} cores; medians of wall time")
     for name in given.rows or ROWS:

@@ -36,6 +36,9 @@ __all__ = [
     "set_defaults",
 ]
 
+for _public in (CompileError, CudadbgError, SetupError, UnsupportedError, UsageError):
+    _public.__module__ = __name__  # as tracebacks should name them
+
 # Imported on first use: every worker process and every pytest session imports this package.
 _HOMES = {
     "FaultError": "_frontend.outcome",
@@ -62,6 +65,7 @@ def __dir__() -> list[str]:
 
 def load_ipython_extension(shell: InteractiveShell) -> None:
     """Called by `%load_ext cudadbg`."""
-    from cudadbg._frontend.magics import CudaMagics
+    from cudadbg._frontend.magics import CudaMagics, protect_cells
 
     shell.register_magics(CudaMagics)
+    protect_cells(shell)

@@ -15,14 +15,14 @@ import struct
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 import tty
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
+from cudadbg._device.interrupts import deferred_interrupts
 from cudadbg._errors import SetupError
 
 Stream = Literal["stdout", "stderr"]
@@ -53,23 +53,6 @@ def _lifeline() -> tuple[socket.socket, socket.socket]:
     return ours, theirs
 
 
-@contextlib.contextmanager
-def deferred_interrupts() -> Iterator[None]:
-    """Holds Ctrl-C back until the block ends. For short steps that must not be left half done."""
-    previous = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(previous):
-        yield
-        return
-    received = []
-    signal.signal(signal.SIGINT, lambda number, _frame: received.append(number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
-        if received:
-            previous(signal.SIGINT, None)
-
-
 def shared_memory(size: int = 0) -> int:
     """The descriptor of a zeroed file in memory, for `mmap` and `pass_fds`. It has no name to leave behind."""
     # Not `os.memfd_create`, which the Pythons of conda and uv are built without.
@@ -85,6 +68,20 @@ class Scratch:
 
     def __init__(self) -> None:
         self.path = Path(tempfile.gettempdir(), f"cudadbg-{os.urandom(6).hex()}")
+        try:
+            with deferred_interrupts():
+                self._start_janitor()
+                self.path.mkdir(mode=0o700)
+        except BaseException as error:
+            if hasattr(self, "_janitor"):
+                self.close()
+            if isinstance(error, OSError):
+                raise SetupError(
+                    f"Cannot create a folder in {self.path.parent}: {error.strerror}. Set TMPDIR."
+                ) from None
+            raise
+
+    def _start_janitor(self) -> None:
         self._lifeline, theirs = _lifeline()
         # The second try is for a child that was still writing during the first.
         script = 'read -r _; rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }'
@@ -97,11 +94,6 @@ class Scratch:
                 env={"PATH": os.defpath},
                 start_new_session=True,
             )
-        try:
-            self.path.mkdir(mode=0o700)
-        except OSError as error:
-            self.close()
-            raise SetupError(f"Cannot create a folder in {self.path.parent}: {error.strerror}. Set TMPDIR.") from None
 
     def close(self) -> None:
         with deferred_interrupts():

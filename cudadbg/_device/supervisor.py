@@ -25,6 +25,15 @@ def _tell(link: int, value: int) -> None:
         pass
 
 
+def _volunteer_for_the_oom_killer() -> None:
+    """So that a program that eats all memory dies, and not the notebook with its large arrays."""
+    try:
+        with open("/proc/self/oom_score_adj", "wb", buffering=0) as score:
+            score.write(b"1000")
+    except OSError:
+        pass
+
+
 def _start(argv: list[str], environment: dict[str, str]) -> int:
     """The child's pid, or minus the error number."""
     errors, report_error = os.pipe()
@@ -33,6 +42,7 @@ def _start(argv: list[str], environment: dict[str, str]) -> int:
         try:
             os.setpgid(0, 0)
             _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+            _volunteer_for_the_oom_killer()
             for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(ignored_by_python, signal.SIG_DFL)
             os.execvpe(argv[0], argv, environment)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from IPython.core.getipython import get_ipython
+from IPython.core.inputtransformer2 import classic_prompt
 from IPython.core.magic import Magics, cell_magic, line_cell_magic, line_magic, magics_class
 from traitlets import Bool, Enum, Float, TraitError, Unicode
 
@@ -26,6 +28,9 @@ if TYPE_CHECKING:
 
 _Method = TypeVar("_Method", bound=Callable[..., None])
 _PROFILERS = ("ncu", "nsys")
+# nvcc4jupyter takes any unambiguous start of these.
+_SHORTENABLE = ("--timeit", "--profile", "--profiler", "--profiler-args", "--compiler-args", "--name", "--group")
+_OUR_CELL = re.compile(r"%%(?:cuda|cu|cuda_group_save)\s")
 _LINE_HELP = """\
 As a line magic:
   %cuda info threads|blocks|warps|lanes|kernels|barriers [FILTERS]   look into the latest report
@@ -78,7 +83,7 @@ def _help_from(parser: Parser) -> Callable[[_Method], _Method]:
 def _read(parser: Parser, line: str) -> argparse.Namespace | None:
     """None if the line asked for help, which has been printed."""
     try:
-        return parser.read(split_words(line, f"the line after {parser.prog}"))
+        return parser.read(split_words(line, f"the line after {parser.prog}"), shortenable=_SHORTENABLE)
     except SystemExit:
         return None
 
@@ -226,8 +231,18 @@ def _show_run(run: Callable[[OnStatus], Record], parsed: argparse.Namespace) -> 
         destinations.save(record)
 
 
+def protect_cells(shell: Any) -> None:
+    """IPython would take a launch's `>>>` at the start of a line for a pasted prompt, and remove it."""
+
+    def strip_prompts_of_python(lines: list[str]) -> list[str]:
+        return lines if lines and _OUR_CELL.match(lines[0]) else classic_prompt(lines)
+
+    cleanup = shell.input_transformers_cleanup
+    cleanup[:] = [strip_prompts_of_python if each is classic_prompt else each for each in cleanup]
+
+
 def set_defaults(
-    compiler_args: str | None = None, profiler_args: str | None = None, profiler: str | None = None
+    profiler: str | None = None, compiler_args: str | None = None, profiler_args: str | None = None
 ) -> None:
     """Sets defaults for the magics, as nvcc4jupyter's function of this name does. `%config CudaMagics` has more."""
     shell = get_ipython()

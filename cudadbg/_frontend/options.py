@@ -30,13 +30,16 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}. See `{self.prog} --help`.")
 
-    def read(self, words: Sequence[str]) -> argparse.Namespace:
+    def read(self, words: Sequence[str], *, shortenable: Sequence[str] = ()) -> argparse.Namespace:
         """Parses the words; those after `--` become `program_args`."""
         ours: list[str] = []
         rest = iter(words)
         for word in rest:
             if word == "--":
                 break
+            name, equals, attached = word.partition("=")
+            if len(name) > 2 and len(meant := [each for each in shortenable if each.startswith(name)]) == 1:
+                word = meant[0] + equals + attached
             value = next(rest, None) if word in _TAKE_ANY_VALUE else None
             ours.append(word if value is None else f"{_TAKE_ANY_VALUE[word]}={value}")
         parsed = self.parse_args(ours)

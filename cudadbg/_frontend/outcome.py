@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import signal
-import threading
-import time
+import traceback
 from collections.abc import Iterator
 
+from cudadbg._device.interrupts import spaced_interrupts
 from cudadbg._errors import CudadbgError
 from cudadbg._report.model import Record
 from cudadbg._views.notebook import in_notebook
@@ -47,6 +46,10 @@ class FaultError(RunError):
     """A kernel or the host code died."""
 
 
+for _public in (RunError, HangError, FaultError):
+    _public.__module__ = "cudadbg"  # as tracebacks should name them
+
+
 class Interrupted(KeyboardInterrupt):
     """Still stops the caller's loop or test session, as an interrupt should, but with the report and no traceback."""
 
@@ -77,24 +80,12 @@ def raise_unless_finished(report: Report) -> None:
 @contextlib.contextmanager
 def one_interrupt() -> Iterator[None]:
     """Lets the first Ctrl-C through and drops those that follow closely, so that its report can be made."""
-    previous = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(previous):
-        yield
-        return
-    deaf_until = 0.0
-
-    def handle(number: int, _frame: object) -> None:
-        nonlocal deaf_until
-        if time.monotonic() >= deaf_until:
-            deaf_until = time.monotonic() + _WRAP_UP_S
-            previous(number, None)
-
     try:
-        signal.signal(signal.SIGINT, handle)
-        yield
+        with spaced_interrupts(_WRAP_UP_S):
+            yield
     except Interrupted:
         raise
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
+        # IPython keeps the traceback. A child that was caught before its `with` ends once nothing holds its lifeline.
+        traceback.clear_frames(interrupt.__traceback__)
         raise Interrupted from None
-    finally:
-        signal.signal(signal.SIGINT, previous)

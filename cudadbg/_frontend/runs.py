@@ -15,15 +15,15 @@ from cudadbg._build.entry import has_main
 from cudadbg._build.program import build_program
 from cudadbg._build.source import read_source
 from cudadbg._device.base import Card, Worker
-from cudadbg._device.process import OnOutput, deferred_interrupts
+from cudadbg._device.interrupts import deferred_interrupts
+from cudadbg._device.process import OnOutput
 from cudadbg._errors import SetupError, UsageError
-from cudadbg._frontend import deadline
+from cudadbg._frontend import deadline, head_start
 from cudadbg._frontend.options import describe
 from cudadbg._frontend.target import choose_target
 from cudadbg._frontend.transcript import Transcript
 from cudadbg._options import Options
 from cudadbg._report.model import Record, Source, Status
-from cudadbg._watchdog.watch import watch
 
 OnStatus = Callable[[Status], None]
 
@@ -58,13 +58,15 @@ def run_files(paths: Sequence[Path], options: Options, echo: OnOutput, on_status
 
 
 def run_program(project: Project, options: Options, echo: OnOutput, on_status: OnStatus) -> Record:
+    head_start.load_watchdog()
     card, notes = choose_target(options)
     if not project.is_program(options):
         raise UsageError(
             f"{project.sources[0].name} has no main(), so there is nothing to run. "
             "Launch kernels alone from Python, with cudadbg.compile(source) or a %%cuda cell."
         )
-    program = project.build(options, card)
+    with head_start.preparing_device(card.backend):
+        program = project.build(options, card)
     notes += [*program.notes, *(note for module in program.modules for note in module.notes)]
     if options.stdin == "" and any(_READS_STDIN.search(source.text) for source in project.sources):
         notes.append('The program can read its input, which was empty. Give it some with --stdin "TEXT".')
@@ -98,6 +100,8 @@ def _run_script(path: Path, options: Options, echo: OnOutput, on_status: OnStatu
 def _watch_process(
     start: Callable[[OnOutput], Worker], options: Options, echo: OnOutput, on_status: OnStatus
 ) -> Record:
+    from cudadbg._watchdog.watch import watch
+
     # In a test nobody is there to interrupt, so host code that never ends is stopped too.
     limit = max(deadline.seconds, options.timeout or 0) if deadline.seconds else None
     began, overdue = time.monotonic(), False

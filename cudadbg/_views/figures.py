@@ -60,7 +60,7 @@ def draw_timeline(record: Record, ax: Axes) -> None:
         _fill(ax, state, state_boxes)
     extras = [Line2D([], [], color="black", label="passes a second")] if any(t.peak_rate for t in tracks) else []
     if record.stalled_at is not None:
-        label = f"progress stopped at {wording.seconds(record.stalled_at)}"
+        label = wording.stall(record.stalled_at)
         extras.append(ax.axvline(record.stalled_at, color="#c4283f", linestyle="--", linewidth=1.5, label=label))
 
     rows = range(len(tracks))

@@ -288,7 +288,8 @@ def _where(query: _Query) -> str:
             lines.append(f"    {frame.line} | {wording.one_line(text[frame.line - 1].strip(), 100)}")
     if chain and not group.exact:
         lines.append("That line is inferred, or the last one known.")
-    for wait in _waits_of(record, group, block, thread):
+    alike = [node for node in record.graph.nodes if group.line and (node.file, node.line) == (group.file, group.line)]
+    for wait in _waits_of(record, group, block, thread) or alike[:1]:
         lines.append(wording.one_line(f"{wait.who}: {wait.what}", 400))
         if wait.expected or wait.actual:
             lines.append(wording.one_line(f"  expected {wait.expected or '?'}, actual {wait.actual or '?'}", 400))

@@ -102,7 +102,7 @@ def _timeline(record: Record, picture: str | None) -> list[Html]:
     samples = timeline.moments(record)
     tracks = timeline.tracks(record, samples)
     times = [sample.time for sample in samples]
-    stall = "" if record.stalled_at is None else f"Progress stopped at {wording.seconds(record.stalled_at)}."
+    stall = "" if record.stalled_at is None else f"{wording.stall(record.stalled_at).capitalize()}."
     parts = [tag("h4", "Timeline")]
     if picture:
         described = "; ".join(f"{track.label}: {track.summary()}" for track in tracks)

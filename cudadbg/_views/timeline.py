@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cudadbg._report import ranges
 from cudadbg._report.model import Record, Sample, State, ThreadGroup
@@ -52,13 +52,29 @@ def moments(record: Record) -> list[Sample]:
     samples = sorted(record.timeline, key=lambda sample: sample.time)
     if record.threads:
         end = max(record.elapsed or 0.0, samples[-1].time if samples else 0.0)
-        samples = [*(sample for sample in samples if sample.time < end), _final_sample(record, end)]
+        earlier = [_with_hindsight(sample, record) for sample in samples if sample.time < end]
+        samples = [*earlier, _final_sample(record, end)]
     if len(samples) <= _MOMENTS:
         return samples
     kept = {round(step * (len(samples) - 1) / (_MOMENTS - 2)) for step in range(_MOMENTS - 1)}
     if (stall := record.stalled_at) is not None:
         kept.add(min(range(len(samples)), key=lambda index: abs(samples[index].time - stall)))
     return [samples[index] for index in sorted(kept)]
+
+
+def _with_hindsight(sample: Sample, record: Record) -> Sample:
+    """Threads count as running until they are shown to be stuck, which is some time after their progress stopped."""
+    if record.verdict != "hung" or record.stalled_at is None or sample.time <= record.stalled_at:
+        return sample
+    final = {(group.file, group.line, tuple(group.chain)): group for group in record.threads if is_live(group.state)}
+
+    def settled(group: ThreadGroup) -> ThreadGroup:
+        last = final.get((group.file, group.line, tuple(group.chain)))
+        if last is None or group.state not in ("running", last.state):
+            return group
+        return replace(group, state=last.state, role=last.role, advancing=False)
+
+    return replace(sample, threads=list(map(settled, sample.threads)), advancing=False)
 
 
 def _final_sample(record: Record, time: float) -> Sample:

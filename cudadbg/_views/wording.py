@@ -106,8 +106,14 @@ def circumstances(record: Record) -> str:
         count = sum(launch.count for launch in record.launches)
         status = f", exit status {record.exit_code}" if record.exit_code else ""
         return f"{plural(count, 'launch')} on {device(record)}{status}"
-    stopped = "" if record.elapsed is None else f"stopped after {seconds(record.elapsed)} "
+    # A deadline is in real time, and would seem to have been missed.
+    clock = " of modelled time" if record.backend == "cpu" and record.verdict == "timeout" else ""
+    stopped = "" if record.elapsed is None else f"stopped after {seconds(record.elapsed)}{clock} "
     return f"{stopped}on {device(record)}"
+
+
+def stall(time: float) -> str:
+    return f"progress stopped at {seconds(time)}" if time else "no progress seen"
 
 
 def quiet_line(record: Record) -> str:
@@ -158,7 +164,7 @@ def passes(group: ThreadGroup) -> str:
 
 def progress(group: ThreadGroup) -> str:
     """Whether the group advances, and how fast it loops."""
-    word = {True: "advancing", False: "stuck", None: ""}[group.advancing]
+    word = {True: "advancing", False: "not advancing", None: ""}[group.advancing]
     return ", ".join(part for part in (word, f"{rough(group.rate)} passes/s" if group.rate else "") if part)
 
 

@@ -15,6 +15,7 @@ const UNITS = [
 export function rough(value: number): string {
   for (const [scale, unit] of UNITS) if (value >= scale) return `${(value / scale).toFixed(1)} ${unit}`;
   if (value >= 1e4) return `${(value / 1e3).toFixed(0)} k`;
+  if (value >= 1e3) return `${(value / 1e3).toFixed(1)} k`;
   return value >= 10 || Number.isInteger(value) ? whole(value) : value.toPrecision(2);
 }
 

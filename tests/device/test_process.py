@@ -8,7 +8,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from cudadbg._device.process import Child, Scratch, deferred_interrupts
+from cudadbg._device.interrupts import deferred_interrupts
+from cudadbg._device.process import Child, Scratch
 from cudadbg._errors import SetupError
 
 
@@ -112,3 +113,10 @@ def test_a_deferred_interrupt_arrives_after_the_block():
     finally:
         signal.signal(signal.SIGINT, previous)
     assert steps == ["finished"]
+
+
+def test_a_child_is_first_in_line_when_memory_runs_out():
+    printed = []
+    with Child(["cat", "/proc/self/oom_score_adj"], lambda _stream, text: printed.append(text)) as child:
+        assert child.wait(60) == 0
+    assert "".join(printed) == "1000\n"

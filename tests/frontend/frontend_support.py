@@ -46,6 +46,7 @@ int main(int argc, char **argv) {
     if (what == "sum") { int sum = 0; while (scanf("%d", &value) == 1) sum += value; printf("sum %d\n", sum); }
     if (what == "flood") for (long i = 0; argc < 3 || i < atol(argv[2]); i++) printf("%0999ld\n", i);
     if (what == "huge") { void *p; printf("%s\n", cudaGetErrorName(cudaMalloc(&p, 1ull << 46))); }
+    if (what == "greedy") what.resize(1ull << 46);
     if (what == "fork" && fork() == 0) { setsid(); printf("daemon %d\n", getpid()); for (;;) pause(); }
     if (what == "fork") sleep(1);
     cudaMemcpy(&value, memory, 4, cudaMemcpyDeviceToHost);

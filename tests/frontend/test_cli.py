@@ -2,9 +2,11 @@ import json
 import os
 import signal
 import subprocess
+import time
 
+import psutil
 import pytest
-from frontend_support import KERNELS, PATIENCE_S, WAITING_LINE, command, cudadbg
+from frontend_support import KERNELS, PATIENCE_S, WAITING_LINE, alive, command, cudadbg, eventually, workers
 
 
 def test_a_finished_program_keeps_its_output_arguments_and_status(program, backend, tmp_path):
@@ -38,7 +40,7 @@ def test_a_hang_is_diagnosed_saved_and_shown_again(program, backend, tmp_path):
 )
 def test_exit_statuses(program, backend, what, status, word):
     done = cudadbg("run", program, "--backend", backend, "--timeout", "0.5", "--", what)
-    assert (done.returncode, done.stdout) == (status, "started\n")
+    assert done.returncode == status and done.stdout.startswith("started\n")
     assert word in done.stderr
 
 
@@ -73,6 +75,21 @@ def test_a_slow_run_says_how_to_interrupt_it_and_an_interrupt_gives_a_report(pro
         assert "Traceback" not in run.communicate(timeout=PATIENCE_S)[1]
     report = json.loads((tmp_path / "r.json").read_text())
     assert (run.returncode, report["verdict"], report["interrupted"]) == (124, "timeout", True)
+
+
+@pytest.mark.parametrize("delay", [0, 0.1, 0.5])
+@pytest.mark.parametrize("kind", ["build", "program"])
+def test_killed_at_any_moment_it_leaves_nothing(program, backend, tmp_path, kind, delay):
+    fresh = ["-c", f"-DEDIT={time.time_ns()}"] * (kind == "build")
+    words = command("run", program, "--backend", backend, *fresh, "--", "slow")
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, env={**os.environ, "TMPDIR": str(tmp_path)}) as run:
+        try:
+            eventually(lambda: workers(run.pid))
+            time.sleep(delay)
+            descendants = psutil.Process(run.pid).children(recursive=True)
+        finally:
+            run.kill()
+    eventually(lambda: not any(map(alive, descendants)) and not os.listdir(tmp_path))
 
 
 def test_a_closed_pipe_ends_the_run_quietly(program):

@@ -1,5 +1,6 @@
 """Whatever a cell does, a real Jupyter kernel goes on, and nothing is left behind."""
 
+import contextlib
 import os
 import re
 import signal
@@ -69,12 +70,18 @@ def test_the_notebooks_own_cupy_and_pytorch_survive_hangs_and_faults(notebook):
         ("exit", "started", "3"),
         ("sum", "sum 0", "--stdin"),
         ("huge", "cudaErrorMemoryAllocation", ""),
-        ("launches 1000000", "value 1000000", ""),
+        ("greedy", "started", "FAULT"),
     ],
 )
 def test_unruly_host_code(notebook, words, printed, shown):
     cell = notebook.ok(cell_for(words))
     assert printed in cell.stdout and shown in cell.shown
+
+
+def test_a_great_many_launches(notebook, backend):
+    count = 1_000_000 if backend == "gpu" else 100_000
+    cell = notebook.ok(cell_for(f"launches {count}"))
+    assert cell.stdout == f"started\nvalue {count}\n" and f"{count:,} launches" in cell.shown
 
 
 def test_a_forked_daemon_ends_with_the_cell(notebook):
@@ -143,6 +150,25 @@ def test_a_killed_worker_is_reported(notebook, kind):
         worker.kill()
     notebook.follow(cell)
     assert re.search("SIGKILL|Killed", cell.shown), cell
+
+
+@pytest.mark.parametrize("delay", [0, 0.05, 0.3])
+@pytest.mark.parametrize("kind", ["build", "program", "launches"])
+def test_the_worker_killed_at_any_moment(notebook, kind, delay):
+    notebook.ok(f"%%cuda\n{KERNELS}")
+    code = cell_for("slow") + f"// {time.time()}" * (kind == "build")
+    cell = notebook.start("while True: slow[1, 1](np.zeros(1, 'i8'))" if kind == "launches" else code)
+    eventually(lambda: workers(notebook.pid))
+    time.sleep(delay)
+
+    def kill_workers(_cell):
+        for worker in workers(notebook.pid):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                worker.kill()
+
+    notebook.follow(cell, until=kill_workers)
+    error = "".join(cell.error["traceback"]) if cell.error else ""
+    assert re.search("SIGKILL|Killed", cell.shown + error) and "Traceback" not in error, cell
 
 
 def test_two_notebooks_at_once_and_one_of_them_killed(notebook, tmp_path, backend):

@@ -93,6 +93,29 @@ def test_a_compile_error_has_the_cells_line_and_no_traceback(run, tail):
     assert re.search(r"cell\.cu[(:]3\b", cell.out) and "Traceback" not in cell.out and ".py" not in cell.out
 
 
+def test_a_cell_as_people_paste_it_keeps_its_lines(run):
+    lines = [
+        "",
+        "#include <stdio.h>",
+        "// naïve 行列",
+        "__global__ void spin(volatile int *f) {",
+        "\twhile (!*f) {}",
+        "}",
+        "int main() {",
+    ]
+    lines += ['int *f; cudaMalloc(&f, 4); cudaMemset(f, 0, 4); puts("é$HOME{x}%d");', "spin<<<1, 1", ">>> (f);"]
+    cell = run("\n%%cuda \r\n" + "\r\n".join([*lines, "cudaDeviceSynchronize(); }"]))
+    assert cell.out == "é$HOME{x}%d\n", cell
+    assert cudadbg.last().cause.lines == [5]
+    assert run(">>> 1 + 1").value == 2
+
+
+@pytest.mark.parametrize("tail", ["", "\nint main() {}"], ids=["kernels", "program"])
+def test_a_character_from_a_web_page_is_named_with_its_line(run, tail):
+    error = run("%%cuda\n__global__ void k(int *x) {\n  *x = 2 \N{EN DASH} 1;\n}" + tail).error
+    assert re.search(r"(?is)(line |cell\.cu[(:])2\b.*EN DASH", str(error))
+
+
 @pytest.mark.parametrize(
     ("code", "message"),
     [
@@ -134,6 +157,12 @@ def test_defaults_come_from_config_or_set_defaults_and_the_line_wins(run):
         "import cudadbg; cudadbg.set_defaults(compiler_args='--optimize 3 -DN=3'); cudadbg.set_defaults(profiler='ncu')"
     )
     assert run(f"%%cuda\n{HELLO}").out == "hello 3\n"
+    assert run(f'%%cuda --compiler "--optimize 3 -DN=3"\n{HELLO}').out == "hello 3\n"
+
+
+def test_nvcc4jupyters_own_settings_do_no_harm(run):
+    assert run("%config NVCCPlugin.wd = './work'\n%reload_ext cudadbg").error is None
+    assert run(f"%%cuda\n{HELLO}").out == "hello 1\n"
 
 
 def test_groups_are_built_with_the_shared_one_and_the_diagnosis_names_the_file(run):

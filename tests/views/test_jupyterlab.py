@@ -129,7 +129,9 @@ def test_watch_interrupt_and_inspect_a_slow_cell(lab):
 def test_a_hang_ends_by_itself_follows_the_theme_and_outlives_its_kernel(lab):
     page = lab("hung", "%load_ext cudadbg", HUNG_PROGRAM)
     command(page, "notebook:run-all-cells")
-    expect(page.locator(".cd-verdict")).to_contain_text(re.compile("HUNG.*never-signalled"), timeout=chromium.PATIENCE_MS)
+    expect(page.locator(".cd-verdict")).to_contain_text(
+        re.compile("HUNG.*never-signalled"), timeout=chromium.PATIENCE_MS
+    )
     expect(page.locator(".cd-line[data-root]")).to_contain_text(re.compile(r"64.*while \(!ready\)"))
 
     command(page, "apputils:change-theme", theme="JupyterLab Dark")

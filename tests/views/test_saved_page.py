@@ -82,7 +82,7 @@ def test_the_map_zooms_to_one_thread(open_page):
     details = page.locator(".cd-selection")
     expect(details).to_contain_text("thread 0 of block 1000")
     expect(details).to_contain_text("2,101,000 passes")
-    expect(details).to_contain_text("expected 20000, actual 1056")
+    expect(details).to_contain_text("to reach 20000 (actual 1056)")
     expect(rows(page).filter(has_text="lane 0, thread 0")).to_be_in_viewport()
     page.get_by_role("button", name="zoom out").click()
     expect(page.locator(".cd-map")).to_contain_text("blocks 0\N{EN DASH}19999")

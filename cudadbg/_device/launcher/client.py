@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import mmap
 import os
+import select
 import signal
 import socket
 import sys
@@ -17,8 +18,9 @@ from typing import Any
 import cudadbg
 from cudadbg._artifacts import KernelLibrary
 from cudadbg._device.base import Card, Ending, Fault
+from cudadbg._device.interrupts import deferred_interrupts
 from cudadbg._device.launcher.messages import Progress, Request
-from cudadbg._device.process import Child, OnOutput, Scratch, deferred_interrupts, shared_memory
+from cudadbg._device.process import Child, OnOutput, Scratch, shared_memory
 from cudadbg._errors import SetupError
 from cudadbg._options import Options
 
@@ -63,6 +65,8 @@ class Launcher:
         ours.setblocking(True)
         theirs.setblocking(True)
         self._connection = self._resources.enter_context(Connection(ours.detach()))
+        self._replies = select.poll()  # much quicker than the connection's own poll
+        self._replies.register(self._connection, select.POLLIN)
         # Without the working folder, where a user's `cuda.py` could stand in for a library.
         path = [*filter(None, sys.path), str(Path(cudadbg.__file__).parents[1])]
         with theirs:
@@ -109,7 +113,7 @@ class Launcher:
             with deferred_interrupts():
                 self._connection.send((self._calls, method, arguments))
             while self.child.wait(min(1.0, deadline - time.monotonic()), also=[self._connection.fileno()]) is None:
-                if self._connection.poll():
+                if self._replies.poll(0):
                     with deferred_interrupts():
                         number, reply = self._connection.recv()
                     if number != self._calls:

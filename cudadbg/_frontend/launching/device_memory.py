@@ -33,30 +33,30 @@ def _primary_context(ordinal: int) -> Any:
 
 
 @contextlib.contextmanager
-def _settled(address: int) -> Iterator[None]:
-    """In the context of that memory, once the work queued there, on any stream, is done."""
+def _in_context_of(address: int) -> Iterator[None]:
     _checked(driver.cuCtxPushCurrent(_primary_context(_device_of(address))))
     try:
-        _checked(driver.cuCtxSynchronize())
         yield
     finally:
         driver.cuCtxPopCurrent()
 
 
 def read(address: int, into: memoryview) -> None:
-    with _settled(address):
+    with _in_context_of(address):
+        _checked(driver.cuCtxSynchronize())  # for the work that its library has queued, on any stream
         _checked(driver.cuMemcpyDtoH(np.frombuffer(into, np.uint8).ctypes.data, address, len(into)))
 
 
 def write(address: int, data: memoryview) -> None:
-    with _settled(address):
+    with _in_context_of(address):
         _checked(driver.cuMemcpyHtoD(address, np.frombuffer(data, np.uint8).ctypes.data, len(data)))
         _checked(driver.cuCtxSynchronize())
 
 
 def share(address: int, size: int) -> tuple[bytes, int] | None:
     """The IPC handle of the allocation and the offset in it. None for memory that cannot be shared, as a pool's."""
-    with _settled(address):
+    with _in_context_of(address):
+        _checked(driver.cuCtxSynchronize())
         status, base, length = driver.cuMemGetAddressRange(address)
         if status != driver.CUresult.CUDA_SUCCESS or address + size > int(base) + length or _device_of(address) != 0:
             return None

@@ -10,10 +10,10 @@ import threading
 import time
 
 from cudadbg._device.base import Launch
+from cudadbg._device.interrupts import deferred_interrupts
 from cudadbg._device.launcher.client import Launcher
 from cudadbg._device.launcher.messages import Progress, Request, SharingRefused
 from cudadbg._device.launcher.running import RunningLaunch
-from cudadbg._device.process import deferred_interrupts
 from cudadbg._errors import UsageError
 from cudadbg._frontend import deadline
 from cudadbg._frontend.launching.library import Library

@@ -22,7 +22,7 @@ export function gridMap(store: Store): Panel {
   const blocks = navigable(h("div.cd-cells.cd-blocks", { role: "group", "aria-label": "Grid" }), () => columns);
   const blockCaption = h("div.cd-caption");
   const lanes = navigable(h("div.cd-cells.cd-lanes", { role: "group", "aria-label": "Lanes" }), () => WARP + 1);
-  const scroller = h("div.cd-scroll", {}, gridCaption, blocks, blockCaption, lanes);
+  const scroller = h("div.cd-scroll", {}, ...(volume(grid) > 1 ? [gridCaption, blocks] : []), blockCaption, lanes);
 
   const rank = (group: Group) => (group.role === "root" ? -1 : states.indexOf(group.state));
   const cellSize = ([first, last]: Window) =>

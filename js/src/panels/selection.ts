@@ -21,7 +21,14 @@ export function selectionPanel(store: Store): Panel {
     const known = store.report.chains[group.chain] ?? [];
     const chain = known.length ? known : own;
     const inexact = group.inexact && h("div.cd-faint", {}, "The line is inferred, or the last one known.");
-    return chain.length ? field("Call chain", ...chain.map(frameRow), inexact) : [];
+    const rows = chain.map(frameRow);
+    // A library's own layers would push the user's line out of view.
+    const inner = chain.findIndex(({ user }) => user) - 1;
+    if (inner > 1) {
+      const summary = h("summary.cd-faint", {}, `${inner} calls deeper in library code`);
+      rows.unshift(h("details", {}, summary, ...rows.splice(0, inner)));
+    }
+    return chain.length ? field("Call chain", ...rows, inexact) : [];
   }
 
   function counter(group: Group, { block, thread }: Selection): Child[] {
@@ -39,13 +46,17 @@ export function selectionPanel(store: Store): Panel {
 
   function wait(group: Group, spans: Span[]): Child[] {
     const { nodes, edges } = store.report.graph;
-    const own = nodes.filter((node) =>
-      node.spans.length ? overlap(node.spans, spans).length : node.line === group.line && node.file === group.file,
-    );
-    const [node] = own;
+    const here = nodes.filter((node) => node.line === group.line && node.file === group.file);
+    const own = nodes.filter((node) => (node.spans.length ? overlap(node.spans, spans).length : here.includes(node)));
+    const node = own[0] ?? here[0];
     if (!node || !store.atEnd) return [];
-    const against =
-      (node.expected ?? node.actual) && ` (expected ${node.expected ?? "?"}, actual ${node.actual ?? "?"})`;
+    // The graph follows a few threads. Another one's values and providers may differ from theirs.
+    if (!own.length) return field("Wait", h("div.cd-faint", {}, `on this line, ${node.who}: ${node.what}`));
+    const facts = [
+      node.expected && !node.what.includes(node.expected) && `expected ${node.expected}`,
+      node.actual && `actual ${node.actual}`,
+    ].filter(Boolean);
+    const against = facts.length > 0 && ` (${facts.join(", ")})`;
     const providers = edges
       .filter((edge) => edge.waiter === node.id)
       .map((edge) => [nodes.find(({ id }) => id === edge.provider)?.who, edge.label].filter(Boolean).join(": "));

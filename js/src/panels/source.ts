@@ -1,7 +1,9 @@
 import { h, navigable, refill, reveal, section } from "../dom";
 import { plural, whole } from "../format";
 import type { Group, Listing } from "../payload";
+import { members, union } from "../ranges";
 import type { Panel, Store } from "../store";
+import { folds } from "./source-folds";
 
 /** The source, with the threads on each line counted in its margin. */
 export function sourcePanel(store: Store): Panel {
@@ -19,7 +21,8 @@ export function sourcePanel(store: Store): Panel {
     rows = new Map();
     const lines = h("div.cd-lines");
     for (const [number, tokens] of listing.lines) {
-      if (rows.size && !rows.has(number - 1)) lines.append(h("div.cd-gap", {}, "⋮"));
+      if (rows.size && !rows.has(number - 1))
+        lines.append(h("div.cd-gap", {}, h("span"), h("span.cd-number", {}, "⋮")));
       const code = tokens.map(([kind, text]) => (kind ? h(`span.cd-${kind}`, {}, text) : text));
       const row = h(
         "div.cd-line",
@@ -31,12 +34,29 @@ export function sourcePanel(store: Store): Panel {
       rows.set(number, row);
       lines.append(row);
     }
+    foldQuietLines(listing);
     body.replaceChildren(lines);
     const tab = (source: Listing) =>
       h("button.cd-tab", { "aria-pressed": String(source === shown), onclick: () => show(source) }, source.name);
     const hadFocus = tabs.matches(":focus-within");
     refill(tabs, ...(sources.length > 1 ? sources.map(tab) : [h("span.cd-faint", {}, listing.name)]));
     if (hadFocus) tabs.querySelector<HTMLElement>("[aria-pressed=true]")?.focus();
+  }
+
+  function foldQuietLines({ name, lines }: Listing): void {
+    const groups = store.report.moments.flatMap((moment) => moment.groups);
+    const places = [...(cause?.places ?? []), ...groups.flatMap((group) => store.places(group))];
+    const wanted = places.filter(([file]) => file === name).map(([, line]) => line);
+    for (const fold of folds(union(lines.map(([number]) => [number, number])), wanted)) {
+      const inside = [...members([fold])].flatMap((number) => rows.get(number) ?? []);
+      for (const row of inside) row.hidden = true;
+      const button = h("button.cd-faint", {}, `show ${plural(inside.length, "line")}`);
+      const onclick = () => {
+        for (const row of inside) row.hidden = !row.hidden;
+        button.textContent = `${inside[0]?.hidden ? "show" : "hide"} ${plural(inside.length, "line")}`;
+      };
+      inside[0]?.before(h("div.cd-gap", { onclick }, h("span"), h("span.cd-number", {}, "⋮"), h("span", {}, button)));
+    }
   }
 
   function show(listing: Listing): void {

@@ -70,7 +70,7 @@ export function timelinePanel(store: Store): Panel {
     h(
       "span.cd-stall",
       { style: `left:${100 * fraction(stalledAt)}%`, "data-late": fraction(stalledAt) > 0.6 },
-      h("span", {}, `progress stopped at ${seconds(stalledAt)}`),
+      h("span", {}, stalledAt ? `progress stopped at ${seconds(stalledAt)}` : "no progress seen"),
     );
   const follow = (event: Event) => {
     const { buttons, clientX, pointerId } = event as PointerEvent;
