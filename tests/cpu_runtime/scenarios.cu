@@ -95,6 +95,8 @@ int main(int argc, char **argv) {
     } else if (scenario == "unsynchronised-print") {
         cudaMemset(d, 1, 4);
         say_and_await<<<1, 1>>>(d);
+    } else if (scenario == "abandoned") {
+        await<<<1, 1>>>(d);
     } else if (scenario == "fresh-heap") {
         int *small = (int *)malloc(400), *large = (int *)malloc(40000);
         for (int i = 0; i < 10000; i++) value += (large[i] != 0) + (small[i % 100] != 0);

@@ -1,5 +1,6 @@
 """The CPU device's Worker, as the watchdog sees it."""
 
+import signal
 import time
 
 import psutil
@@ -125,6 +126,27 @@ def test_output_that_a_gpu_would_lose_comes_with_a_note(scenario):
     assert run.output["stdout"] == "device 7\n"
     (note,) = run.worker.notes()
     assert "cudaDeviceSynchronize" in note
+
+
+def test_a_kernel_that_is_left_running_gets_a_note(scenario):
+    run = scenario("abandoned")
+    assert run.finish() == Ending(0)
+    assert run.worker.notes() == ["The program ended before await had finished: nothing waited for it."]
+
+
+def test_the_table_can_be_written_and_an_interrupted_wait_leaves_it_readable(scenario):
+    run = scenario("queued")
+    run.until(started_kernels)
+    assert run.worker.write_table(table.SIZE - 4, b"mark")
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        with pytest.raises(KeyboardInterrupt):
+            run.worker.wait(1000)
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+    assert run.worker.read_table(table.SIZE - 4, 4).tobytes() == b"mark"
+    assert started_kernels(run.worker)
 
 
 def test_ending_a_run_keeps_its_output_and_leaves_no_process(scenario):

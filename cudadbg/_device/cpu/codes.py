@@ -31,6 +31,7 @@ class Code(IntEnum):
     MisalignedAddress = 716
     LaunchFailure = 719
     CooperativeLaunchTooLarge = 720
+    NotPermitted = 800
     StreamCaptureUnsupported = 900
     StreamCaptureInvalidated = 901
     StreamCaptureMerge = 902

@@ -16,11 +16,15 @@ _NVIDIA_FUNCTION = re.compile(
 )
 
 
+def build_runtime() -> Path:
+    """The stand-in runtime. It is the same for every program, so it is compiled once."""
+    sources = [_RUNTIME / "calls.cpp", _RUNTIME / "process.cpp"]
+    return build_native("cpu-runtime", sources, libraries=["-ldl"], cuda_headers=True)
+
+
 def stand_ins(program: str) -> list[str]:
     """The stand-in runtime, then stubs that refuse by name whatever else of NVIDIA's the program calls."""
-    runtime = build_native(
-        "cpu-runtime", [_RUNTIME / "calls.cpp", _RUNTIME / "process.cpp"], libraries=["-ldl"], cuda_headers=True
-    )
+    runtime = build_runtime()
     wanted = filter(_NVIDIA_FUNCTION.fullmatch, _symbols(program, "--undefined-only"))
     missing = sorted(set(wanted) - set(_symbols(str(runtime), "--defined-only")))
     if not missing:

@@ -10,7 +10,7 @@ void __cudaRegisterFunction(void **, const char *, char *, const char *);
 void __cudaRegisterVar(void **, char *, char *, const char *);
 void __cudaRegisterManagedVar(void **, void **, char *, const char *);
 void **__cudaRegisterFatBinary(void *);
-cudaError_t __cudaLaunchKernel(cudaKernel_t, dim3, dim3, void **, size_t, cudaStream_t);
+cudaError_t __cudaLaunchKernel(const void *, dim3, dim3, void **, size_t, cudaStream_t);
 cudaError_t cudaProfilerStart();
 cudaError_t cudaProfilerStop();
 }
@@ -79,8 +79,8 @@ cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared, 
     return cudaSuccess;
 }
 
-cudaError_t __cudaGetKernel(cudaKernel_t *kernel, const void *function) {
-    *kernel = (cudaKernel_t)function;
+cudaError_t __cudaGetKernel(const void **kernel, const void *function) {
+    *kernel = function;
     return cudaSuccess;
 }
 

@@ -71,6 +71,7 @@ class Device:
         self.lock = FairLock()
         self.pending: dict[int, Task] = {}
         self.waits: dict[int, Task] = {}  # the marker that each blocked host thread waits for
+        self.host_function_thread = 0
         self._on_fault = on_fault
         self._numbers = itertools.count(1)
         self._ready: list[Task] = []  # kernels
@@ -160,6 +161,7 @@ class Device:
                 return
 
     def run_host_functions(self, before_each: Callable[[], None]) -> None:
+        self.host_function_thread = threading.get_native_id()
         while True:
             task = self._host_functions.get()
             with self.lock:

@@ -47,6 +47,8 @@ class Dispatcher:
                 try:
                     if needs_device:
                         call.raise_any_fault()
+                        if thread == context.device.host_function_thread:
+                            raise CudaFailure(Code.NotPermitted, "a host function in a stream may not call CUDA")
                     return function(call, *arguments[:count]) or 0
                 except CudaFailure as failure:
                     return self._fail(call, failure)
@@ -95,13 +97,18 @@ class Dispatcher:
         library.cudaGetErrorName.restype = library.cudaGetErrorString.restype = ctypes.c_void_p
         return {"cudaGetErrorName": library.cudaGetErrorName, "cudaGetErrorString": library.cudaGetErrorString}
 
+    def _unfinished_kernel(self) -> str | None:
+        functions = (task.operation.function for task in self._context.device.pending.values())
+        return next((function.name for function in functions if function), None)
+
     def _exit(self, call: Call, status: int) -> None:
         context, device = self._context, self._context.device
-        kernels = [task.operation.function for task in device.pending.values() if task.operation.function]
-        if kernels and not context.executor.fault:
+        if self._unfinished_kernel() and not context.executor.fault:
             # A GPU would have got on with them already, and one of them may fault.
             device.wait(call.thread, call.name, list(device.pending.values()), patience=_AT_EXIT_S)
-        if not context.executor.fault and context.printer.holds_text:
+        if not context.executor.fault and (kernel := self._unfinished_kernel()):
+            context.send(messages.Note(f"The program ended before {kernel} had finished: nothing waited for it."))
+        elif not context.executor.fault and context.printer.holds_text:
             context.send(messages.Note(_UNSYNCHRONISED))
         context.printer.flush()
         context.send_counts()

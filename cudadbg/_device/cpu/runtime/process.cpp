@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
+#include <link.h>
 #include <locale.h>
 #include <malloc.h>
 #include <pthread.h>
@@ -24,15 +25,34 @@ static const char *program;
 static bool forked, used_cuda;
 static pthread_t device_thread;
 
+struct Span {
+    uintptr_t start, end;
+};
+
+// Not `dladdr`, which searches a whole symbol table for every frame.
+static Span program_span() {
+    Span span = {};
+    auto visit = [](dl_phdr_info *library, size_t, void *found) {
+        if (strcmp(library->dlpi_name, program)) return 0;
+        for (const auto *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++)
+            if (part->p_type == PT_LOAD)
+                *(Span *)found = {library->dlpi_addr, library->dlpi_addr + part->p_vaddr + part->p_memsz};
+        return 1;
+    };
+    dl_iterate_phdr(visit, &span);
+    return span;
+}
+
 // Fills `frames` with the calls that this thread is in, as offsets in the program's library.
 static int program_frames(uint64_t *frames, void *faulting) {
     void *addresses[128];
     int found = backtrace(addresses, 128), count = 0;
+    Span span = program_span();
     for (int i = 0; i < found && count < 32; i++) {
-        Dl_info info;
-        if (dladdr(addresses[i], &info) && info.dli_fname && !strcmp(info.dli_fname, program))
-            // A return address is that of the instruction after the call, which may be on a later line.
-            frames[count++] = (char *)addresses[i] - (char *)info.dli_fbase - (addresses[i] != faulting);
+        uintptr_t address = (uintptr_t)addresses[i];
+        // A return address is that of the instruction after the call, which may be on a later line.
+        if (span.start <= address && address < span.end)
+            frames[count++] = address - span.start - (addresses[i] != faulting);
     }
     return count;
 }

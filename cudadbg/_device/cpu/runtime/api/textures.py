@@ -93,7 +93,7 @@ def array_info(call: Call, channels: int, extent: int, flags: int, handle: int) 
     if channels:
         channel_description(call, channels, handle)
     if extent:
-        (structs.Word * 3).from_address(extent)[:] = (array.texels.width, array.texels.height, array.texels.depth)
+        (structs.Word * 3).from_address(extent)[:] = [array.texels.width, array.texels.height, array.texels.depth]
     if flags:
         put_int(flags, array.flags)
 
