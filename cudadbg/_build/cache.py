@@ -91,7 +91,7 @@ def load(key: str, kind: type[T]) -> T | None:
             entry = msgspec.msgpack.decode((home / key).read_bytes(), type=_Entry)
             if entry.inputs.unchanged() and all(map(os.path.isfile, entry.files)):
                 value = msgspec.msgpack.decode(entry.value, type=kind)
-                for path in (home / key, *entry.files):
+                for path in (str(home / key), *entry.files):
                     with contextlib.suppress(OSError):
                         os.utime(path)
                 return value

@@ -14,6 +14,7 @@ from cudadbg._errors import CompileError, CudadbgError, SetupError, UnsupportedE
 
 _MAX_MESSAGE = 20_000
 _MAX_NAMED_CHARACTERS = 10
+_ODD_CHARACTER = re.compile(r"[^\t-\r -~]")
 _LOOKALIKES = {
     **dict.fromkeys("\u2018\u2019\u201a\u2032\u00b4", "'"),
     **dict.fromkeys("\u201c\u201d\u201e\u2033", '"'),
@@ -53,15 +54,15 @@ def compile_error(output: str, tree: SourceTree, backend: str) -> CudadbgError:
 
 def _pasted_characters(source: SourceFile, messages: str) -> Iterator[str]:
     """Characters that cannot be C++, on lines that the compiler complained of or that define a macro."""
-    if source.text.isascii():
+    if not _ODD_CHARACTER.search(source.text):
         return
     blamed = set(map(int, re.findall(rf"{re.escape(source.name)}[:(](\d+)", messages)))
     for number, line in enumerate(code_only(source.text).split("\n"), 1):
-        if line.isascii() or not (blamed & {number - 1, number, number + 1} or line.lstrip().startswith("#")):
+        if not (blamed & {number - 1, number, number + 1} or line.lstrip().startswith("#")):
             continue
-        for character in dict.fromkeys(line):
-            if not character.isascii() and not character.isalpha():
-                name = unicodedata.name(character, "a control character")
+        for character in dict.fromkeys(_ODD_CHARACTER.findall(line)):
+            if not character.isalpha():
+                name = unicodedata.name(character, "(a control character)")
                 yield f"{source.name}({number}): U+{ord(character):04X} {name} is not C++. {_remedy(character)}"
 
 
@@ -69,11 +70,11 @@ def _remedy(character: str) -> str:
     plain = _LOOKALIKES.get(character) or unicodedata.normalize("NFKC", character)
     if character == "\ufffd":
         return "Save the file as UTF-8, and retype it."
+    if unicodedata.category(character) in ("Cc", "Cf"):
+        return "It is invisible: retype the line."
     if plain.isspace():
         return "Type a plain space in its place."
-    if plain.isascii():
-        return f"Type {plain} in its place."
-    return "It is invisible: retype the line." if unicodedata.category(character) == "Cf" else "Delete it."
+    return f"Type {plain} in its place." if plain.isascii() else "Delete it."
 
 
 def _hints(messages: str) -> Iterator[str]:

@@ -60,5 +60,5 @@ def _compiler_stamps(toolkit: Toolkit, options: Options) -> list[object]:
     named = [flag.value for flag in parse_flags(options.compiler_args) if flag.name == "-ccbin" and flag.value]
     named += filter(None, [os.environ.get("NVCC_CCBIN")])
     hosts = [shutil.which(name) or name for name in named or [str(require_host_compiler()), "gcc"]]
-    tools = [toolkit.tool("nvcc"), toolkit.tool("ptxas"), toolkit.root / "nvvm/bin/cicc", *hosts]
+    tools: list[str | Path] = [toolkit.tool("nvcc"), toolkit.tool("ptxas"), toolkit.root / "nvvm/bin/cicc", *hosts]
     return [toolkit, *map(cache.stamp, tools)]

@@ -129,6 +129,7 @@ def test_calls_that_cuda_13_removed_build_with_a_note():
         ('__global__ void k() {\n  asm volatile("no.such;");\n}\n' + MAIN, "gpu", r"cell\.cu\(2\): error"),
         ("#include <vector>\nint main() { std::vector<int&> v; }", "gpu", r"line 2 of cell\.cu"),
         ("// “fine”\nint main() {\n  int\u00a0x;\n}", "gpu", r"^cell\.cu\(3\): U\+00A0 NO-BREAK SPACE"),
+        ("int main() {\n\x1b[0m}", "cpu", r"^cell\.cu\(2\): U\+001B .* invisible"),
         ("int main() {\n  return 1 \u2212 1;\n}", "cpu", r"^cell\.cu\(2\): U\+2212 MINUS SIGN .* Type - in"),
     ],
 )
