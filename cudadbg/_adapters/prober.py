@@ -13,6 +13,8 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+import msgspec
+
 from cudadbg._artifacts import KernelInfo, Parameter, ProbedModule, SourceFile
 from cudadbg._build import cache
 from cudadbg._build.assemble import Probing, build_module
@@ -88,7 +90,9 @@ class Prober:
         return built
 
 
-shared_prober = functools.cache(Prober)
+@functools.cache
+def shared_prober(card: str, folder: Path) -> Prober:
+    return Prober(msgspec.json.decode(card, type=Card), folder)
 
 
 @contextlib.contextmanager

@@ -11,10 +11,7 @@ import types
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
-import msgspec
-
 from cudadbg._adapters.hooks import HookMoved, after_import
-from cudadbg._device.base import Card
 from cudadbg._device.gpu.announcements import announce_note
 
 # The module that the script imports: the library's name, and its adapter.
@@ -32,9 +29,8 @@ _SETTINGS = {
 
 
 def main() -> None:
-    """The arguments are the card to probe for (JSON; null for no probes), the script, and the script's own."""
-    card = msgspec.json.decode(sys.argv[1], type=Card | None)
-    sys.argv = sys.argv[2:]
+    """The arguments are the card to probe for (JSON; empty for no probes), the script, and the script's own."""
+    card, sys.argv = sys.argv[1], sys.argv[2:]
     script = Path(sys.argv[0]).absolute()
     if card:
         os.environ.update(_SETTINGS)
@@ -42,8 +38,8 @@ def main() -> None:
     _run(script)
 
 
-def _install(module: str, card: Card, folder: Path) -> None:
-    from cudadbg._adapters.prober import shared_prober  # a script without kernels has no need of it
+def _install(module: str, card: str, folder: Path) -> None:
+    from cudadbg._adapters.prober import shared_prober  # it imports NumPy, which the script may want to set up first
 
     library, adapter = _LIBRARIES[module]
     try:

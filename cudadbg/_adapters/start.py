@@ -32,5 +32,5 @@ def start_script(path: Path, options: Options, on_output: OnOutput) -> Worker:
 
 def script_command(path: Path, options: Options, card: Card) -> list[str]:
     home = str(Path(cudadbg.__file__).parents[1])
-    probe_for = msgspec.json.encode(card if options.instrument else None).decode()
+    probe_for = msgspec.json.encode(card).decode() if options.instrument else ""
     return [sys.executable, "-u", "-c", _BOOT, home, probe_for, str(path), *options.args]
