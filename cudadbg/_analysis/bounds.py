@@ -96,7 +96,7 @@ def value_range(code: Code, operand: Operand, use: Instruction, depth: int = _MA
 
 
 def _result_range(code: Code, made: Instruction, depth: int = _MAX_DEPTH) -> Range | None:
-    if made.op not in ("mov", "cvt", "add", "mul", "shl", "shr", "and") or not isinstance(made.operands[0], Reg):
+    if made.op not in ("mov", "cvt", "neg", "add", "mul", "shl", "shr", "and") or not isinstance(made.operands[0], Reg):
         return None
     if "hi" in made.mods or any(kind[0] not in "bus" or TYPE_BYTES[kind] < 4 for kind in made.types):
         return None
@@ -108,6 +108,8 @@ def _result_range(code: Code, made: Instruction, depth: int = _MAX_DEPTH) -> Ran
         return None
     if made.op in ("mov", "cvt"):
         return first
+    if made.op == "neg":
+        return -first[1], -first[0]
     if made.op == "add":
         return first[0] + second[0], first[1] + second[1]
     if first[0] < 0 or second[0] < 0 or (made.op != "mul" and second[1] > 63):
@@ -159,10 +161,40 @@ def _limit(code: Code, loop: Loop, test: Instruction, stays: str | None, side: i
         return max(bound[1] - start[0], 0) // low + 2
     if stays in ("gt", "ge") and high <= -1 and signed:
         return max(start[1] - bound[0], 0) // -high + 2
+    if stays == "ne" and low == high and bound == (0, 0) and start[low > 0] == 0 and abs(low) == 1 and first:
+        return start[1] - start[0] if _is_not_zero(code, loop, first) else None
     if stays == "ne" and low == high != 0 and start[0] == start[1] and bound[0] == bound[1]:
         passes, rest = divmod(bound[0] - start[0], low)
         return passes + 1 if passes > 0 and not rest else None
     return None
+
+
+def _is_not_zero(code: Code, loop: Loop, start: Instruction) -> bool:
+    """Whether the loop is skipped when this gives zero, as the remainder of an unrolled loop is."""
+    graph, sources = code.graph, {start}
+    while (
+        start.op in ("mov", "neg", "cvt")
+        and (made := code.definition(start.operands[1], start))
+        and made not in sources
+    ):
+        sources.add(start := made)
+    for made in sources:
+        for test in code.uses.get(code.writes[made.index][0], ()):
+            if test.op != "setp" or test.operands[2:] != (Imm(0),) or code.block(test) in loop.blocks:
+                continue
+            block = code.block(test)
+            branch, sides = graph.last(block), graph.successors(block)
+            if (
+                branch.guard
+                and len(sides) == 2
+                and code.precedes(made, test)
+                and code.definition(branch.guard, branch) is test
+            ):
+                side = {"ne": sides[0], "eq": sides[1]}.get(relation(test, not branch.guard.negated) or "")
+                entered = side is not None and set(graph.predecessors(side)) - loop.blocks == {block}
+                if side is not None and entered and graph.dominates(side, loop.headers[0]):
+                    return True
+    return False
 
 
 def start_of(code: Code, loop: Loop, counter: Counter) -> Instruction | None:

@@ -146,7 +146,9 @@ def _unmasked(code: Code, operand: Operand, use: Instruction) -> tuple[Instructi
     _, made = code.origin(operand, use)
     mask = None
     for _ in range(3):
-        if (made and made.op == "and" and mask is None and (mask := code.constant(made.operands[2], made)) is not None) or (made and made.op == "cvt" and all(kind[0] in "us" for kind in made.types)):
+        if (
+            made and made.op == "and" and mask is None and (mask := code.constant(made.operands[2], made)) is not None
+        ) or (made and made.op == "cvt" and all(kind[0] in "us" for kind in made.types)):
             _, made = code.origin(made.operands[1], made)
     return made, mask
 

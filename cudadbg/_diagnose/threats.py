@@ -15,7 +15,7 @@ from cudadbg._analysis.memory import SHARED_OFFSET, SHARED_TAG, Access
 from cudadbg._diagnose.arguments import Region, overlap
 from cudadbg._diagnose.places import Place
 from cudadbg._diagnose.scene import Scene
-from cudadbg._probe.checkpoint import write_bits
+from cudadbg._probe.publishing import write_bits
 
 _WIDEST = 32  # bytes in one access
 

@@ -1,55 +1,21 @@
-"""The probe in a loop: a counter in a register, and every so many passes a slow path that publishes it.
-
-While the watchdog holds an inquiry, the slow path runs on every pass and searches for a repeat of the loop's state.
-"""
+"""The probe in a loop: a counter in a register, and every so many passes a detour through the slow path."""
 
 from __future__ import annotations
 
 import re
 
-from cudadbg._analysis.loops import LoopFacts, Write
-from cudadbg._analysis.memory import SHARED_TAG
+from cudadbg._analysis import bounds
+from cudadbg._analysis.dataflow import relation
 from cudadbg._analysis.syncs import needs_converged_warp
-from cudadbg._probe import table
 from cudadbg._probe.marks import AFTER
 from cudadbg._probe.plan import Site
-from cudadbg._probe.text import (
-    LOAD,
-    STORE,
-    Edits,
-    bits_of,
-    block_name,
-    copy,
-    find_slot,
-    guarded,
-    record_address,
-    spell,
-    store_site,
-    tagged_address,
-)
+from cudadbg._probe.publishing import Publisher
+from cudadbg._probe.text import Edits, guarded, opposite, spell
 from cudadbg._ptx.flow import Loop
-from cudadbg._ptx.model import Instruction, Reg
+from cudadbg._ptx.model import TYPE_BYTES, Imm, Instruction, Reg
 
-# Either bit, set in a counter, sends the next pass down the slow path.
-_DUE = 1 << 30  # an inner loop has given evidence
-_ANSWERING = 1 << 29  # this visit to the loop has
-_SEARCH_FIELDS = "{%cdbg_r12, %cdbg_r13, %cdbg_r14, %cdbg_r15}"
 _TIGHT = 12  # instructions
 _DECLARATION = re.compile(r"(?<![\w:])\.(?:reg|local|shared|param)\b")
-
-
-def counter_of(loop: Loop) -> str:
-    return f"%cdbg_passes{loop.depth}"
-
-
-def make_due(loops: list[Loop]) -> str:
-    return "\n".join(f"or.b32 {counter_of(loop)}, {counter_of(loop)}, {_DUE};" for loop in loops)
-
-
-def write_bits(facts: LoopFacts) -> dict[Write, int]:
-    """The bit of `wrote` for each write that is tracked. Only waiting loops can afford it."""
-    tracked = [each for each in facts.writes if each.optional and facts.waits]
-    return {write: 1 << index % 32 for index, write in enumerate(tracked)}
 
 
 def _home(site: Site) -> tuple[Instruction | None, int]:
@@ -78,52 +44,38 @@ def gives_evidence(site: Site) -> bool:
 class Checkpoint:
     def __init__(self, site: Site, enclosing: list[Loop], architecture: int) -> None:
         assert site.pace
-        self.site, self.pace, self.facts, self.code = site, site.pace, site.pace.facts, site.code
-        self.enclosing = enclosing
-        self.has_mbarrier_cache = architecture >= 90
-        self.counter = counter_of(self.facts.loop)
-        self.evidence = gives_evidence(site)
-        self.polls = self.facts.polls if self.evidence else []
-        self.relays = self.facts.relays if self.evidence else []
-        self.has_seen = bool(self.polls or self.relays)
-        self.bits = write_bits(self.facts) if self.evidence else {}
-        operands = [each for poll in self.polls for each in (poll.access.instruction.operands[0], poll.awaited)]
-        self.width = max([32, *(bits_of(self.code, each) for each in operands)])
-        self.only_mbarriers = all(poll.access.is_mbarrier for poll in self.polls)
-
-    def name(self, what: str) -> str:
-        return f"%cdbg_{what}{self.site.number}"
-
-    def label(self, what: str) -> str:
-        return f"$cdbg_{what}{self.site.number}"
+        self.site, self.code, self.facts, self.interval = site, site.code, site.pace.facts, site.pace.interval
+        self.publisher = Publisher(site, enclosing, architecture, evidence=gives_evidence(site))
+        self.counter = self.publisher.counter
+        self.body, self.again, self.spent = map(self.publisher.label, ("body", "again", "spent"))
 
     def declarations(self) -> str:
-        name = self.name
-        return f""".reg .b32 {name("which")}, {name("seen")}, {name("wrote")}; .reg .b64 {name("address")};
-            .reg .b{self.width} {name("value")}, {name("awaited")};"""
+        return f"{self.publisher.declarations()} .reg .b32 {self._limit(32)}; .reg .b64 {self._limit(64)};"
 
     def insert(self, edits: Edits) -> None:
-        self._capture(edits)
-        graph, loop = self.code.graph, self.facts.loop
+        self.publisher.capture(edits)
         latch, _ = _home(self.site)
-        count = f"add.u32 {self.counter}, {self.counter}, 1;"
-        body, again = self.label("body"), self.label("again")
-        latches = [graph.last(each) for each in self.code.latches(loop)]
         if latch:
-            self._fold(edits, latch)
-            return
-        test = f"{count} setp.lt.u32 %cdbg_p0, {self.counter}, {self.pace.interval};"
+            self._fold(edits, latch, *(self._strip(latch) or self._unroll(edits, latch)))
+        else:
+            self._test_at_header(edits)
+
+    def _test_at_header(self, edits: Edits) -> None:
+        graph, loop, publisher, body, again = self.code.graph, self.facts.loop, self.publisher, self.body, self.again
+        latches = [graph.last(each) for each in self.code.latches(loop)]
+        test = f"add.u32 {self.counter}, {self.counter}, 1; setp.lt.u32 %cdbg_p0, {self.counter}, {self.interval};"
         if len(loop.headers) > 1 or any(each.op == "brx" for each in latches):
             for header in loop.headers:
                 done = f"{body}_{header}"
-                lines = f"{test} @%cdbg_p0 bra {done}; {self._slow_path(f'_{header}')}\n{done}:"
+                lines = f"{test} @%cdbg_p0 bra {done}; {publisher.slow_path(f'_{header}')}\n{done}:"
                 edits.insert(graph.instructions(header)[0].start, lines, AFTER)
             return
-        edits.insert(
-            self.site.instruction.start,
-            f"{self._reset()} bra.uni {body};\n{again}:\n{test} @%cdbg_p0 bra {body}; {self._slow_path('')}\n{body}:",
-            AFTER,
-        )
+        lines = f"""{publisher.reset()} bra.uni {body};
+            {again}:
+            {test} @%cdbg_p0 bra {body};
+            {publisher.slow_path("")}
+            {body}:"""
+        edits.insert(self.site.instruction.start, lines, AFTER)
         header = self.site.instruction.index
         for each in latches:
             if graph.targets(each) == [header]:
@@ -132,219 +84,73 @@ class Checkpoint:
                 label = next(label for label in self.code.function.labels.values() if label.index_after == header)
                 edits.insert(label.start, f"bra.uni {again};", 8)
 
-    def _fold(self, edits: Edits, latch: Instruction) -> None:
-        """Makes two loops of it, so that the inner one is the original with one more test, and free of the slow path."""
-        assert latch.guard
-        counter, body, again, spent = self.counter, self.label("body"), self.label("again"), self.label("spent")
-        text = edits.between(self.site.instruction.end, latch.start)
-        leaves, copies = guarded(latch.guard._replace(negated=not latch.guard.negated)), self._copies(latch, text)
-        repeated = f"{leaves}bra {spent};\n{text}\n" * (copies - 1)
-        # The assembler would merge the two loops if the outer one began with nothing of its own.
-        edits.insert(self.site.instruction.start, f"{self._reset()}\n{again}:\npmevent.mask 0;\n{body}:", AFTER)
-        edits.replace(
-            latch.start,
-            latch.end,
-            f"""{repeated}add.u32 {counter}, {counter}, {copies};
-            setp.lt.and.u32 %cdbg_p0, {counter}, {self.pace.interval}, {spell(latch.guard)};
-            @%cdbg_p0 bra {body};
-            {spent}:
-            {leaves}bra {self.label("left")};
-            {self._slow_path("")} bra {again};
-            {self.label("left")}:""",
+    def _fold(self, edits: Edits, latch: Instruction, opening: str, goes_on: str) -> None:
+        """Makes two loops of it, so that the inner one is free of the slow path. `goes_on` sets p0."""
+        left = self.publisher.label("left")
+        edits.insert(
+            self.site.instruction.start, f"{self.publisher.reset()}\n{self.again}:\n{opening}\n{self.body}:", AFTER
         )
+        lines = f"""{goes_on}
+            @%cdbg_p0 bra {self.body};
+            {self.spent}:
+            {guarded(opposite(latch.guard))}bra {left};
+            {self.publisher.slow_path("")} bra {self.again};
+            {left}:"""
+        edits.replace(latch.start, latch.end, lines)
 
-    def _copies(self, latch: Instruction, text: str) -> int:
+    def _unroll(self, edits: Edits, latch: Instruction) -> tuple[str, str]:
         """Several passes of a tight loop share one count. An odd number leaves most periods as they are."""
-        body = self.code.body(self.facts.loop)
-        is_plain = all(each.op not in ("nop", "call", "nanosleep", "atom") for each in body[1:])
-        is_plain &= not _DECLARATION.search(text)
-        if len(self.facts.loop.blocks) > 1 or not is_plain or self.has_seen or latch.scope != body[0].scope:
-            return 1
-        return 5 if len(body) <= _TIGHT else 3 if len(body) <= 2 * _TIGHT else 1
-
-    def _reset(self) -> str:
-        """Starting each visit from zero keeps a warp's lanes in step, so they take the slow path together."""
-        lines = [f"mov.u32 {self.counter}, 0;"]
-        if self.has_seen:
-            lines.append(f"mov.b32 {self.name('seen')}, 0;")
-        if self.polls:
-            lines.append(f"mov.b32 {self.name('which')}, 0;")
-            lines += [f"mov.b{self.width} {self.name(each)}, 0;" for each in ("value", "awaited")]
-            lines.append(f"mov.b64 {self.name('address')}, 0;")
-        if self.bits:
-            lines.append(f"mov.b32 {self.name('wrote')}, 0;")
-        return "\n".join(lines)
-
-    def _capture(self, edits: Edits) -> None:
-        """Keeps what the latest poll read, where, and what it was compared with."""
-        code, name = self.code, self.name
-        for index, poll in enumerate(self.polls):
-            read = poll.access.instruction
-            before = [tagged_address(poll.access, name("address"))]
-            if len(self.polls) > 1:
-                before.append(f"mov.b32 {name('which')}, {index};")
-            edits.insert(read.start, "\n".join(before))
-            if poll.compared_at and poll.awaited is not None:
-                edits.insert(poll.compared_at.start, copy(code, name("awaited"), self.width, poll.awaited))
-            for register in [] if poll.access.is_mbarrier else code.writes[read.index]:
-                after = copy(code, name("value"), self.width, Reg(register)) + self._mix(name("seen"), Reg(register))
-                edits.insert(read.end, after, AFTER)
-        for each in code.body(self.facts.loop) if self.enclosing else ():
-            if each.op == "nanosleep":  # short visits to this loop could otherwise add up to a long silence
-                edits.insert(each.end, make_due(self.enclosing), AFTER)
-        for relay in self.relays:
-            assert isinstance(relay.value, Reg)
-            edits.insert(relay.instruction.start, self._mix(name("seen"), relay.value))
-        for write, bit in self.bits.items():
-            instruction = write.access.instruction
-            edits.insert(
-                instruction.start, f"{guarded(instruction.guard)}or.b32 {name('wrote')}, {name('wrote')}, {bit};"
-            )
-
-    def _mix(self, target: str, register: Reg, width: int | None = None) -> str:
-        if width:
-            lines = f" {copy(self.code, '%cdbg_r17', 32, register)} and.b32 %cdbg_r17, %cdbg_r17, {2**width - 1};"
-            words = ["%cdbg_r17"]
-        elif bits_of(self.code, register) == 64:
-            lines, words = f" mov.b64 {{%cdbg_r17, %cdbg_r18}}, {spell(register)};", ["%cdbg_r17", "%cdbg_r18"]
-        else:
-            lines, words = " " + copy(self.code, "%cdbg_r17", 32, register), ["%cdbg_r17"]
-        step = " shf.l.wrap.b32 {0}, {0}, {0}, 13; mad.lo.u32 {0}, {0}, {1}, {2};"
-        return lines + "".join(step.format(target, table.MIX, word) for word in words)
-
-    def _slow_path(self, suffix: str) -> str:
-        done = self.label("published") + suffix
-        # An innermost loop that cannot prove anything has no need to hear of an inquiry.
-        listens = self.evidence or self.pace.rank > 1
-        return f"""
-            {self.label("cold")}{suffix}:
-            {find_slot()}
-            {store_site(self.site.number)}
-            {record_address(table.PROGRESS.itemsize)}
-            {LOAD}.v4.b32 {{%cdbg_r8, %cdbg_r9, %cdbg_r10, %cdbg_r11}}, [%cdbg_d0+{table.PROGRESS_AT}];
-            ld.const.u64 %cdbg_d2, [{table.SYMBOL}];
-            {f"{LOAD}.v2.b32 {{%cdbg_r0, %cdbg_r1}}, [%cdbg_d2+{table.CONTROL_AT}];" if listens else ""}
-            {block_name()}
-            mad.lo.u32 %cdbg_r7, %cdbg_r4, {table.MIX}, %cdbg_r6; mad.lo.u32 %cdbg_r7, %cdbg_r7, {table.MIX}, %cdbg_r5;
-            setp.eq.u32 %cdbg_p0, %cdbg_r7, %cdbg_r10;
-            mov.b64 %cdbg_d1, {{%cdbg_r8, %cdbg_r9}}; selp.b64 %cdbg_d1, %cdbg_d1, 0, %cdbg_p0;
-            and.b32 %cdbg_r8, {self.counter}, {_ANSWERING - 1}; mad.wide.u32 %cdbg_d1, %cdbg_r8, 1, %cdbg_d1;
-            mov.b64 {{%cdbg_r2, %cdbg_r3}}, %cdbg_d1;
-            {STORE}.v4.b32 [%cdbg_d0+{table.PROGRESS_AT}], {{%cdbg_r2, %cdbg_r3, %cdbg_r7, %cdbg_r11}};
-            and.b32 %cdbg_r16, {self.counter}, {_ANSWERING};
-            mov.u32 {self.counter}, 0;
-            {self._inquiry(done) if self.evidence else self._overrule() if listens else ""}
-            {done}:
-            {f"mov.b32 {self.name('seen')}, 0;" if self.has_seen else ""}
-            {f"mov.b32 {self.name('wrote')}, 0;" if self.bits else ""}
-        """
-
-    @property
-    def _anchor(self) -> int:
-        return min(self.pace.rank, 0xFFFF) << 16 | self.site.number
-
-    def _overrule(self) -> str:
-        """A loop that can prove nothing only says that it went round, which voids the evidence of those inside it."""
-        return f"""
-            {record_address(table.EVIDENCE.itemsize)}
-            {LOAD}.v2.b32 {{%cdbg_r8, %cdbg_r9}}, [%cdbg_d0+{table.EVIDENCE_AT}];
-            setp.eq.u32 %cdbg_p0, %cdbg_r8, %cdbg_r0;
-            selp.u32 %cdbg_r9, %cdbg_r9, 0, %cdbg_p0; max.u32 %cdbg_r9, %cdbg_r9, {self._anchor};
-            {STORE}.v2.b32 [%cdbg_d0+{table.EVIDENCE_AT}], {{%cdbg_r0, %cdbg_r9}};
-            {make_due(self.enclosing)}"""
-
-    def _inquiry(self, done: str) -> str:
-        """r0 is the epoch, r1 the patience, r2 the state, and r8 to r15 the fields of the evidence.
-
-        A branch or a guarded store that differs between lanes would cost the whole loop its uniform registers. So a
-        thread with nothing to say writes to the table's spare slot.
-        """
-        anchor = self._anchor
-        return f"""
-            setp.eq.u32 %cdbg_p0, %cdbg_r0, 0;
-            @%cdbg_p0 bra {done};
-            {make_due(self.enclosing)}
-            shr.u32 %cdbg_r3, %cdbg_slot, 5; {record_address(table.WARP.itemsize, "%cdbg_r3")}
-            {LOAD}.v2.b32 {{%cdbg_r8, %cdbg_r9}}, [%cdbg_d0+{table.WARPS_AT}];
-            setp.ne.u32 %cdbg_moved, %cdbg_r8, %cdbg_r4; setp.ne.or.u32 %cdbg_moved, %cdbg_r9, %cdbg_r5, %cdbg_moved;
-            {self._state()}
-            {record_address(table.EVIDENCE.itemsize)}
-            {LOAD}.v4.b32 {{%cdbg_r8, %cdbg_r9, %cdbg_r10, %cdbg_r11}}, [%cdbg_d0+{table.EVIDENCE_AT}];
-            setp.eq.u32 %cdbg_p0, %cdbg_r8, %cdbg_r0;
-            setp.gt.and.u32 %cdbg_silent, %cdbg_r9, {anchor | 0xFFFF}, %cdbg_p0;
-            {self._search(anchor)}
-            selp.u32 %cdbg_r9, {table.MOVED}, {anchor}, %cdbg_moved;
-            selp.u32 %cdbg_r3, {table.LANE_SLOTS - 1}, %cdbg_slot, %cdbg_silent;
-            {record_address(table.EVIDENCE.itemsize, "%cdbg_r3")}
-            {STORE}.v4.b32 [%cdbg_d0+{table.EVIDENCE_AT}], {{%cdbg_r0, %cdbg_r9, %cdbg_r10, %cdbg_r11}};
-            {STORE}.v4.b32 [%cdbg_d0+{table.EVIDENCE_AT + 16}], {_SEARCH_FIELDS};
-            {self._keep_answering()}
-        """
-
-    def _search(self, anchor: int) -> str:
-        """One step of Brent's search. It starts afresh on each visit, or two like visits would pass for a repeat.
-
-        r16 is zero on a visit's first answer. p1 is a match, p2 a reset, and p3 keeps the saved state.
-        """
-        return f"""
-            @!%cdbg_p0 mov.u32 %cdbg_r10, 0;
-            {LOAD}.v4.b32 {_SEARCH_FIELDS}, [%cdbg_d0+{table.EVIDENCE_AT + 16}];
-            setp.eq.and.u32 %cdbg_p0, %cdbg_r9, {anchor}, %cdbg_p0;
-            setp.gt.and.u32 %cdbg_p1, %cdbg_r14, %cdbg_r1, %cdbg_p0;
-            or.pred %cdbg_silent, %cdbg_silent, %cdbg_p1;
-            setp.ne.and.u32 %cdbg_p0, %cdbg_r16, 0, %cdbg_p0;
-            add.u32 %cdbg_r13, %cdbg_r13, 1;
-            setp.eq.and.u32 %cdbg_p1, %cdbg_r12, %cdbg_r2, %cdbg_p0;
-            setp.ne.and.u32 %cdbg_p2, %cdbg_r13, %cdbg_r14, %cdbg_p1;
-            setp.lt.and.u32 %cdbg_p3, %cdbg_r13, %cdbg_r14, %cdbg_p0;
-            or.pred %cdbg_p3, %cdbg_p3, %cdbg_p1;
-            @!%cdbg_p3 shl.b32 %cdbg_r14, %cdbg_r14, 1;
-            @!%cdbg_p0 mov.u32 %cdbg_r14, 1;
-            @!%cdbg_p3 mov.u32 %cdbg_r12, %cdbg_r2;
-            @!%cdbg_p3 mov.u32 %cdbg_r13, 0;
-            @%cdbg_p1 mov.u32 %cdbg_r14, %cdbg_r13;
-            @%cdbg_p1 mov.u32 %cdbg_r13, 0;
-            not.pred %cdbg_p3, %cdbg_p3; or.pred %cdbg_p2, %cdbg_p2, %cdbg_p3;
-            @%cdbg_p2 add.u32 %cdbg_r10, %cdbg_r10, 1;
-            @%cdbg_p2 mov.u32 %cdbg_r11, 0;
-            @%cdbg_p1 add.u32 %cdbg_r11, %cdbg_r11, 1;
-            {f"or.b32 %cdbg_r15, %cdbg_r15, {self.name('wrote')};" if self.bits else ""}
-            @%cdbg_p2 mov.u32 %cdbg_r15, 0;
-        """
-
-    def _state(self) -> str:
-        start = f"mov.b32 %cdbg_r2, {self.name('seen') if self.has_seen else 0};"
-        return "\n".join(
-            [start, *(self._mix("%cdbg_r2", Reg(name), self.facts.widths.get(name)) for name in self.facts.state)]
+        body, text = self.code.body(self.facts.loop), edits.between(self.site.instruction.end, latch.start)
+        is_straight = (
+            len(self.facts.loop.blocks) == 1 and latch.scope == body[0].scope and not _DECLARATION.search(text)
         )
+        has_probes = self.publisher.has_seen or any(each.op in ("nop", "nanosleep", "atom") for each in body[1:])
+        copies = (
+            1 if has_probes or not is_straight else 5 if len(body) <= _TIGHT else 3 if len(body) <= 2 * _TIGHT else 1
+        )
+        repeated = f"{guarded(opposite(latch.guard))}bra {self.spent};\n{text}\n" * (copies - 1)
+        count = f"add.u32 {self.counter}, {self.counter}, {copies};"
+        test = f"setp.lt.and.u32 %cdbg_p0, {self.counter}, {self.interval}, {spell(latch.guard)};"
+        # The assembler would merge the two loops if the outer one began with nothing of its own.
+        return "pmevent.mask 0;", f"{repeated}{count} {test}"
 
-    def _keep_answering(self) -> str:
-        """A loop that works goes back to full speed once it has no more to tell. One that waits loses nothing."""
-        lines = f"mov.u32 {self.counter}, {_ANSWERING};"
-        if not self.facts.waits:
-            lines += f" @%cdbg_silent mov.u32 {self.counter}, 0;"
-        if not self.polls:
-            return lines
-        widen = "mov.b64" if self.width == 64 else "cvt.u64.u32"
-        return f"""{lines}
-            {widen} %cdbg_d1, {self.name("value")};
-            {self._autopsy()}
-            {STORE}.v2.b64 [%cdbg_d0+{table.POLLS_AT}], {{{self.name("address")}, %cdbg_d1}};
-            {widen} %cdbg_d1, {self.name("awaited")};
-            mov.b64 %cdbg_d3, {{{self.name("which")}, %cdbg_r0}};
-            {STORE}.v2.b64 [%cdbg_d0+{table.POLLS_AT + 16}], {{%cdbg_d1, %cdbg_d3}};"""
+    def _strip(self, latch: Instruction) -> tuple[str, str] | None:
+        """Gives a counted loop a nearer bound in place of a second test, so that the assembler still unrolls it."""
+        code, loop, test = self.code, self.facts.loop, self.code.definition(latch.guard, latch)
+        if not self.facts.counted or not latch.guard or not test or test.op != "setp" or len(test.operands) != 3:
+            return None
+        stays, (_, tested, bound) = relation(test, not latch.guard.negated), test.operands
+        counter = bounds.counter_of(code, loop, tested.name) if isinstance(tested, Reg) else None
+        if not stays or not counter or not counter.always_moves or not counter.amount:
+            return None
+        update, rises = counter.update, counter.amount[0] > 0
+        step = update.operands[1 if update.operands[2] == tested else 2]
+        in_place = update.operands[0] == tested and tested in update.operands[1:]
+        in_order = code.block(test) == code.block(latch) and code.precedes(update, test) and test.scope == latch.scope
+        names = [each.name for each in (tested, bound, step) if isinstance(each, Reg)]
+        is_known = all(isinstance(each, Reg | Imm) for each in (bound, step)) and not any(
+            "@" in name or (name != counter.name and code.definitions_in(name, loop)) for name in names
+        )
+        bits = 8 * TYPE_BYTES[test.types[-1]]
+        if not (in_place and in_order and is_known and isinstance(test.operands[0], Reg)):
+            return None
+        if bits != 8 * TYPE_BYTES[update.types[-1]] or stays not in ("lt" if rises else "gt", "ne"):
+            return None
+        limit, kind, counted = self._limit(bits), f"{test.types[-1][0].replace('b', 'u')}{bits}", spell(tested)
+        ahead = f"mad.lo.s{bits} {limit}, {spell(step)}, {-self.interval if update.op == 'sub' else self.interval}, {counted};"
+        if stays != "ne":
+            # The first test fails if the nearer bound has wrapped around.
+            nearer = f"""setp.{stays}.{kind} %cdbg_p0, {counted}, {limit};
+                setp.{stays}.and.{kind} %cdbg_p0, {limit}, {spell(bound)}, %cdbg_p0;"""
+        elif isinstance(step, Imm) and abs(counter.amount[0]) * self.interval < 2**31:
+            scratch, ends = "%cdbg_r0" if bits == 32 else "%cdbg_d0", (spell(bound), counted)
+            nearer = f"""sub.s{bits} {scratch}, {", ".join(ends if rises else ends[::-1])};
+                setp.gt.u{bits} %cdbg_p0, {scratch}, {abs(counter.amount[0]) * self.interval};"""
+        else:
+            return None
+        opening = f"""{ahead} {nearer} selp.b{bits} {limit}, {limit}, {spell(bound)}, %cdbg_p0;
+            mov.u32 {self.counter}, {self.interval};"""
+        return opening, f"setp.{stays}.{kind} %cdbg_p0, {counted}, {limit};"
 
-    def _autopsy(self) -> str:
-        """Hopper keeps an mbarrier's state in a cache, and writes it back when it is invalidated.
-
-        PTX forbids using it afterwards, so the watchdog asks for this only when it is about to end the launch.
-        """
-        if not self.only_mbarriers or not self.has_mbarrier_cache:
-            return ""
-        return f"""
-            ld.const.u64 %cdbg_d2, [{table.SYMBOL}];
-            {LOAD}.b32 %cdbg_r3, [%cdbg_d2+{table.CONTROL_AT + 8}];
-            mov.b64 {{%cdbg_r4, %cdbg_r5}}, {self.name("address")};
-            setp.ne.u32 %cdbg_p0, %cdbg_r3, 0; setp.eq.and.u32 %cdbg_p0, %cdbg_r5, {SHARED_TAG >> 32}, %cdbg_p0;
-            @%cdbg_p0 mbarrier.inval.shared.b64 [%cdbg_r4];
-            @%cdbg_p0 ld.volatile.shared.b64 %cdbg_d1, [%cdbg_r4];"""
+    def _limit(self, bits: int) -> str:
+        return self.publisher.name(f"limit{bits}_")

@@ -14,6 +14,7 @@ from cudadbg._probe.text import (
     find_slot,
     guarded,
     linear,
+    opposite,
     record_address,
     spell,
     store_site,
@@ -46,9 +47,7 @@ def mark_sync(edits: Edits, site: Site) -> None:
         lines.append("activemask.b32 %cdbg_r4; and.b32 %cdbg_r4, %cdbg_r4, %cdbg_r3;")
         lines.append("setp.ne.u32 %cdbg_held, %cdbg_r4, %cdbg_r3;")
         if instruction.guard:
-            lines.append(
-                f"{guarded(instruction.guard._replace(negated=not instruction.guard.negated))}setp.ne.u32 %cdbg_held, 0, 0;"
-            )
+            lines.append(f"{guarded(opposite(instruction.guard))}setp.ne.u32 %cdbg_held, 0, 0;")
         guard = "@%cdbg_held "
     if fixed_operand(site) is None:
         lines += [record_address(table.PROGRESS.itemsize), f"{guard}{STORE}.b32 [%cdbg_d0+{_OPERAND_AT}], %cdbg_r3;"]
@@ -106,9 +105,7 @@ def mark_lock(edits: Edits, site: Site) -> None:
         1,
     )
     failed = "ne" if "cas" in instruction.mods else "eq"
-    skipped = (
-        f"{guarded(instruction.guard._replace(negated=not instruction.guard.negated))}" if instruction.guard else ""
-    )
+    skipped = f"{guarded(opposite(instruction.guard))}" if instruction.guard else ""
     edits.insert(
         instruction.end,
         f"""

@@ -7,9 +7,10 @@ import re
 from cudadbg._analysis.dataflow import Code
 from cudadbg._artifacts import KernelInfo, ProbedModule
 from cudadbg._probe import marks, table
-from cudadbg._probe.checkpoint import Checkpoint, counter_of, make_due
+from cudadbg._probe.checkpoint import Checkpoint
 from cudadbg._probe.entry import entry_probe
 from cudadbg._probe.plan import FunctionPlan, Plan, Site
+from cudadbg._probe.publishing import counter_of, make_due
 from cudadbg._probe.text import SCRATCH, Edits, find_slot
 from cudadbg._ptx.flow import Loop
 from cudadbg._ptx.model import PtxError

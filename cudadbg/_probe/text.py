@@ -31,6 +31,10 @@ def guarded(guard: Reg | None) -> str:
     return f"@{spell(guard)} " if guard else ""
 
 
+def opposite(guard: Reg | None) -> Reg | None:
+    return guard and guard._replace(negated=not guard.negated)
+
+
 def bits_of(code: Code, operand: Operand | None) -> int:
     """A literal or a symbol fits any width."""
     return 8 * TYPE_BYTES[code.function.registers[operand.name]] if isinstance(operand, Reg) else 0
