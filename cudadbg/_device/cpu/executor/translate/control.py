@@ -64,7 +64,7 @@ def returned(e: Emitter) -> None:
 
 def _call_service(e: Emitter, name: str, results: list[Variable], arguments: list[Variable]) -> None:
     if name not in _SERVICES:
-        raise Unsupported(f"a call to {name}")
+        raise Unsupported(f"a call to {name}" + " (dynamic parallelism)" * name.startswith("__cudaCDP"))
     values = [load(e, Space.LOCAL, _own(e, variable), variable.size)[0] for variable in arguments]
     result = e.by_lane(serve, _SERVICES[name], *values)
     for variable in results:
