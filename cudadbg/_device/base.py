@@ -7,12 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from cudadbg._artifacts import ProbedModule
+
+if TYPE_CHECKING:  # so that a build can start while NumPy is still loading
+    import numpy as np
+    from numpy.typing import NDArray
 
 Dim3 = tuple[int, int, int]
 FaultKind = Literal["illegal-address", "misaligned-address", "assert", "trap", "host-crash"]
