@@ -10,12 +10,29 @@ class SourceFile:
 
 
 @dataclass(frozen=True)
+class Member:
+    path: str  # such as "lock.state"
+    offset: int
+    size: int  # of one element
+    is_array: bool
+    count: int
+
+
+@dataclass(frozen=True)
+class Struct:
+    size: int | None  # None if only its first members are known
+    align: int
+    members: tuple[Member, ...]
+
+
+@dataclass(frozen=True)
 class Parameter:
     name: str
     type: str  # as C++ spells it, such as "float const*"
     size: int
     element: str | None = None  # NumPy name of the scalar, or of what the pointer points to; None if it has none
     is_pointer: bool = False
+    struct: Struct | None = None  # that it points to
 
 
 @dataclass
@@ -45,6 +62,7 @@ class ProbedModule:
     sources: dict[str, SourceFile] = field(default_factory=dict)  # the user's own files, by their path in `.file`
     # NumPy name of each `__device__` or `__shared__` variable's elements, by symbol, where the source tells.
     variable_elements: dict[str, str] = field(default_factory=dict)
+    variable_structs: dict[str, Struct] = field(default_factory=dict)
     language: str = "cuda"  # or "triton", "numba"
     thorough: bool = False  # as passed to `probe_module`
 

@@ -66,6 +66,10 @@ class Code:
     def definitions_in(self, name: str, loop: Loop) -> list[Instruction]:
         return [each for each in self.definitions.get(name, ()) if self.block(each) in loop.blocks]
 
+    def feeding(self, instruction: Instruction) -> list[Instruction]:
+        """All that may have made its operands."""
+        return [made for name in self.reads[instruction.index] for made in self.definitions.get(name, ())]
+
     def precedes(self, first: Instruction, second: Instruction) -> bool:
         """Whether every path to the second runs the first."""
         if self.block(first) == self.block(second):

@@ -208,8 +208,5 @@ def _called_write(access: Access, fixed_arguments: bool) -> Write:
 
 
 def derives_from_memory(code: Code, operand: Operand | None) -> bool:
-    def feeding(each: Instruction) -> list[Instruction]:
-        return [made for name in code.reads[each.index] for made in code.definitions.get(name, ())]
-
     start = code.definitions.get(operand.name, ()) if isinstance(operand, Reg) else ()
-    return any(each.op == "call" or _brings_news(code, each) for each in reachable(start, feeding))
+    return any(each.op == "call" or _brings_news(code, each) for each in reachable(start, code.feeding))

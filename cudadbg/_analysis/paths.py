@@ -1,4 +1,4 @@
-"""Which threads can get from one point of a kernel to which others, through calls and past the guards that are known."""
+"""Which threads can get from one point of a kernel to which others, through calls and known guards."""
 
 from __future__ import annotations
 

@@ -9,13 +9,14 @@ from cudadbg._ptx import effects
 from cudadbg._ptx.model import Imm, Instruction, Operand
 
 FULL_MASK = 0xFFFFFFFF
+_ZERO = Imm(0)
 _WARP_OPS = frozenset({"shfl", "vote", "match", "redux", "elect"})
 
 
 @dataclass(frozen=True)
 class Sync:
     kind: Literal["barrier", "cluster", "warp-sync"]
-    operand: Operand = Imm(0)  # a barrier's number, or a warp's mask
+    operand: Operand = _ZERO  # a barrier's number, or a warp's mask
     count: Operand | None = None  # of a barrier that is not for the whole block
 
 

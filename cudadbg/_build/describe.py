@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from cudadbg._artifacts import Parameter, ProbedModule, SourceFile
 from cudadbg._build import names
 from cudadbg._build.declarations import Declarations, Declared, element_of
+from cudadbg._build.structs import Structs
 from cudadbg._build.tree import file_table
 
 _ENTRY = re.compile(
@@ -19,8 +20,9 @@ _VARIABLE = re.compile(r"^[ \t]*(?:\.\w+ +)?\.(?:global|shared|const)\s[^;=\[\n]
 
 
 def describe_kernels(module: ProbedModule, sources: Sequence[SourceFile]) -> None:
-    """Fills each kernel's `name` and `parameters`, and `variable_elements`. Needs `module.sources`."""
+    """Fills each kernel's `name` and `parameters`, and the variables' types. Needs `module.sources`."""
     declarations = Declarations(sources)
+    structs = Structs(sources, declarations)
     paths = file_table(module.plain_ptx)
     for entry in _ENTRY.finditer(module.plain_ptx):
         if not (kernel := module.kernels.get(entry["symbol"])):
@@ -30,14 +32,17 @@ def describe_kernels(module: ProbedModule, sources: Sequence[SourceFile]) -> Non
         base = names.base_name(kernel.name)
         declared = declarations.parameters(base, source.name, int(entry["line"])) if source else None
         sizes = [int(it["bits"]) // 8 * int(it["count"] or 1) for it in _PARAMETER.finditer(entry["parameters"] or "")]
-        kernel.parameters = tuple(_parameters(kernel.symbol, sizes, declared or [], declarations))
+        kernel.parameters = tuple(_parameters(kernel.symbol, sizes, declared or [], declarations, structs))
     for symbol in _VARIABLE.findall(module.plain_ptx) if sources else ():
-        if element := _variable_element(symbol, declarations):
+        type_ = _variable_type(symbol, declarations)
+        if element := "uint64" if type_.endswith("*") else element_of(type_):
             module.variable_elements[symbol] = element
+        elif struct := structs.layout(type_):
+            module.variable_structs[symbol] = struct
 
 
 def _parameters(
-    symbol: str, sizes: Sequence[int], declared: Sequence[Declared], declarations: Declarations
+    symbol: str, sizes: Sequence[int], declared: Sequence[Declared], declarations: Declarations, structs: Structs
 ) -> Iterator[Parameter]:
     if len(declared) != len(sizes):  # a macro or a parameter pack is in the list
         declared = [Declared(None, "")] * len(sizes)
@@ -49,11 +54,11 @@ def _parameters(
         element = element_of(type_)
         if element and not is_pointer and int(re.sub(r"\D", "", element) or 8) != 8 * size:
             element = None
-        yield Parameter(each.name or f"arg{index}", type_ or f"{size} bytes", size, element, is_pointer)
+        struct = structs.layout(type_) if is_pointer and not element else None
+        yield Parameter(each.name or f"arg{index}", type_ or f"{size} bytes", size, element, is_pointer, struct)
 
 
-def _variable_element(symbol: str, declarations: Declarations) -> str | None:
+def _variable_type(symbol: str, declarations: Declarations) -> str:
     name = names.base_name(names.variable_name(symbol))
     owner = re.search(r"(\w+)(?:<.*>)?(?:\(.*\))?::\w+$", names.demangle(symbol))
-    type_ = declarations.resolve(declarations.variable_type(name, owner[1] if owner else None) or "")
-    return "uint64" if type_.endswith("*") else element_of(type_)
+    return declarations.resolve(declarations.variable_type(name, owner[1] if owner else None) or "")

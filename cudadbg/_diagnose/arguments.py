@@ -10,7 +10,7 @@ import numpy as np
 
 from cudadbg._analysis.evaluate import Dim3, Setting
 from cudadbg._analysis.memory import SHARED_OFFSET, SHARED_TAG, UNKNOWN, Access, Root
-from cudadbg._artifacts import Parameter
+from cudadbg._artifacts import Parameter, Struct
 from cudadbg._build.names import variable_name
 from cudadbg._device.base import Allocation, Launch
 from cudadbg._diagnose.kernels import Kernel
@@ -36,7 +36,7 @@ class Memory:
 
     def region(self, address: int) -> Region:
         found = self.holding(address)
-        return found and (found.symbol or found.address)
+        return (found.symbol or found.address) if found else None
 
 
 @dataclass(eq=False)
@@ -105,28 +105,31 @@ class Arguments:
         return min(inside, key=lambda name: offset - self.shared_offsets[name], default=None)
 
     def name_at(self, address: int, access: Access) -> str:
-        """`flags[20]`, `*arrived` or `token`."""
-        size, region = access.size or 4, self.region_at(address)
+        """`flags[20]`, `*arrived`, `queue->head` or `token`."""
+        size, region, module = access.size or 4, self.region_at(address), self.kernel.module
         if isinstance(region, str):
             shared = address & SHARED_TAG
             start = self.shared_offsets[region] | SHARED_TAG if shared else self.memory.symbols[region].address
-            element = self.kernel.module.variable_elements.get(region)
+            name, struct = variable_name(region), module.variable_structs.get(region)
             if address == start and self._size(region) <= size:
-                return variable_name(region)
-            return _indexed(variable_name(region), address - start, "uint64" if access.is_mbarrier else element)
+                return name
+            element = "uint64" if access.is_mbarrier else module.variable_elements.get(region)
+            member = struct and _member(name, ".", address - start, size, struct, self._size(region))
+            return member or _indexed(name, address - start, element, size)
         if address & SHARED_TAG:
             return f"the shared word at offset {address & SHARED_OFFSET}"
         buffer = self.memory.holding(address)
-        below = [
-            (each, start) for each, start in self.pointers() if start <= address and self.memory.region(start) == region
-        ]
+        below = [pair for pair in self.pointers() if pair[1] <= address and self.memory.region(pair[1]) == region]
         if not buffer or not below:
             return f"the word at {address:#x}"
         parameter, start = max(below, key=lambda pair: pair[1])
-        if address == start and parameter.element and buffer.address + buffer.size <= start + size:
-            return f"*{parameter.name}"
-        return _indexed(
-            parameter.name if parameter.element else f"*{parameter.name}", address - start, parameter.element
+        room = buffer.address + buffer.size - start
+        if parameter.struct and (
+            member := _member(parameter.name, "->", address - start, size, parameter.struct, room)
+        ):
+            return member
+        return (
+            f"*{parameter.name}" if room <= size else _indexed(parameter.name, address - start, parameter.element, size)
         )
 
     def _region(self, root: Root) -> Region:
@@ -143,16 +146,26 @@ class Arguments:
 
     def _declared(self, region: Region) -> list[Variable]:
         plan = self.kernel.plan
-        scopes = [plan.module, *(code.function for code in plan.program.reached_from(self.kernel.info.symbol))]
-        return [scope.variables[region] for scope in scopes if isinstance(region, str) and region in scope.variables]
+        functions = [code.function for code in plan.program.reached_from(self.kernel.info.symbol)]
+        scopes = [plan.module.variables, *(each.variables for each in functions)]
+        return [scope[region] for scope in scopes if isinstance(region, str) and region in scope]
 
 
 def overlap(first: set[Region], second: set[Region]) -> bool:
     return None in first or None in second or not first.isdisjoint(second)
 
 
-def _indexed(name: str, offset: int, element: str | None) -> str:
-    size = element and np.dtype(element.replace("bfloat", "float")).itemsize
-    if size and offset % size == 0:
+def _member(name: str, arrow: str, offset: int, size: int, struct: Struct, room: int) -> str | None:
+    index, offset = divmod(offset, struct.size) if struct.size else (0, offset)
+    owner = f"{name}[{index}]." if struct.size and room >= 2 * struct.size else f"{name}{arrow}"
+    for member in struct.members:
+        position, rest = divmod(offset - member.offset, member.size)
+        if member.size == size and not rest and 0 <= position < member.count:
+            return f"{owner}{member.path}{f'[{position}]' if member.is_array else ''}"
+    return None
+
+
+def _indexed(name: str, offset: int, element: str | None, size: int) -> str:
+    if element and np.dtype(element.replace("bfloat", "float")).itemsize == size and offset % size == 0:
         return f"{name}[{offset // size}]"
     return f"the word at byte {offset} of {name}" if offset else f"the first word of {name}"

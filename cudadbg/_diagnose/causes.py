@@ -55,16 +55,11 @@ def diagnose(scenes: Sequence[Scene], surroundings: Surroundings) -> Diagnosis:
 
 def as_cause(finding: Finding, frames: Sequence[Frame]) -> Cause:
     lines = list(dict.fromkeys((frame.file, frame.line) for frame in frames))[:_MOST_LINES]
-    certainty = "proven" if finding.proven else "suspected"
-    return Cause(
-        finding.kind,
-        [line for _, line in lines],
-        finding.summary,
-        certainty,
-        [file for file, _ in lines],
-        finding.details,
-        finding.fix,
-    )  # type: ignore[arg-type]
+    cause = Cause(
+        finding.kind, [line for _, line in lines], finding.summary, "proven" if finding.proven else "suspected"
+    )
+    cause.files, cause.details, cause.fix = [file for file, _ in lines], finding.details, finding.fix
+    return cause
 
 
 def _distinct(roots: list[Root]) -> list[Root]:

@@ -92,5 +92,5 @@ def _wait(thread: Thread, providers: Providers) -> Wait:
         return LoopWait(thread, providers)
     if choices[0].poll.access.is_mbarrier:
         return MbarrierWait(thread, providers, choices[:1])
-    locks = [each for each in choices if is_lock(thread, each)]
+    locks = [each for each in choices if is_lock(thread, each, providers)]
     return LockWait(thread, providers, locks[:1]) if locks else PollWait(thread, providers, choices)

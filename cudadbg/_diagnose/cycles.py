@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from cudadbg._analysis.paths import Paths
-from cudadbg._diagnose import phrases
+from cudadbg._diagnose import fixes, phrases
 from cudadbg._diagnose.waits.base import Finding, Wait
 from cudadbg._diagnose.waits.mbarriers import MbarrierWait
-from cudadbg._diagnose.waits.syncs import BARRIER_FIX, WARP_FIX
 
 _MOST_STEPS_TOLD = 6
 
@@ -19,14 +18,11 @@ def explain_cycle(waits: list[Wait]) -> tuple[Finding, list[Wait]]:
     if starved:
         finding, guilty = _lockstep(starved[0]), starved[:1]
     elif polls:
-        finding, guilty = (
-            _wait_cycle(waits, polls),
-            [*polls, *(each for each in waits if each not in polls and each.kind != "parked")],
-        )
+        finding, guilty = _wait_cycle(waits, polls), [*polls, *(each for each in waits if each.is_sync)]
     elif mbarriers:
-        first = max(mbarriers, key=lambda each: (each.is_begun, _waits_before_all(each, waits)))
-        summary = f"the mbarrier {first.name} never completes its phase, because those who would complete it wait too."
-        finding, guilty = Finding("mbarrier-incomplete", summary, [], first.fix()), [first]
+        short = max(mbarriers, key=lambda each: (each.is_begun, _waits_before_all(each, waits)))
+        summary = f"the mbarrier {short.name} never completes its phase, because those who would complete it wait too."
+        finding, guilty = Finding("mbarrier-incomplete", summary, [], short.fix()), [short]
     else:
         syncs = [each for each in waits if each.is_sync] or waits
         first = max(syncs, key=lambda each: (_waits_before_all(each, syncs), each.kind == "warp-sync", -each.count))
@@ -38,12 +34,7 @@ def explain_cycle(waits: list[Wait]) -> tuple[Finding, list[Wait]]:
 
 
 def _steps(waits: list[Wait]) -> list[str]:
-    told = []
-    for wait in waits[:_MOST_STEPS_TOLD]:
-        assert wait.link
-        provider = wait.link.provider
-        name = phrases.thread_name(provider.scene, provider.block, provider.column)
-        told.append(" ".join([wait.statement(), phrases.sentence(f"{name} {wait.link.label}")]))
+    told = [wait.step() for wait in waits[:_MOST_STEPS_TOLD]]
     if len(waits) > _MOST_STEPS_TOLD:
         told.append(f"And so on for {len(waits) - _MOST_STEPS_TOLD:,} more steps, back to the first.")
     return told
@@ -56,18 +47,11 @@ def _waits_before_all(wait: Wait, waits: list[Wait]) -> bool:
 
 
 def _lockstep(wait: Wait) -> Finding:
-    if wait.kind == "lock":
-        fix = "let one thread of each warp or block take the lock, release it inside the retry loop, or use cuda::binary_semaphore on Volta or later."
-    else:
-        fix = "put the waiting thread and the signalling thread in different warps, or run on Volta or later."
-    return Finding(
-        "warp-lockstep",
-        "a lane spins on something that only a parked lane of its own warp can provide.",
-        [
-            "In this model of a GPU before Volta, a warp has one program counter and stays in the loop while any lane does."
-        ],
-        fix,
+    summary = "a lane spins on something that only a parked lane of its own warp can provide."
+    why = (
+        "In this model of a GPU before Volta, a warp has one program counter, and stays in a loop while any lane does."
     )
+    return Finding("warp-lockstep", summary, [why], fixes.LOCK_IN_WARP if wait.kind == "lock" else fixes.SIGNAL_IN_WARP)
 
 
 def _wait_cycle(waits: list[Wait], polls: list[Wait]) -> Finding:
@@ -81,26 +65,16 @@ def _wait_cycle(waits: list[Wait], polls: list[Wait]) -> Finding:
     else:
         fix = "signal before waiting, or let one of them go first without waiting."
     lines = list(dict.fromkeys(each.line for each in waits))
-    return Finding(
-        "wait-cycle", f"the threads on {phrases.listed(lines[:4])} wait for one another in a cycle.", [], fix
-    )
+    summary = f"the threads on {phrases.listed(lines[:4])} wait for one another in a cycle."
+    return Finding("wait-cycle", summary, [], fix)
 
 
 def _mismatch(first: Wait, of_warp: bool) -> Finding:
-    if not of_warp:
-        return Finding(
-            "barrier-mismatch",
-            f"not all threads come to the barrier on {first.line}; the rest wait elsewhere.",
-            [],
-            BARRIER_FIX,
-        )
     if first.kind == "warp-sync":
-        return Finding(
-            "warp-sync-mismatch", f"the mask on {first.line} names lanes that never come there.", [], WARP_FIX
-        )
-    return Finding(
-        "warp-sync-mismatch",
-        f"part of a warp waits at the barrier on {first.line}, and the rest at a warp sync.",
-        [],
-        BARRIER_FIX,
-    )
+        summary = f"the mask on {first.line} names lanes that never come there."
+        return Finding("warp-sync-mismatch", summary, [], fixes.WARP_MASK)
+    if of_warp:
+        summary = f"part of a warp waits at the barrier on {first.line}, and the rest at a warp sync."
+        return Finding("warp-sync-mismatch", summary, [], fixes.BARRIER)
+    summary = f"not all threads come to the barrier on {first.line}; the rest wait elsewhere."
+    return Finding("barrier-mismatch", summary, [], fixes.BARRIER)

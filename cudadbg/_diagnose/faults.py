@@ -1,10 +1,15 @@
-"""The cause of a run that died."""
+"""The cause of a run that died, and the thread that it died in."""
 
 from __future__ import annotations
 
+import numpy as np
+
 from cudadbg._device.base import Fault
-from cudadbg._diagnose.kernels import Catalogue
-from cudadbg._report.model import Cause, Dim3, ThreadGroup
+from cudadbg._diagnose.kernels import Catalogue, user_frame
+from cudadbg._diagnose.places import Layout, Place
+from cudadbg._diagnose.snapshot import Residents
+from cudadbg._report import ranges
+from cudadbg._report.model import Cause, Dim3, Frame, Ranges, Span, ThreadGroup
 
 _FIXES = {
     "illegal-address": "check the index against the buffer's size, and that the pointer is to device memory.",
@@ -28,6 +33,45 @@ def fault_cause(fault: Fault, catalogue: Catalogue, threads: list[ThreadGroup]) 
     return Cause(
         fault.kind, [line for _, line in lines], summary, "proven", files, details, _FIXES.get(fault.kind), exact
     )
+
+
+def mark_faulted_thread(layout: Layout, residents: Residents, fault: Fault, catalogue: Catalogue) -> None:
+    if found := _faulted_thread(fault, catalogue):
+        block, thread, frames = found
+        chosen = (residents.blocks == block)[:, None] & (np.arange(residents.live.shape[1]) == thread) & residents.live
+        layout.add(Place("faulted", None, frames, exact=fault.exact), chosen)
+
+
+def with_faulted_thread(everyone: ThreadGroup, fault: Fault, catalogue: Catalogue) -> list[ThreadGroup]:
+    """Takes it out of the one group of a launch that has no probes."""
+    if not (found := _faulted_thread(fault, catalogue)) or not (frame := user_frame(found[2])):
+        return [everyone]
+    (block, thread, frames), whole = found, everyone.spans[0]
+    spans = [
+        Span(_without(whole.blocks, block), whole.threads),
+        Span([(block, block)], _without(whole.threads, thread)),
+    ]
+    rest = ThreadGroup(
+        everyone.state, None, everyone.count - 1, spans=[each for each in spans if ranges.span_size(each)]
+    )
+    own = [Span([(block, block)], [(thread, thread)])]
+    faulted = ThreadGroup("faulted", frame.line, 1, frame.file, frames, own, fault.exact, "root")
+    return [faulted, rest] if rest.count else [faulted]
+
+
+def _faulted_thread(fault: Fault, catalogue: Catalogue) -> tuple[int, int, list[Frame]] | None:
+    if not fault.launch or fault.block is None or fault.thread is None or not fault.frames:
+        return None
+    frames = [catalogue.frame(path, line) for path, line in fault.frames]
+    return _linear(fault.block, fault.launch.grid), _linear(fault.thread, fault.launch.block), frames
+
+
+def _linear(index: Dim3, shape: Dim3) -> int:
+    return (index[2] * shape[1] + index[1]) * shape[0] + index[0]
+
+
+def _without(whole: Ranges, number: int) -> Ranges:
+    return [(low, high) for low, high in ((0, number - 1), (number + 1, whole[0][1])) if low <= high]
 
 
 def _position(index: Dim3) -> str:

@@ -10,8 +10,7 @@ from cudadbg._diagnose.scene import Scene
 
 
 def at_sync(scene: Scene, kind: str) -> Mask:
-    chosen = [bool(place.sync and place.sync.kind == kind) for place in scene.layout.places]
-    return np.array([*chosen, False])[scene.layout.index]
+    return scene.layout.where(lambda place: place.sync and place.sync.kind == kind)
 
 
 def any_is_complete(scene: Scene) -> bool:
@@ -33,11 +32,7 @@ def _warp_sync_is_complete(scene: Scene) -> bool:
     for place in layout.occupied():
         if place.state == "at-warp-sync":
             expected = lane_bits(scene.residents.live) if expected is None else expected
-            same = [
-                bool(each.point and place.point and each.point.instruction is place.point.instruction)
-                for each in layout.places
-            ]
-            here = np.array([*same, False])[layout.index]
+            here = layout.alike(place)
             if (here & (layout.operands & expected & ~lane_bits(here) == 0)).any():
                 return True
     return False

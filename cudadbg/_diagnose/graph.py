@@ -46,6 +46,8 @@ def _add(graph: WaitGraph, wait: Wait, shown: Scene, *, whole_place: bool, is_ro
     scene, frame = wait.scene, user_frame(wait.place.frames)
     threads = scene.layout.members(wait.place) if whole_place else wait.members()
     who = phrases.who(scene, threads) + ("" if scene is shown else f" of {scene.kernel.name}")
+    if is_root and (more := int(scene.layout.alike(wait.place).sum() - threads.sum())) > 0 and wait.is_sync:
+        who += f", and {more:,} more like them"
     spans = spans_of(scene.residents.blocks, threads, _MOST_RANGES) if scene is shown else []
     what = wait.aim() if wait.kind == "loop" else f"waiting {wait.aim()}"
     file, line = (frame.file, frame.line) if frame else (None, None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from cudadbg._diagnose.look import Look
 from cudadbg._diagnose.places import Layout, Place
 from cudadbg._diagnose.snapshot import Residents
 from cudadbg._report import ranges
-from cudadbg._report.model import Ranges, Span, ThreadGroup
+from cudadbg._report.model import Ranges, Span, State, ThreadGroup
 
 _MOST_COUNTERS = 4096
 
@@ -49,7 +50,8 @@ def merged_places(layout: Layout) -> Iterator[tuple[list[Place], Mask]]:
 def live_group(look: Look, places: list[Place], threads: Mask, most: int | None) -> ThreadGroup:
     """With `most`, its spans are cut short and it has no counters."""
     frame, passes = user_frame(places[0].frames), look.passes[threads]
-    group = ThreadGroup(places[0].state, frame and frame.line, len(passes), frame and frame.file, places[0].frames)
+    file, line = (frame.file, frame.line) if frame else (None, None)
+    group = ThreadGroup(places[0].state, line, len(passes), file, places[0].frames)
     group.spans = spans_of(look.residents.blocks, threads, most)
     group.exact = any(place.exact for place in places)
     low, high = int(passes.min()), int(passes.max())
@@ -65,18 +67,19 @@ def absent_groups(residents: Residents, started: int, waiting: Mask, most: int |
     gone = ~residents.live & ~waiting
     gone[:, size:] = False
     edges = np.concatenate(([-1], blocks, [started])).tolist()
-    done = [(low + 1, high - 1) for low, high in zip(edges, edges[1:], strict=False) if high - low > 1]
+    done = [(low + 1, high - 1) for low, high in pairwise(edges) if high - low > 1]
     unstarted = [(started, residents.grid_size - 1)] if started < residents.grid_size else []
     groups = []
-    for state, whole, partial in (("exited", done, gone), ("not-started", unstarted, waiting)):
+    kinds: list[tuple[State, Ranges, Mask]] = [("exited", done, gone), ("not-started", unstarted, waiting)]
+    for state, whole, partial in kinds:
         if count := ranges.size(whole) * size + int(partial.sum()):
             spans = [*([Span(whole[:most], [(0, size - 1)])] if whole else []), *spans_of(blocks, partial, most)]
-            groups.append(ThreadGroup(state, None, count, spans=spans))  # type: ignore[arg-type]
+            groups.append(ThreadGroup(state, None, count, spans=spans))
     return groups
 
 
-def whole_launch(state: str, blocks: int, threads: int) -> ThreadGroup:
-    return ThreadGroup(state, None, blocks * threads, spans=[Span([(0, blocks - 1)], [(0, threads - 1)])])  # type: ignore[arg-type]
+def whole_launch(state: State, blocks: int, threads: int) -> ThreadGroup:
+    return ThreadGroup(state, None, blocks * threads, spans=[Span([(0, blocks - 1)], [(0, threads - 1)])])
 
 
 def in_reading_order(groups: Iterable[ThreadGroup]) -> list[ThreadGroup]:

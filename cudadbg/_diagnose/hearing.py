@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from cudadbg._analysis.evaluate import Mask
+from cudadbg._analysis.loops import is_fixed_address
 from cudadbg._diagnose.kernels import Kernel
 from cudadbg._diagnose.look import Look
 from cudadbg._diagnose.snapshot import Records
@@ -48,6 +49,16 @@ class Hearing:
         proving = [each for each in anchors.tolist() if _can_prove(self.kernel.site(each & table.MAX_SITE))]
         in_loop = self.last.residents.sites == evidence["anchor"] & table.MAX_SITE
         return np.asarray(live & self._repeats(evidence) & in_loop & np.isin(evidence["anchor"], proving))
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether all the loops with long cycles poll one place, so that slowing them down loses nothing."""
+        evidence = self.last.evidence
+        assert evidence is not None
+        long = self.last.residents.live & (evidence["epoch"] == self._epoch) & (evidence["window"] > self._patience)
+        sites = [self.kernel.site(each) for each in np.unique(evidence["anchor"][long] & table.MAX_SITE).tolist()]
+        loops = [site.pace.facts for site in sites if site and site.pace]
+        return all(facts.waits and all(is_fixed_address(facts, each) for each in facts.inputs) for facts in loops)
 
     def _repeats(self, evidence: Records) -> Mask:
         return np.asarray((evidence["epoch"] == self._epoch) & (evidence["repeats"] > 0))

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cudadbg._device.base import Card, HostState, Launch, Work
+from cudadbg._diagnose.arguments import Arguments
 from cudadbg._diagnose.kernels import Kernel
 from cudadbg._diagnose.residency import block_footprint
 from cudadbg._diagnose.scene import Scene
@@ -82,14 +83,14 @@ def _held_back(scenes: Sequence[Scene], host: HostState, order: Sequence[Work], 
 def _has_arguments(work: Work, scene: Scene) -> bool:
     """Compared parameter by parameter, since the padding between them may differ."""
     assert work.launch
-    theirs = type(scene.arguments).of(scene.kernel, scene.arguments.memory, work.launch).values
+    theirs = Arguments.of(scene.kernel, scene.arguments.memory, work.launch).values
     return all(
         theirs[name][: len(value)] == value[: len(theirs[name])] for name, value in scene.arguments.values.items()
     )
 
 
 def _multiprocessors(card: Card, residents: Residents) -> list[int]:
-    return (residents.slots.max(axis=1) // (card.threads_per_sm // 32)).tolist()  # type: ignore[no-any-return]
+    return (residents.slots.max(axis=1) // (card.threads_per_sm // 32)).tolist()
 
 
 def _may_gain_room(scenes: Sequence[Scene]) -> bool:
@@ -114,8 +115,8 @@ def _lacks_room(scenes: Sequence[Scene], work: Work, seconds: float) -> bool:
             used[sm % card.sms] += each
             blocks[sm % card.sms] += 1
     wanted = block_footprint(card, kernel.info, math.prod(work.launch.block), work.launch.shared_bytes)
-    fits = (used + wanted <= (card.threads_per_sm // 32, card.registers_per_sm, card.shared_per_sm)).all(axis=1)
-    has_room = any(fits[sm] and blocks[sm] < card.blocks_per_sm for sm in range(card.sms))
+    fits = used + wanted <= (card.threads_per_sm // 32, card.registers_per_sm, card.shared_per_sm)
+    has_room = any(fits[sm].all() and blocks[sm] < card.blocks_per_sm for sm in range(card.sms))
     # A launch with blocks still to start can also keep later ones out of what room there is.
     is_behind = any(scene.started < scene.residents.grid_size for scene in scenes)
     patience = _SURELY_QUEUED_S if kernel.info.probed else _SURELY_UNSTARTED_S

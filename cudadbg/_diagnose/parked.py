@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cudadbg._analysis.evaluate import Mask
+from cudadbg._analysis.evaluate import EVERYONE, Mask
 from cudadbg._analysis.memory import Access, written_by
 from cudadbg._analysis.paths import Reached, is_noted
 from cudadbg._analysis.points import Point
@@ -17,6 +17,8 @@ from cudadbg._diagnose.places import Place, sync_state
 from cudadbg._diagnose.scene import Scene
 from cudadbg._ptx.graphs import reachable
 from cudadbg._ptx.model import Imm
+
+_NOBODY = ~EVERYONE
 
 
 @dataclass
@@ -30,15 +32,16 @@ class Parking:
     beside_sync: bool = False  # some are held by a lane that does not spin
 
 
-def park(scene: Scene) -> Parking | None:
+def park(scene: Scene, moving: Mask = _NOBODY) -> Parking | None:
     """Moves them in the layout. None if some silent thread has nothing to hold it, and so may be running."""
     layout, parking = scene.layout, Parking()
-    left = layout.at("running")
+    left = layout.at("running") & ~moving
     for last in layout.among(left):
         if not last.point or (last.site and last.site.kind in ("library", "recursion")):
             return None
-    for holder in sorted(layout.among(scene.residents.live & ~left), key=lambda place: not place.loop):
-        near = left & beside(layout.members(holder))
+    holders = [place for place in layout.among(scene.residents.live & ~left) if place.loop or place.sync]
+    for holder in sorted(holders, key=lambda place: not place.loop):
+        near = left & beside(layout.members(holder) & ~left)
         for last in layout.among(near):
             left &= ~_rejoin(scene, parking, holder, last, near & layout.members(last))
     return None if left.any() else parking

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
@@ -47,8 +48,16 @@ class Layout:
     def members(self, place: Place) -> Mask:
         return np.equal(self.index, self.places.index(place))
 
+    def alike(self, place: Place) -> Mask:
+        """The threads at the same instruction, whether they said so or it was inferred."""
+        at = place.point and place.point.instruction
+        return self.where(lambda each: each.state == place.state and (each.point and each.point.instruction) is at)
+
+    def where(self, chosen: Callable[[Place], object]) -> Mask:
+        return np.array([*(bool(chosen(each)) for each in self.places), False])[self.index]
+
     def at(self, *states: State) -> Mask:
-        return np.array([*(each.state in states for each in self.places), False])[self.index]
+        return self.where(lambda each: each.state in states)
 
     def among(self, threads: Mask) -> list[Place]:
         counts = np.bincount(self.index[threads] + 1, minlength=len(self.places) + 1)

@@ -9,14 +9,14 @@ import numpy as np
 
 from cudadbg._analysis.evaluate import Evaluator
 from cudadbg._analysis.loops import LoopFacts, Poll, is_fixed_address
-from cudadbg._analysis.memory import read_by, written_by
+from cudadbg._analysis.memory import written_by
 from cudadbg._analysis.points import Point
 from cudadbg._device.base import Allocation, Launch
 from cudadbg._diagnose.arguments import Arguments, Memory
 from cudadbg._diagnose.kernels import Kernel
 from cudadbg._diagnose.writers import Crew, Wanted
+from cudadbg._ptx import effects
 from cudadbg._ptx.graphs import reachable
-from cudadbg._ptx.model import Instruction
 
 _APART = 1 << 36  # between made-up buffers
 _MOST_WARPS_TRIED = 2
@@ -37,8 +37,8 @@ def prevolta_notes(kernel: Kernel, launch: Launch) -> Iterator[str]:
             frames = kernel.frames(point, facts)
             if frames and frames[0].user and (write := _held_write(everyone, facts, poll, point)):
                 yield (
-                    f"This would hang on a GPU before Volta: the loop on {kernel.line(point, facts)} waits for a lane of the "
-                    f"same warp to get to {kernel.line(write)}, after it. See it with --schedule lockstep."
+                    f"This would hang on a GPU before Volta: the loop on {kernel.line(point, facts)} waits for a lane "
+                    f"of the same warp to get to {kernel.line(write)}, after it. See it with --schedule lockstep."
                 )
 
 
@@ -48,7 +48,7 @@ def _held_write(everyone: Crew, facts: LoopFacts, poll: Poll, point: Point) -> P
         not poll.access.is_strong
         or poll.access.is_mbarrier
         or not is_fixed_address(facts, poll.access)
-        or _is_elected(point)
+        or _is_elected(everyone.evaluator, point)
     ):
         return None
     evaluator, arguments, test = everyone.evaluator, everyone.arguments, poll.compared_at
@@ -92,21 +92,22 @@ def _blocks_in(facts: LoopFacts, point: Point) -> set[int]:
     return facts.loop.blocks if point.code is facts.code else set()
 
 
-def _is_elected(point: Point) -> bool:
-    """Whether the lanes that get here may have been chosen by a vote, or by what they read."""
-    for each in point.outwards():
-        code, graph = each.code, each.code.graph
-
-        def feeding(made: Instruction, code=code) -> list[Instruction]:  # type: ignore[no-untyped-def]
-            return [source for name in code.reads[made.index] for source in code.definitions.get(name, ())]
-
-        own = graph.loop_of.get(each.block) if each is point else None
-        controllers = (
-            reachable([each.block], graph.controllers.__getitem__) - {each.block} - (own.blocks if own else set())
-        )
-        for made in reachable([graph.last(block) for block in controllers], feeding):
-            is_poll_copy = made.loc == point.instruction.loc and read_by(code, made)
-            if made.op in ("vote", "match", "shfl", "activemask") or (made.op == "atom" and not is_poll_copy):
+def _is_elected(evaluator: Evaluator, poll: Point) -> bool:
+    """Whether the lanes that get to the poll may be fewer than it seems: picked by a vote, an atomic or a number."""
+    for point in poll.outwards():
+        code, graph = point.code, point.code.graph
+        own = graph.loop_of.get(point.block) if point is poll else None
+        blocks = reachable([point.block], graph.controllers.__getitem__) - {point.block, *(own.blocks if own else ())}
+        for branch in map(graph.last, blocks):
+            sources = reachable([branch], code.feeding)
+            is_known = evaluator.value(branch.guard, point.at(branch)).known.all()
+            if is_known or any(each.loc == poll.instruction.loc for each in sources):
+                continue
+            test = code.definition(branch.guard, branch)
+            is_range = test and test.op == "setp" and test.mods[0] not in ("eq", "ne")
+            names = [leaf.name for each in sources for leaf in effects.leaves(each.operands)]
+            by_number = not is_range and any(name.startswith(("%tid", "%laneid")) for name in names)
+            if by_number or any(each.op in ("vote", "match", "shfl", "activemask", "atom") for each in sources):
                 return True
     return False
 

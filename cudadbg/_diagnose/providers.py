@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ from cudadbg._diagnose.places import Place
 from cudadbg._diagnose.scene import Scene, Thread
 from cudadbg._diagnose.snapshot import Records
 from cudadbg._diagnose.threats import plain_addresses
-from cudadbg._diagnose.writers import Crew, Gate, Indices, Offer, Wanted, Write, gates_of, is_shared
+from cudadbg._diagnose.writers import Allow, Crew, Gate, Indices, Offer, Wanted, Write, gates_of, is_shared
 
 _SAMPLED_THREADS = 1 << 18
 _MOST_QUEUED = 8
@@ -49,6 +49,7 @@ class Providers:
         self.scenes, self.surroundings = scenes, surroundings
         self._crews: dict[tuple[Scene, Place], Crew] = {}
         self._gates: dict[tuple[Kernel, Arguments | None, frozenset[object]], list[Gate]] = {}
+        self._whole_grids: dict[Scene, Crew] = {}
         self._leads: dict[tuple[Point, Point], bool] = {}
         self._places = {scene: sorted(scene.layout.occupied(), key=_likely_first) for scene in scenes}
 
@@ -97,23 +98,21 @@ class Providers:
             if is_shared(wanted) and not (has_rows and scene is waiter.scene):
                 continue
             gates = self.gates(crew.arguments, wanted)
-            offer = crew.offer(
-                wanted,
-                gates,
-                (lambda _, threads, *__, c=crew, g=gates: _never_polls(c, threads, g)) if strangers else None,
-            )  # type: ignore[misc]
+            offer = crew.offer(wanted, gates, _only_strangers(crew, gates) if strangers else None)
             if offer and (not found or (offer.exact and not found.offer.exact)):
                 found = Absent(offer, scene, work)
         return found
 
     def anyone(self, scene: Scene, wanted: Wanted) -> Iterator[tuple[Write, Indices, bool]]:
         """The writes to the word in all of the kernel, whether they are past, useful or neither."""
-        crew = self._everyone(scene)
+        crew, wanted = self.whole_grid(scene), replace(wanted, rows=None)
         for write in crew.writes:
             yield from ((write, threads, exact) for threads, exact in write.writers(wanted) if len(threads))
 
     def whole_grid(self, scene: Scene) -> Crew:
-        return self._everyone(scene)
+        if scene not in self._whole_grids:
+            self._whole_grids[scene] = _fresh_crew(scene.arguments, 0)
+        return self._whole_grids[scene]
 
     @cached_property
     def has_unknown_work(self) -> bool:
@@ -155,17 +154,8 @@ class Providers:
     def _leads_to(self, scene: Scene, write: Point, poll: Point) -> bool:
         if (write, poll) not in self._leads:
             onward = Paths(scene.kernel.plan.program, None).explore([write], again=False)
-            self._leads[write, poll] = poll in onward and not write.instruction.op == "mbarrier"
+            self._leads[write, poll] = poll in onward and write.instruction.op != "mbarrier"
         return self._leads[write, poll]
-
-    @cached_property
-    def _whole_grids(self) -> dict[Scene, Crew]:
-        return {}
-
-    def _everyone(self, scene: Scene) -> Crew:
-        if scene not in self._whole_grids:
-            self._whole_grids[scene] = _fresh_crew(scene.arguments, 0)
-        return self._whole_grids[scene]
 
     @cached_property
     def _unstarted(self) -> list[tuple[Crew, Scene | None, Work | None]]:
@@ -204,6 +194,10 @@ def _fresh_crew(arguments: Arguments, first_block: int) -> Crew:
     evaluator = Evaluator(arguments.setting(), blocks)
     members = np.broadcast_to(evaluator.threads < size, (len(blocks), evaluator.threads.shape[1]))
     return Crew(arguments, evaluator, [arguments.kernel.entry], members, is_sample=is_sample)
+
+
+def _only_strangers(crew: Crew, gates: Sequence[Gate]) -> Allow:
+    return lambda _write, threads, _awaited, _exact: _never_polls(crew, threads, gates)
 
 
 def _never_polls(crew: Crew, threads: Indices, gates: Sequence[Gate]) -> Mask:

@@ -18,7 +18,7 @@ _IN_FLIGHT_S = 0.03  # for asynchronous copies, and for stores to arrive
 _NO_SIGN_OF_LIFE_S = 0.2  # longer than another process's turn on the GPU
 _HARMLESS_LANES_S = 0.06
 _BUSY_LANES_S = 0.4
-_MAY_BE_DYING_S = 0.85  # a fault freezes the table that long before the driver tells of it
+_MAY_BE_DYING_S = 0.55  # a fault freezes the table for up to 0.3 s before the driver tells of it
 _SLEEP_S = 0.008
 
 

@@ -137,6 +137,10 @@ class Write:
         return threads[own == rows[0] if len(rows) == 1 else np.isin(own, rows)]
 
 
+# Narrows a write's threads, given which are known to write the awaited value, and whether the address is exact.
+Allow = Callable[[Write, Indices, Mask, bool], Mask]
+
+
 class Crew:
     """Threads that would all go on from the same points."""
 
@@ -177,10 +181,8 @@ class Crew:
         ]
         return sorted(found, key=lambda each: [at.instruction.index for at in each.point.outwards()][::-1])
 
-    def offer(
-        self, wanted: Wanted, gates: Sequence[Gate], allow: Callable[[Write, Indices, Mask, bool], Mask] | None = None
-    ) -> Offer | None:
-        """The best one. `allow` narrows a write's threads, given which are known to write the awaited value."""
+    def offer(self, wanted: Wanted, gates: Sequence[Gate], allow: Allow | None = None) -> Offer | None:
+        """The first whose address is exact, or else the first of all."""
         best = None
         for write in self.writes:
             for threads, exact in write.writers(wanted):
@@ -227,8 +229,8 @@ class Crew:
             access = read_by(gate.point.code, gate.point.instruction)
             assert access
             test = gate.poll.compared_at
-            awaited = self.evaluator.value(gate.poll.awaited, gate.point.at(test)) if test else UNKNOWN
-            self._addresses[gate.point] = self.evaluator.address(access, gate.point), awaited
+            compared = self.evaluator.value(gate.poll.awaited, gate.point.at(test)) if test else UNKNOWN
+            self._addresses[gate.point] = self.evaluator.address(access, gate.point), compared
         (address, placed), (awaited, is_known) = (
             [self.pick(each, threads) for each in pair] for pair in self._addresses[gate.point]
         )

@@ -137,7 +137,8 @@ class Checkpoint:
         if bits != 8 * TYPE_BYTES[update.types[-1]] or stays not in ("lt" if rises else "gt", "ne"):
             return None
         limit, kind, counted = self._limit(bits), f"{test.types[-1][0].replace('b', 'u')}{bits}", spell(tested)
-        ahead = f"mad.lo.s{bits} {limit}, {spell(step)}, {-self.interval if update.op == 'sub' else self.interval}, {counted};"
+        passes = -self.interval if update.op == "sub" else self.interval
+        ahead = f"mad.lo.s{bits} {limit}, {spell(step)}, {passes}, {counted};"
         if stays != "ne":
             # The first test fails if the nearer bound has wrapped around.
             nearer = f"""setp.{stays}.{kind} %cdbg_p0, {counted}, {limit};

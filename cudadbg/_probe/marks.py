@@ -152,7 +152,7 @@ def mark_exits(edits: Edits, code: Code, slot_is_kept: bool) -> None:
         return len(body) == 1 and body[0].op in ends and not body[0].guard
 
     def mark(at: int, guard: Instruction | None, priority: int) -> None:
-        edits.insert(at, lookup + store_site(table.EXITED, guarded(guard and guard.guard)), priority)
+        edits.insert(at, lookup + store_site(table.EXITED, guarded(guard.guard if guard else None)), priority)
 
     for block in graph.order:
         if block == graph.exit:

@@ -20,8 +20,7 @@ def copy_buffers(arguments: Arguments) -> list[Buffer]:
     wanted += [
         (variable_name(symbol), module.variable_elements.get(symbol), each.address, each.size)
         for symbol, each in memory.symbols.items()
-        if (symbol in arguments.kernel.plan.module.variables
-        and not symbol.startswith(("$", "__", "_ZN")))
+        if (symbol in arguments.kernel.plan.module.variables and not symbol.startswith(("$", "__", "_ZN")))
         or symbol in module.variable_elements
     ]
     buffers, left = {}, MOST_BYTES

@@ -8,15 +8,14 @@ import math
 from cudadbg._device.base import Fault, HostState, Launch
 from cudadbg._diagnose import groups, outside, phrases
 from cudadbg._diagnose.causes import Diagnosis, diagnose
-from cudadbg._diagnose.faults import fault_cause
-from cudadbg._diagnose.kernels import user_frame
+from cudadbg._diagnose.faults import fault_cause, mark_faulted_thread, with_faulted_thread
+from cudadbg._diagnose.parked import park
 from cudadbg._diagnose.places import Layout, Place, lay_out
 from cudadbg._diagnose.providers import Surroundings
 from cudadbg._diagnose.runaway import suspect_runaway
-from cudadbg._diagnose.scene import Scene
 from cudadbg._diagnose.snapshot import Unreadable, read_array
 from cudadbg._probe import table
-from cudadbg._report.model import Dim3, Record, ThreadGroup
+from cudadbg._report.model import Record, ThreadGroup
 from cudadbg._watchdog.buffers import copy_buffers
 from cudadbg._watchdog.inquiry import Case
 from cudadbg._watchdog.tracker import Tracker
@@ -76,9 +75,12 @@ def record_fault(record: Record, watcher: Watcher, fault: Fault) -> None:
             (each for each in watcher.trackers if outside.is_launch_of(launch, each.kernel, each.look.residents)), None
         )
         if tracker:
-            _record_threads(record, tracker, _with_faulted_thread(watcher, tracker, fault))
+            layout = lay_out(tracker.kernel, tracker.look)
+            mark_faulted_thread(layout, tracker.look.residents, fault, watcher.catalogue)
+            _record_threads(record, tracker, layout)
         else:
             _record_unseen(record, watcher, launch)
+            record.threads = with_faulted_thread(record.threads[0], fault, watcher.catalogue)
     record.cause = fault_cause(fault, watcher.catalogue, record.threads)
 
 
@@ -101,9 +103,11 @@ def _record_running(record: Record, watcher: Watcher, tracker: Tracker, host: Ho
     if host and all(case.seems_stuck for case in cases) and _suspect_hang(record, watcher, cases, host):
         return
     scene = watcher.inquirer.scene_of(tracker)
+    if was_steady and tracker.is_steady:
+        park(scene, advancing | (tracker.new_passes() > 0))
     runaway = suspect_runaway(scene, advancing & ~scene.spinning) if was_steady and tracker.is_steady else None
     _record_threads(record, tracker, scene.layout, {runaway[1]} if runaway else None)
-    for group in record.threads:
+    for group in (*record.threads, *record.timeline[-1].threads):
         group.rate = rates.get(tuple(group.chain)) or group.rate
     record.cause = runaway and runaway[0]
     record.observations += _progress(record.threads, was_steady)
@@ -137,20 +141,19 @@ def _suspect_hang(record: Record, watcher: Watcher, cases: list[Case], host: Hos
 def _progress(threads: list[ThreadGroup], was_steady: bool) -> list[str]:
     told = [] if was_steady else ["Threads were still starting or finishing."]
     for group in [each for each in threads if each.advancing and each.rate and each.line][:_MOST_GROUPS_TOLD]:
+        who, rate = phrases.counted(group.count, "thread"), float(f"{group.rate:.2g}")
         were = "was" if group.count == 1 else "were"
-        told.append(
-            f"{phrases.counted(group.count, 'thread')} {were} advancing on line {group.line}, at about {float(f'{group.rate:.2g}'):,.0f} passes a second."
-        )
+        told.append(f"{who} {were} advancing on line {group.line}, at about {rate:,.0f} passes a second.")
     return told or ["No thread was seen to advance, but they were not shown to be stuck."]
 
 
 def _surroundings(watcher: Watcher, hang: Hang) -> Surroundings:
-    locks = read_array(lambda *part: watcher.worker.read_table(*part), table.LOCKS_AT, table.LOCK, 0, table.LOCK_SLOTS)
+    locks = read_array(watcher.worker.read_table, table.LOCKS_AT, table.LOCK, 0, table.LOCK_SLOTS)
     return Surroundings(hang.host, hang.held_back, locks)
 
 
 def _record_diagnosis(record: Record, watcher: Watcher, diagnosis: Diagnosis) -> Tracker:
-    scene: Scene = diagnosis.scene
+    scene = diagnosis.scene
     tracker = next(each for each in watcher.trackers if each.look.residents.identity == scene.residents.identity)
     _record_threads(record, tracker, scene.layout, diagnosis.roots)
     record.cause, record.graph = diagnosis.cause, diagnosis.graph
@@ -169,19 +172,3 @@ def _record_threads(record: Record, tracker: Tracker, layout: Layout, roots: set
 def _record_unseen(record: Record, watcher: Watcher, launch: Launch) -> None:
     record.kernel, record.grid, record.block = watcher.catalogue.name_of(launch.kernel), launch.grid, launch.block
     record.threads = [groups.whole_launch("unknown", math.prod(launch.grid), math.prod(launch.block))]
-
-
-def _with_faulted_thread(watcher: Watcher, tracker: Tracker, fault: Fault) -> Layout:
-    residents, layout = tracker.look.residents, lay_out(tracker.kernel, tracker.look)
-    frames = [watcher.catalogue.frame(path, line) for path, line in fault.frames]
-    if fault.block is not None and fault.thread is not None and user_frame(frames):
-        thread = (residents.blocks == _linear(fault.block, residents.grid))[:, None] & residents.live
-        thread[:, : _linear(fault.thread, residents.block)] = thread[
-            :, _linear(fault.thread, residents.block) + 1 :
-        ] = False
-        layout.add(Place("faulted", None, frames, exact=fault.exact), thread)
-    return layout
-
-
-def _linear(index: Dim3, shape: Dim3) -> int:
-    return (index[2] * shape[1] + index[1]) * shape[0] + index[0]

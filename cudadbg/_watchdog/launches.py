@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal
 
 from cudadbg._device.base import Launch, LaunchCount
 from cudadbg._diagnose.kernels import Catalogue
 from cudadbg._diagnose.prevolta import prevolta_notes
 from cudadbg._report.model import LaunchRecord
+
+Unfinished = tuple[Launch, Literal["running", "queued", "faulted"]]
 
 _MOST_NOTES = 3
 _MOST_REMEMBERED = 256
@@ -16,7 +19,7 @@ _notes: dict[tuple[int, Launch], list[str]] = {}
 
 
 def launch_records(
-    counts: Sequence[LaunchCount], catalogue: Catalogue, states: Sequence[tuple[Launch, str]]
+    counts: Sequence[LaunchCount], catalogue: Catalogue, states: Sequence[Unfinished]
 ) -> list[LaunchRecord]:
     """`states` has those that have not finished; the first that fits counts."""
     records = []
@@ -26,7 +29,7 @@ def launch_records(
         record = LaunchRecord(
             name, launch.grid, launch.block, each.count, launch.cluster, launch.shared_bytes, launch.cooperative
         )
-        record.state = next((state for other, state in states if _shape(other) == _shape(launch)), "finished")  # type: ignore[assignment]
+        record.state = next((state for other, state in states if _shape(other) == _shape(launch)), "finished")
         record.probed = bool(kernel and kernel.is_understood)
         if kernel:
             record.registers, record.plain_registers = kernel.info.registers, kernel.info.plain_registers

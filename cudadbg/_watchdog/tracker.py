@@ -16,7 +16,7 @@ from cudadbg._diagnose.places import Layout, Place, lay_out
 from cudadbg._diagnose.residency import blocks_started
 from cudadbg._diagnose.scene import later_warps
 from cudadbg._options import Schedule
-from cudadbg._report.model import Sample, ThreadGroup
+from cudadbg._report.model import Frame, Sample, ThreadGroup
 
 _MOST_SAMPLES = 64
 _SPANS_IN_SAMPLE = 24
@@ -32,7 +32,7 @@ class Tracker:
         self.dynamic_shared = 0
         self.timeline: list[Sample] = []
         self._card, self._schedule = card, schedule
-        self._since: dict[object, float] = {}
+        self._since: dict[tuple[Frame, ...], float] = {}
 
     @property
     def age(self) -> float:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable
 
-from cudadbg._device.base import Ending, Launch, Worker
+from cudadbg._device.base import Ending, Worker
 from cudadbg._device.process import deferred_interrupts
 from cudadbg._options import Schedule
 from cudadbg._report.model import Record, Source, Status
 from cudadbg._watchdog import endings
 from cudadbg._watchdog.clock import Ended
-from cudadbg._watchdog.launches import launch_records, older_gpu_notes
+from cudadbg._watchdog.launches import Unfinished, launch_records, older_gpu_notes
 from cudadbg._watchdog.watcher import Overdue, Watcher
 
 
@@ -21,7 +21,7 @@ def watch(
     """Ends the worker, whatever happens. An interrupt gives a record too."""
     record = Record("timeout", worker.card.backend, device=worker.card.name)
     watcher = Watcher(worker, timeout, schedule, on_status)
-    unfinished: list[tuple[Launch, str]] = []
+    unfinished: list[Unfinished] = []
     try:
         # A second interrupt gives up on the details.
         with contextlib.suppress(KeyboardInterrupt):
@@ -43,7 +43,7 @@ def watch(
     return record
 
 
-def _follow(record: Record, watcher: Watcher) -> list[tuple[Launch, str]]:
+def _follow(record: Record, watcher: Watcher) -> list[Unfinished]:
     """Gives the launches that did not finish, with their states."""
     hang = overdue = None
     try:
@@ -63,7 +63,7 @@ def _follow(record: Record, watcher: Watcher) -> list[tuple[Launch, str]]:
         return _record_ending(record, watcher, ended.ending)
     seen = {(each.kernel.info.symbol, each.look.residents.grid) for each in watcher.trackers}
     pending = {work.id for work in host.pending} if host else set()
-    states = [
+    states: list[Unfinished] = [
         (
             work.launch,
             "running" if (work.launch.kernel, work.launch.grid) in seen or pending.isdisjoint(work.after) else "queued",
@@ -74,7 +74,7 @@ def _follow(record: Record, watcher: Watcher) -> list[tuple[Launch, str]]:
     return sorted(states, key=lambda pair: pair[1] == "queued")
 
 
-def _record_ending(record: Record, watcher: Watcher, ending: Ending) -> list[tuple[Launch, str]]:
+def _record_ending(record: Record, watcher: Watcher, ending: Ending) -> list[Unfinished]:
     record.verdict, record.exit_code, record.interrupted, record.elapsed = "finished", ending.exit_code, False, None
     if not ending.fault:
         return []

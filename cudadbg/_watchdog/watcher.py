@@ -28,6 +28,7 @@ _LONGEST_INQUIRY_GAP_S = 0.5
 _RECHECK_S = 2.0  # of a launch that stands still while the host is busy
 _INQUIRY_S = 1.5
 _PATIENCE = 512  # passes
+_WAITING_PATIENCE = 1 << 24  # for a poll that, say, looks at an abort flag once in so many passes
 _DEEP_PASSES_A_SECOND = 16384  # of the launch's age; a deep inquiry slows it, so they come ever more rarely
 _HOST_COULD_ACT = "Every thread is waiting, but the host or other work could still release them."
 
@@ -69,8 +70,10 @@ class Watcher:
                     return hang
 
     def look(self) -> None:
-        worker, now = self.worker, self.clock.now()
-        known, trackers = {each.look.residents.identity: each for each in self.trackers}, []
+        worker, now, last = self.worker, self.clock.now(), self._looked_at
+        self._looked_at = now
+        known = {each.look.residents.identity: each for each in self.trackers}
+        trackers: list[Tracker] = []
         for residents in read_residents(worker.read_table):
             if tracker := known.get(residents.identity):
                 tracker.see(read_look(worker.read_table, residents, now, calls=tracker.kernel.has_probed_calls))
@@ -78,11 +81,11 @@ class Watcher:
                     tracker.take_sample()
             elif kernel := self.catalogue.by_key(residents.kernel):
                 look = read_look(worker.read_table, residents, now, calls=False)
-                began = now - min(now - self._looked_at, 2 * _LONGEST_PERIOD_S) / 2
+                began = now - min(now - last, _LONGEST_PERIOD_S) / 2
                 tracker = Tracker(kernel, worker.card, self.schedule, look, began)
                 self._next_inquiry = self._next_deep_age = 0.0
             trackers += filter(None, [tracker])
-        self.trackers, self._looked_at = trackers, now
+        self.trackers = trackers
 
     def _investigate(self) -> Hang | None:
         suspects = [each for each in self.trackers if self._may_be_stuck(each)]
@@ -95,11 +98,12 @@ class Watcher:
             return None
         age = max(each.age for each in suspects)
         cases = self.inquirer.inquire(suspects, _PATIENCE, _INQUIRY_S + age / 4)
-        if age >= self._next_deep_age and any(case.hearing.outcome == "undecided" for case in cases):
+        undecided = [case.hearing for case in cases if case.hearing.outcome == "undecided"]
+        if undecided and age >= self._next_deep_age:
             self._next_deep_age = 4 * age
-            cases = self.inquirer.inquire(
-                suspects, max(int(age * _DEEP_PASSES_A_SECOND), 4 * _PATIENCE), _INQUIRY_S + age / 2
-            )
+            only_waits = all(each.is_waiting for each in undecided)
+            patience = _WAITING_PATIENCE if only_waits else max(int(age * _DEEP_PASSES_A_SECOND), 4 * _PATIENCE)
+            cases = self.inquirer.inquire(suspects, min(patience, _WAITING_PATIENCE), _INQUIRY_S + age)
         for case in cases:
             if case.hearing.outcome == "moving":
                 case.tracker.moved_at = case.hearing.last.time
@@ -136,7 +140,7 @@ class Watcher:
     def _between_slices(self) -> None:
         if self._on_status:
             self._on_status(self._status())
-        if self._timeout is not None and time.monotonic() - self._began > self._timeout:
+        if self._timeout is not None:
             self._check_deadline(self._timeout)
 
     def _status(self) -> Status:

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from cudadbg._analysis.evaluate import Mask
 from cudadbg._diagnose import phrases
 from cudadbg._diagnose.providers import Providers
-from cudadbg._diagnose.scene import Thread
+from cudadbg._diagnose.scene import Scene, Thread
 from cudadbg._report.model import CauseKind, Frame, Span
 
 WaitKind = Literal["poll", "lock", "barrier", "warp-sync", "mbarrier", "loop", "parked"]
@@ -107,8 +107,30 @@ class Wait(ABC):
         return self.scene.kernel.catalogue.line(self.place.frames)
 
     def who(self) -> str:
-        named = phrases.who(self.scene, self.members())
-        return f"{named} of {self.scene.kernel.name}" if len(self.providers.scenes) > 1 else named
+        return self.name_threads(self.scene, self.members())
+
+    def name_threads(self, scene: Scene, threads: Mask) -> str:
+        named = phrases.who(scene, threads)
+        return f"{named} of {scene.kernel.name}" if len(self.providers.scenes) > 1 else named
+
+    def step(self) -> str:
+        """Its part in a cycle."""
+        assert self.link
+        provider = self.link.provider
+        name = self.name_threads(provider.scene, provider.alone)
+        return " ".join([self.statement(), phrases.sentence(f"{name} {self.link.label}")])
+
+    def elsewhere(self, threads: Mask) -> list[str]:
+        """Where these threads are instead."""
+        told, layout = [], self.scene.layout
+        for place in layout.among(threads)[:3]:
+            others = threads & layout.members(place)
+            operand = int(layout.operands[others][0])
+            where = f" at barrier {operand & 0xFF}" if place.state == "at-barrier" and operand else ""
+            line = self.scene.kernel.catalogue.line(place.frames)
+            are = phrases.verb(int(others.sum()), "are")
+            told.append(phrases.sentence(f"{phrases.who(self.scene, others)} {are} on {line}{where}"))
+        return told
 
     def statement(self) -> str:
         """Who waits where and for what, with how things stand."""

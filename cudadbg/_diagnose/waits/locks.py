@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cudadbg._analysis.loops import derives_from_memory
-from cudadbg._analysis.memory import written_by
+from cudadbg._analysis.memory import Access, written_by
 from cudadbg._analysis.paths import Paths
 from cudadbg._analysis.points import Point
-from cudadbg._diagnose import phrases
+from cudadbg._diagnose import fixes, phrases
 from cudadbg._diagnose.arguments import overlap
 from cudadbg._diagnose.kernels import user_frame
+from cudadbg._diagnose.providers import Providers
 from cudadbg._diagnose.scene import Scene, Thread
 from cudadbg._diagnose.waits import silence
 from cudadbg._diagnose.waits.absence import not_resident
@@ -21,9 +22,10 @@ from cudadbg._diagnose.waits.base import Finding, Link, Party, Subject
 from cudadbg._diagnose.waits.polls import PollWait
 from cudadbg._diagnose.writers import Wanted
 from cudadbg._probe.marks import lock_key
+from cudadbg._ptx.model import Imm
 from cudadbg._report.model import Span
 
-_RELEASE_FIX = "release the lock on every path out of the critical section, early returns included."
+_SWAPS = frozenset({"cas", "exch"})
 
 
 class Taker(NamedTuple):
@@ -44,31 +46,39 @@ class Taker(NamedTuple):
         return Thread(self.scene, row, self.thread) if is_there and residents.live[row, self.thread] else None
 
 
-def is_lock(thread: Thread, wanted: Wanted) -> bool:
-    """Whether the thread means to take the word for itself, in this loop or the one around it."""
-    facts = thread.place.loop
-    assert facts
+def is_lock(thread: Thread, wanted: Wanted, providers: Providers) -> bool:
+    """Whether the thread means to take the word for itself, in this loop or once it has seen the word free."""
     if _holds_ticket(wanted) or _claims(wanted.point):
         return True
-    loops = [facts.loop, *filter(None, [facts.loop.parent])]
-    paces, code = thread.scene.kernel.plan.pacing.paces, facts.code
-    retries = [paces[loop].facts for loop in loops if loop in paces and paces[loop].facts.provable]
-    base = (
-        code.origin(wanted.poll.access.address.base, wanted.point.instruction)
-        if wanted.poll.access.address.base
-        else None
-    )
+    onward = providers.crew(thread.scene, thread.place)
+    facts = thread.place.loop
+    assert facts
+    swaps = [each for each in facts.inputs if each.code is wanted.point.code]
+    swaps += [each.access for each in onward.writes if each.point == wanted.point.at(each.point.instruction)]
     return any(
-        _claims(wanted.point.at(each.instruction))
-        and each.address.offset == wanted.poll.access.address.offset
-        and (
-            code.origin(each.address.base, each.instruction) == base
-            or thread.scene.arguments.regions(each) == wanted.regions
-        )
-        for retry in retries
-        for each in retry.inputs
-        if each.code is code is wanted.point.code and each.address.base
+        _has_same_address(each, wanted.poll.access)
+        or (wanted.address and _address(thread, wanted, each) == wanted.address)
+        for each in swaps
+        if not _SWAPS.isdisjoint(each.instruction.mods)
+        and _claims(wanted.point.at(each.instruction))
+        and _is_tested(each)
     )
+
+
+def _address(thread: Thread, wanted: Wanted, access: Access) -> int | None:
+    return thread.number(thread.scene.evaluator.address(access, wanted.point.at(access.instruction)))
+
+
+def _is_tested(access: Access) -> bool:
+    return any(name in access.code.uses for name in access.code.writes[access.instruction.index])
+
+
+def _has_same_address(first: Access, second: Access) -> bool:
+    def source(access: Access) -> object:
+        base, made = access.code.origin(access.address.base or Imm(0), access.instruction)
+        return made.operands[1] if made and made.op == "cvta" else base, access.address.offset
+
+    return source(first) == source(second)
 
 
 def _claims(point: Point) -> bool:
@@ -111,7 +121,7 @@ class LockWait(PollWait):
         kernel = (scene or self.scene).kernel
         site = kernel.site(number)
         points = [each for each in kernel.points if site and each.instruction is site.instruction]
-        point = points[0] if len(points) == 1 else site and Point(site.code, site.instruction)
+        point = points[0] if len(points) == 1 else Point(site.code, site.instruction) if site else None
         if scene and thread >= scene.residents.block_size:
             scene = None
         return Taker(scene, int(record["block"]), thread, point)
@@ -155,10 +165,10 @@ class LockWait(PollWait):
         if self.absent:
             return not_resident(self, self.absent)
         details = [self.statement()]
-        finding = Finding("lock-not-released", f"the lock in {self.name} is never released.", details, _RELEASE_FIX)
+        finding = Finding("lock-not-released", f"the lock in {self.name} is never released.", details, fixes.RELEASE)
         if self.taker:
             self._tell_of_holder(self.taker, finding)
-        elif self._record[0] or self._starts_past_every_ticket():
+        elif (self._record[0] and not self._is_also_counted()) or self._starts_past_every_ticket():
             finding = silence.never_signalled(self, self.wanted, self.name)
             finding.summary = f"{self.name} was never free, and nobody is left to free it."
             finding.details.insert(len(details), "No thread has ever taken it.")
@@ -166,7 +176,16 @@ class LockWait(PollWait):
         else:
             finding.proven = False
             details.append("No live thread can get to a write that frees it without taking it first.")
+            details += self._missed_release(finding)
         return finding
+
+    def _is_also_counted(self) -> bool:
+        """As by the readers of a reader-writer lock, whose takings the probes do not record."""
+        writes = self.providers.anyone(self.scene, self.wanted)
+        return any(
+            each.point.instruction.op != "st" and _SWAPS.isdisjoint(each.point.instruction.mods)
+            for each, _, _ in writes
+        )
 
     def _starts_past_every_ticket(self) -> bool:
         scene, value = self.scene, self.wanted.value
@@ -191,7 +210,7 @@ class LockWait(PollWait):
                 "release the lock before taking it again, or give the inner call a version that does not lock."
             )
             if holder.place is self.place:
-                finding.details += self._missed_release(taker, finding)
+                finding.details += self._missed_release(finding)
             return
         if holder:
             where = scene.kernel.catalogue.line(holder.place.frames)
@@ -206,15 +225,14 @@ class LockWait(PollWait):
                 else []
             )
             finding.party = Party("exited", name, "exited", f"took it on {self._taken_on}", 1, spans)
-        finding.details += self._missed_release(taker, finding)
+        finding.details += self._missed_release(finding)
 
-    def _missed_release(self, taker: Taker, finding: Finding) -> list[str]:
+    def _missed_release(self, finding: Finding) -> list[str]:
         """The branch that leads around the release, or the release that writes the wrong value."""
         kernel, providers, wanted = self.scene.kernel, self.providers, self.wanted
-        anywhere = Wanted(wanted.poll, wanted.point, wanted.regions, wanted.address, wanted.value, wanted.awaited)
         crew, releases, duds = providers.whole_grid(self.scene), set(), []
-        for write, threads, exact in providers.anyone(self.scene, anywhere):
-            if any(name in write.point.code.uses for name in write.point.code.writes[write.point.instruction.index]):
+        for write, threads, exact in providers.anyone(self.scene, wanted):
+            if _is_tested(write.access):
                 continue
             bits, known = (crew.pick(each, threads) for each in write.value)
             if exact and known.all() and not wanted.accepts(bits).any():
@@ -226,7 +244,7 @@ class LockWait(PollWait):
             finding.related += filter(None, [kernel.user_frame(duds[0][0])])
             return [f"The write on {kernel.line(duds[0][0])} stores {duds[0][1]}, which leaves it taken."]
         if not releases:
-            return [f"Nothing in {kernel.name} releases it."] if taker.scene else []
+            return [f"Nothing in {kernel.name} releases it."] if self.taker and self.taker.scene else []
         branch = _branch_around(self.scene, wanted.point, releases)
         if not branch:
             return []

@@ -59,7 +59,7 @@ class LoopWait(Wait):
         # In shared memory, the write that sets it up before the loop says nothing.
         if wanted.address and wanted.address & SHARED_TAG and len(writes) < 2:
             writes = []
-        details = [self.statement(), f"{name} is read once, before the loop, so no later write is seen."]
+        details = [self.statement(), f"The compiled code reads {name} once, before the loop."]
         if writes and (is_in_loop or writes[-1][1]):
             details.append(f"It is written on {scene.kernel.line(writes[-1][0].point)}.")
         elif not is_in_loop or (addresses.bits.size > 1 and not (buffer and buffer.kind in ("host", "managed"))):
@@ -92,18 +92,10 @@ def _hoisted_reads(facts: LoopFacts) -> list[Access]:
     code, graph = facts.code, facts.code.graph
     if facts.inputs or facts.state:
         return []
-    tests = [graph.last(each) for each in code.exiting_blocks(facts.loop) or graph.controllers[facts.loop.headers[0]]]
-    if not code.exiting_blocks(facts.loop):
-        tests = _branches_into(facts)
+    tests = [graph.last(each) for each in code.exiting_blocks(facts.loop)] or _branches_into(facts)
 
-    def feeding(each: Instruction) -> list[Instruction]:
-        return (
-            []
-            if read_by(code, each)
-            else [made for name in code.reads[each.index] for made in code.definitions.get(name, ())]
-        )
-
-    found = [access for each in reachable(tests, feeding) if (access := read_by(code, each)) and not access.is_strong]
+    sources = reachable(tests, lambda each: [] if read_by(code, each) else code.feeding(each))
+    found = [access for each in sources if (access := read_by(code, each)) and not access.is_strong]
     return sorted(
         (each for each in found if each.space not in ("const", "local")), key=lambda each: -each.instruction.index
     )
@@ -124,7 +116,7 @@ def stale_read(wait: Wait, name: str, details: list[str], *, proven: bool) -> Fi
         "stale-read",
         f"the loop on {wait.line} never reads {name} afresh, so it cannot see it change.",
         details,
-        f"declare {name} volatile, or better, read it through cuda::atomic or cuda::atomic_ref.",
+        f"read {name} through cuda::atomic or cuda::atomic_ref, or at least make it volatile.",
         proven,
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from functools import cached_property
 from typing import NamedTuple
 
-from cudadbg._diagnose import phrases
+from cudadbg._diagnose import fixes, phrases
 from cudadbg._diagnose.waits.absence import not_resident
 from cudadbg._diagnose.waits.base import Finding, Link, Subject
 from cudadbg._diagnose.waits.polls import PollWait
@@ -20,6 +20,10 @@ class MbarrierState(NamedTuple):
     pending: int
     bytes: int  # negative if more arrived than were announced
     phase: int
+
+    @property
+    def arrived(self) -> int:
+        return self.expected - self.pending
 
 
 def decode(word: int) -> MbarrierState | None:
@@ -47,7 +51,7 @@ class MbarrierWait(PollWait):
     @property
     def is_begun(self) -> bool:
         """Whether its phase has had some of what it needs, which makes it the likelier fault in a cycle."""
-        return bool(self.state and (self.state.bytes or self.state.pending < self.state.expected))
+        return bool(self.state and (self.state.bytes or self.state.arrived))
 
     def follow(self) -> Link | None:
         if self.state and self.state.bytes and not self.state.pending:
@@ -62,28 +66,26 @@ class MbarrierWait(PollWait):
     def subject(self) -> Subject:
         if not (state := self.state):
             return Subject(self.name, "the phase to complete")
-        actual = f"{state.expected - state.pending} arrived, {state.bytes:,} bytes pending, phase parity {state.phase}"
+        actual = f"{state.arrived} arrived, {state.bytes:,} bytes pending, phase parity {state.phase}"
         return Subject(self.name, phrases.counted(state.expected, "arrival"), actual)
 
     def facts(self) -> list[str]:
         if not (state := self.state):
             return []
-        told = f"Its current phase, of parity {state.phase}, has {state.expected - state.pending} of {phrases.counted(state.expected, 'arrival')}"
-        if state.bytes:
-            told += (
-                f", and is {state.bytes:,} bytes short"
-                if state.bytes > 0
-                else f", and {-state.bytes:,} bytes more than were announced"
-            )
+        told = f"Its current phase, of parity {state.phase}, has {state.arrived} of {self.subject().expected}"
+        if state.bytes > 0:
+            told += f", and is {state.bytes:,} bytes short"
+        elif state.bytes:
+            told += f", and {-state.bytes:,} bytes more than were announced"
         return [f"{told}."]
 
     def fix(self) -> str:
         state = self.state
         if state and state.bytes:
             return "make the bytes given to expect_tx equal the bytes that the copies move."
-        if state and state.pending < state.expected:
-            return f"initialise it with the number of arrivals that a phase gets, here perhaps {state.expected - state.pending}, or have the rest arrive."
-        return "check the parity of this wait, which flips with each use of the stage and starts inverted for a producer, and that some thread arrives."
+        if state and state.arrived:
+            return f"initialise it with the arrivals that a phase gets, here perhaps {state.arrived}, or add the rest."
+        return fixes.PARITY
 
     def finding(self) -> Finding:
         if self.absent:

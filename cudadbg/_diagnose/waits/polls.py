@@ -8,14 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from cudadbg._analysis.evaluate import Mask
-from cudadbg._diagnose import phrases
+from cudadbg._diagnose import fixes, phrases
 from cudadbg._diagnose.kernels import user_frame
 from cudadbg._diagnose.providers import Absent, Providers
 from cudadbg._diagnose.scene import Thread
 from cudadbg._diagnose.waits import loops, reads, silence
 from cudadbg._diagnose.waits.absence import not_resident
 from cudadbg._diagnose.waits.base import Finding, Link, Subject, Wait, WaitKind
-from cudadbg._diagnose.waits.syncs import BARRIER_FIX
 from cudadbg._diagnose.writers import Offer, Wanted
 
 # The library headers whose polls are barriers to those who call them.
@@ -103,7 +102,8 @@ class PollWait(Wait):
             actual = reads.current_value(self.thread, wanted.address, wanted.poll)
             if actual is not None and actual != wanted.value:
                 self.wanted = wanted
-                told = f"The threads keep reading {reads.shown(wanted, wanted.value)}, but memory holds {reads.shown(wanted, actual)}."
+                read, held = (reads.shown(wanted, each) for each in (wanted.value, actual))
+                told = f"The threads keep reading {read}, but memory holds {held}."
                 return loops.stale_read(self, self.name, [self.statement(), told], proven=True)
         return None
 
@@ -125,12 +125,7 @@ class PollWait(Wait):
         scope = scene.rows(self.thread.row if self.wanted.rows else slice(None))
         details = [self.statement()]
         line = user_frame(self.place.frames)
-        for place in scene.layout.among(scope):
-            frame = user_frame(place.frames)
-            if frame and line and (frame.file, frame.line) != (line.file, line.line):
-                others = scope & scene.layout.members(place)
-                where = f"{phrases.verb(int(others.sum()), 'are')} on {scene.kernel.catalogue.line(place.frames)}"
-                details.append(phrases.sentence(f"{phrases.who(scene, others)} {where}, with no path from there to it"))
+        details += self.elsewhere(scope & scene.layout.where(lambda place: user_frame(place.frames) != line))
         done = 0 if self.wanted.rows else scene.started - len(scene.residents.blocks)
         if done:
             details.append(f"{phrases.counted(done, 'block')} exited, and this barrier still counts them.")
@@ -138,5 +133,5 @@ class PollWait(Wait):
             "barrier-mismatch",
             f"not all of the group's threads come to the barrier on {self.line}.",
             details[:5],
-            BARRIER_FIX,
+            fixes.BARRIER,
         )

@@ -8,6 +8,7 @@ from cudadbg._analysis.loops import LoopFacts, Poll, is_fixed_address, poll_of
 from cudadbg._analysis.memory import SHARED_OFFSET, SHARED_TAG
 from cudadbg._analysis.points import Point
 from cudadbg._build.names import variable_name
+from cudadbg._diagnose.arguments import Region
 from cudadbg._diagnose.scene import Thread
 from cudadbg._diagnose.writers import Wanted
 
@@ -37,6 +38,8 @@ def wanted_by(thread: Thread) -> list[Wanted]:
     record, polls = scene.polls[thread.row, thread.column], polls_of(thread)
     last = int(record["which"]) if facts.polls and record["address"] else None
     found = []
+    address: int | None
+    value: int | None
     for index in sorted(range(len(polls)), key=lambda index: index != last)[:_MOST_POLLS]:
         poll, point = polls[index]
         mask = 2 ** (8 * min(poll.access.size or 8, 8)) - 1
@@ -49,7 +52,7 @@ def wanted_by(thread: Thread) -> list[Wanted]:
             test = poll.compared_at
             awaited = thread.number(scene.evaluator.value(poll.awaited, point.at(test))) if test else None
         region = None if address is None else scene.arguments.region_at(address)
-        regions = {region} if region else scene.arguments.regions(poll.access)
+        regions: set[Region] = {region} if region else scene.arguments.regions(poll.access)
         in_shared = bool(address and address & SHARED_TAG) or scene.arguments.is_private(poll.access)
         rows = _cluster_rows(thread) if in_shared else None
         found.append(Wanted(poll, point, regions, address, value, None if awaited is None else awaited & mask, rows))

@@ -54,8 +54,7 @@ def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> No
     scene, kernel = wait.scene, wait.scene.kernel
     crew = wait.providers.whole_grid(scene)
     anywhere = Wanted(wanted.poll, wanted.point, wanted.regions, None, None, None)
-    own = Wanted(wanted.poll, wanted.point, wanted.regions, wanted.address, wanted.value, wanted.awaited)
-    found = [each for each in wait.providers.anyone(scene, own) if each[0].point != wanted.point]
+    found = [each for each in wait.providers.anyone(scene, wanted) if each[0].point != wanted.point]
     finding.fix = f"make sure that some thread writes {name} on every path, and that it is reset before each launch."
     if not found:
         near = [
@@ -106,6 +105,6 @@ def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> No
             f"It is written on {line}, but every thread has made that write or can no longer reach it."
         )
         if write.access.instruction.op != "st":
-            finding.fix = f"wait for as many arrivals as there will be, let no thread leave without arriving, and reset {name} before each launch."
+            finding.fix = f"let every arrival that is awaited happen, and reset {name} before each launch."
     if not all_live and finding.kind == "never-signalled":
         finding.party = Party("exited", "other threads", "exited", f"could write it on {line}")

@@ -9,21 +9,13 @@ import numpy as np
 
 from cudadbg._analysis.evaluate import Mask
 from cudadbg._analysis.syncs import only_arrives, sync_of
-from cudadbg._diagnose import phrases
+from cudadbg._diagnose import fixes, phrases
 from cudadbg._diagnose.gatherings import at_sync
 from cudadbg._diagnose.look import beside, lane_bits
 from cudadbg._diagnose.scene import Scene, Thread
 from cudadbg._diagnose.waits.absence import one_warp_at_a_time
 from cudadbg._diagnose.waits.base import Finding, Link, Subject, Wait
 from cudadbg._ptx import effects
-
-BARRIER_FIX = (
-    "let every thread that the barrier counts reach it: move it out of the branch, or count only those that come."
-)
-WARP_FIX = (
-    "let every lane in the mask make the call, or take the mask from __ballot_sync() on the branch's condition, "
-    "just before the branch."
-)
 
 
 def likeliest(scene: Scene, threads: Mask) -> Thread | None:
@@ -34,7 +26,13 @@ def likeliest(scene: Scene, threads: Mask) -> Thread | None:
     return None
 
 
-class BarrierWait(Wait):
+class _Gathering(Wait):
+    def step(self) -> str:
+        """Those that it lacks are the next step's own threads."""
+        return self.statement()
+
+
+class BarrierWait(_Gathering):
     kind = "barrier"
 
     @property
@@ -70,7 +68,7 @@ class BarrierWait(Wait):
         )
 
     def members(self) -> Mask:
-        return self._arrived & self.scene.layout.members(self.place)
+        return self._arrived & self.scene.layout.alike(self.place)
 
     def follow(self) -> Link | None:
         # A barrier for the whole block is also released by an exit; one with a count is not.
@@ -104,9 +102,7 @@ class BarrierWait(Wait):
 
     def facts(self) -> list[str]:
         arrived = int(self._arrived.sum())
-        return [
-            f"It needs {phrases.counted(self._expected, 'thread')}, and {arrived:,} {phrases.verb(arrived, 'wait')} there."
-        ]
+        return [f"It needs {self.subject().expected}, and {arrived:,} {phrases.verb(arrived, 'wait')} there."]
 
     def finding(self) -> Finding:
         scene = self.scene
@@ -115,10 +111,8 @@ class BarrierWait(Wait):
         details = [self.statement()]
         if not self._missing.any() and not self._operand >> 8:
             return self._split_warp(details[0])
-        for place in scene.layout.among(self._missing)[:3]:
-            others = self._missing & scene.layout.members(place)
-            where = f"{phrases.verb(int(others.sum()), 'are')} on {scene.kernel.catalogue.line(place.frames)}"
-            details.append(phrases.sentence(f"{phrases.who(scene, others)} {where}, with no path from there to it"))
+        if self._missing.any():
+            details.append(" ".join([*self.elsewhere(self._missing), "No path leads from there to this barrier."]))
         size, alive = scene.residents.block_size, int(scene.residents.live[self.thread.row].sum())
         if self._expected > size:
             details.append(f"The block has only {phrases.counted(size, 'thread')}.")
@@ -130,7 +124,7 @@ class BarrierWait(Wait):
             "barrier-mismatch",
             f"{self._name} on {self.line} counts threads that never come.",
             details,
-            f"give it the number of threads that use it, here perhaps {int(self._arrived.sum()):,}, or have the rest arrive.",
+            f"count only the threads that use it, here perhaps {int(self._arrived.sum()):,}, or have the rest arrive.",
         )
 
     def _split_warp(self, statement: str) -> Finding:
@@ -141,11 +135,11 @@ class BarrierWait(Wait):
             "barrier-mismatch",
             "the lanes of one warp wait at different barriers.",
             [statement, f"Other lanes are on {lines}, but a warp must reach __syncthreads() as a whole."],
-            BARRIER_FIX,
+            fixes.BARRIER,
         )
 
 
-class WarpWait(Wait):
+class WarpWait(_Gathering):
     kind = "warp-sync"
 
     @property
@@ -164,11 +158,11 @@ class WarpWait(Wait):
     def _missing(self) -> Mask:
         scene, warp = self.scene, beside(self.thread.alone)
         named = np.array([self._mask >> column % 32 & 1 for column in range(warp.shape[1])], np.bool_)
-        return warp & named & scene.residents.live & ~scene.layout.members(self.place)
+        return warp & named & scene.residents.live & ~scene.layout.alike(self.place)
 
     def follow(self) -> Link | None:
         provider = likeliest(self.scene, self._missing)
-        return provider and Link(provider, "is named in the mask")
+        return provider and Link(provider, "must come")
 
     def aim(self) -> str:
         return f"for {phrases.lanes(int(self.thread.of(lane_bits(self._missing))))} of the same warp"
@@ -185,7 +179,7 @@ class WarpWait(Wait):
         return None
 
 
-class ParkedWait(Wait):
+class ParkedWait(_Gathering):
     kind = "parked"
 
     @property
