@@ -61,7 +61,7 @@ def test_a_wait_for_another_thread_is_idle(setup, statement):
         ("", "threading.Event().wait(99)"),
         ("", "sys.stdin.read()"),
         (
-            "c = ctypes.CDLL(None); s = ctypes.byref(ctypes.c_char.from_buffer(mmap.mmap(-1, 64))); c.sem_init(s, 1, 0)",
+            "c = ctypes.CDLL(None); s = ctypes.byref(ctypes.c_char.from_buffer(mmap.mmap(-1, 64)));c.sem_init(s, 1, 0)",
             "c.sem_wait(s)",
         ),
     ],
