@@ -85,12 +85,26 @@ def require_owned(call: Call, address: int, kinds: tuple[str, ...]) -> None:
     require(allocation.kind in kinds, f"that is {allocation.kind} memory, which {other} frees")
 
 
+def freeing(call: Call, address: int) -> Operation:
+    memory = call.context.memory
+
+    def release() -> None:
+        if address in memory.owned:
+            memory.free(address)
+
+    return Operation("marker", call.name, release)
+
+
 @implements("cudaFree", "cudaFreeHost")
 def free(call: Call, address: int) -> None:
     if address:
         kinds = ("host",) if call.name == "cudaFreeHost" else ("device", "managed")
         call.forbid_during_capture()
         require_owned(call, address, kinds)
+        if address in call.context.memory.on_free:  # a pool takes its memory back without making the host wait
+            device = call.context.device
+            device.submit(freeing(call, address), 0, list(device.pending.values()))
+            return
         call.wait_for_device()
         require_owned(call, address, kinds)  # another thread may have been waiting to free it too
         call.context.memory.free(address)

@@ -6,7 +6,7 @@ import ctypes
 from dataclasses import dataclass, field
 
 from cudadbg._device.cpu.codes import Code
-from cudadbg._device.cpu.runtime.api.allocation import allocate, require_owned
+from cudadbg._device.cpu.runtime.api.allocation import allocate, freeing, require_owned
 from cudadbg._device.cpu.runtime.api.registry import implements, put, put_int, require, require_device
 from cudadbg._device.cpu.runtime.context import Call
 from cudadbg._device.cpu.runtime.device import Operation
@@ -61,15 +61,10 @@ def malloc_async(call: Call, result: int, size: int, stream: int) -> None:
 @implements("cudaFreeAsync")
 def free_async(call: Call, address: int, stream: int) -> None:
     if address:
-        memory, queue = call.context.memory, call.stream(stream)
+        queue = call.stream(stream)
         require_owned(call, address, ("device",))
-
-        def release() -> None:
-            if address in memory.owned:
-                memory.free(address)
-
         # A graph's memory keeps its address from one launch to the next.
-        call.enqueue(queue, Operation("marker", call.name, None if queue.capture else release))
+        call.enqueue(queue, Operation("marker", call.name) if queue.capture else freeing(call, address))
 
 
 @implements("cudaMemPoolCreate")

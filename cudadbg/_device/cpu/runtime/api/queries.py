@@ -92,7 +92,10 @@ def set_limit(call: Call, limit: int, value: int) -> None:
     require(limit < len(_DEFAULT_LIMITS), f"there is no limit {limit}")
     if limit == _STACK:
         require(value <= 512 << 10, "a thread's stack cannot be over 512 KiB")
-        context.executor.stack_limit = value = round_up(value, 16)
+        value = round_up(value, 16)
+        if value > context.executor.stack_limit:
+            call.wait_for_device()
+        context.executor.stack_limit = value
     elif limit == _HEAP:
         require(value <= context.memory.left_on_card, "the card has less memory than that", Code.MemoryAllocation)
         context.executor.heap_limit = value
