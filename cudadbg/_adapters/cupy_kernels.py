@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from cudadbg._adapters import hooks
+from cudadbg._adapters.arrays import note_array
 from cudadbg._adapters.prober import Prober, or_plain, read_file
 from cudadbg._artifacts import SourceFile
 from cudadbg._build.flags import parse_flags, values_of
@@ -28,6 +29,7 @@ def install(prober: Prober) -> None:
     hooks.find(f"{_COMPILER}:_compile_with_cache_cuda", "cache_in_memory")
     hooks.find(f"{_COMPILER}:compile_using_nvcc", "filename", "code_type", "separate_compilation")
     hooks.find(f"{_COMPILER}:_NVRTCProgram", "src", "name")
+    memory_hook = type("ArrayHook", (hooks.find("cupy.cuda:MemoryHook"),), {"name": "cudadbg"})
     read_ptx = hooks.find(f"{_COMPILER}:nvrtc.getPTX")
 
     def with_nvrtc(original: Callable[..., Any], program: Any, options: tuple[str, ...] = (), *rest: Any) -> Any:
@@ -58,6 +60,17 @@ def install(prober: Prober) -> None:
             f"{_COMPILER}:compile_using_nvcc": with_nvcc,
         }
     )
+    hook = memory_hook()
+    vars(hook).update(malloc_postprocess=_allocated, free_postprocess=_freed)
+    hook.__enter__()  # for this thread
+
+
+def _allocated(mem_ptr: int, size: int, **_: int) -> None:
+    note_array(mem_ptr, mem_ptr, size)
+
+
+def _freed(mem_ptr: int, **_: int) -> None:
+    note_array(mem_ptr, mem_ptr, 0)
 
 
 def _raw_module(original: Callable[..., Any], code: str | None, *rest: Any) -> Any:
@@ -90,7 +103,7 @@ def _probe(prober: Prober, code: bytes, source: str, unit: str, options: Sequenc
             return string
         return None if _LIBRARY_HEADER.search(path) else read_file(path)
 
-    flags = parse_flags([word for option in options for word in option.split()])
+    flags = list(parse_flags([word for option in options for word in option.split()]))
     args = [f"-maxrregcount={value}" for value in values_of(flags, "-maxrregcount")]
     args += [word for value in values_of(flags, "-Xptxas") for word in value.split()]
     relocatable = not _RELOCATABLE.isdisjoint(options)

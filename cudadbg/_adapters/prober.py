@@ -119,6 +119,8 @@ def read_file(path: str) -> SourceFile | None:
 def name_parameters(kernel: KernelInfo, parameters: Sequence[Parameter]) -> None:
     """Leaves them nameless if the library lays them out otherwise than its adapter expects."""
     known = kernel.parameters[: len(parameters)]
-    if len(known) == len(parameters) and all(new.size in (0, old.size) for new, old in zip(parameters, known, strict=True)):
+    if len(known) == len(parameters) and all(
+        new.size in (0, old.size) for new, old in zip(parameters, known, strict=True)
+    ):
         named = (dataclasses.replace(new, size=old.size) for new, old in zip(parameters, known, strict=True))
         kernel.parameters = (*named, *kernel.parameters[len(known) :])

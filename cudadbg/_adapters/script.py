@@ -32,6 +32,8 @@ def main() -> None:
     """The arguments are the card to probe for (JSON; empty for no probes), the script, and the script's own."""
     card, sys.argv = sys.argv[1], sys.argv[2:]
     script = Path(sys.argv[0]).absolute()
+    # The worker's output is a terminal, for C's sake. Libraries would take that as a request for colours.
+    sys.stdout.isatty = lambda: False  # type: ignore[method-assign]
     if card:
         os.environ.update(_SETTINGS)
         after_import({module: functools.partial(_install, module, card, script.parent) for module in _LIBRARIES})

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import mmap
+import os
 import sys
+import weakref
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 import cudadbg
-from cudadbg._device.base import Card, Worker
+from cudadbg._adapters import arrays
+from cudadbg._device.base import Allocation, Card, Worker
 from cudadbg._device.gpu.card import find_card
 from cudadbg._device.gpu.worker import start_command
-from cudadbg._device.process import OnOutput
+from cudadbg._device.process import OnOutput, shared_memory
 from cudadbg._errors import SetupError, UsageError
 from cudadbg._options import Options
 
@@ -27,10 +33,34 @@ def start_script(path: Path, options: Options, on_output: OnOutput) -> Worker:
         raise UsageError("--arch and --compiler-args do not apply to a Python script, which compiles its own kernels.")
     if (card := find_card()) is None:
         raise SetupError("No GPU was found, and a Python script needs one. See `cudadbg doctor`.")
-    return start_command(script_command(path, options, card), options, on_output)
+    return _ScriptWorker(script_command(path, options, card), options, on_output)
 
 
 def script_command(path: Path, options: Options, card: Card) -> list[str]:
     home = str(Path(cudadbg.__file__).parents[1])
     probe_for = msgspec.json.encode(card).decode() if options.instrument else ""
     return [sys.executable, "-u", "-c", _BOOT, home, probe_for, str(path), *options.args]
+
+
+class _ScriptWorker:
+    """The GPU's worker, for which each array that a pending kernel was given is an allocation of its own."""
+
+    def __init__(self, command: Sequence[str], options: Options, on_output: OnOutput) -> None:
+        memory = shared_memory(arrays.SIZE)
+        weakref.finalize(self, os.close, memory)
+        self._arrays = mmap.mmap(memory, arrays.SIZE)
+        environment = {arrays.VARIABLE: f"/proc/{os.getpid()}/fd/{memory}"}
+        self._worker = start_command(command, options, on_output, env=environment)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._worker, name)
+
+    def allocations(self) -> Sequence[Allocation]:
+        # Numba notes nothing, since it allocates each array by itself, and an old note could fit its arguments.
+        noting = {symbol for module in self.modules() if module.language != "numba" for symbol in module.kernels}
+        host = self._worker.host()
+        launches = (
+            {work.launch for work in host.pending if work.launch and work.launch.kernel in noting} if host else ()
+        )
+        spans = (span for launch in launches for span in arrays.arrays_of(self._arrays, launch.parameters or b""))
+        return list(arrays.divided(self._worker.allocations(), spans))

@@ -15,12 +15,14 @@ from pathlib import Path
 from typing import Any
 
 from cudadbg._adapters import hooks
+from cudadbg._adapters.arrays import note_array
 from cudadbg._adapters.inlining import with_inlined_at
 from cudadbg._adapters.prober import Prober, name_parameters, or_plain, read_file, unescape
 from cudadbg._artifacts import Parameter, SourceFile
 from cudadbg._build.tree import file_table
 from cudadbg._device.gpu.announcements import announce_module, announce_note
 
+_LIBRARY_FILE = re.compile(r"/triton/(?:language|experimental)/|/torch/_inductor/")
 _ELEMENTS = {"i": "int", "u": "uint", "fp": "float", "bf": "bfloat"}
 
 
@@ -29,19 +31,46 @@ def install(prober: Prober) -> None:
     by_arch = bool(inspect.signature(choose_ptxas).parameters)  # since 3.6
 
     def load(original: Callable[..., None], kernel: Any) -> None:
+        if getattr(kernel, "module", None) is not None:  # it is called before every launch
+            return
         with or_plain(kernel.name):
-            if kernel.module is None and kernel.kernel is kernel.asm["cubin"]:
-                ptxas = choose_ptxas(kernel.metadata.target.arch) if by_arch else choose_ptxas()
-                _probe(prober, kernel, Path(ptxas.path))
+            ptxas = choose_ptxas(kernel.metadata.target.arch) if by_arch else choose_ptxas()
+            _probe(prober, kernel, Path(ptxas.path))
         original(kernel)
+        if "scf.while" in kernel.asm.get("ttgir", "") and hasattr(kernel, "_run"):
+            kernel._run = _NotingLauncher(kernel._run)
 
     hooks.wrap({"triton.compiler.compiler:CompiledKernel._init_handles": load})
+
+
+class _NotingLauncher:
+    """Notes a launch's tensors. That takes microseconds, so it is only for kernels with a `while` loop."""
+
+    def __init__(self, launcher: Any) -> None:
+        self._launcher = launcher
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._launcher, name)
+
+    def __call__(self, *args: Any, **named: Any) -> Any:
+        _note_tensors(args)
+        return self._launcher(*args, **named)
+
+
+def _note_tensors(values: tuple[Any, ...]) -> None:
+    for value in values:
+        if hasattr(value, "untyped_storage"):
+            storage = value.untyped_storage()
+            note_array(value.data_ptr(), storage.data_ptr(), storage.nbytes())
+        elif type(value) is tuple:
+            _note_tensors(value)
 
 
 def _probe(prober: Prober, kernel: Any, ptxas: Path) -> None:
     ptx, settings = kernel.asm.get("ptx"), kernel.metadata
     if not ptx:
-        return announce_note(f"{kernel.name} runs without probes, because TRITON_STORE_BINARY_ONLY dropped its PTX.")
+        announce_note(f"{kernel.name} runs without probes, because TRITON_STORE_BINARY_ONLY dropped its PTX.")
+        return
     if ".loc" not in ptx:
         announce_note(f"{kernel.name} was compiled without lines. Unset TRITON_DISABLE_LINE_INFO to see them.")
     present = _present_paths(kernel, ptx)
@@ -49,7 +78,7 @@ def _probe(prober: Prober, kernel: Any, ptxas: Path) -> None:
     flags = [*([] if settings.enable_fp_fusion else ["--fmad=false"]), *(settings.ptx_options or "").split()]
 
     def find_source(path: str) -> SourceFile | None:
-        return None if re.search(r"/triton/(?:language|experimental)/", path) else read_file(present[path])
+        return None if _LIBRARY_FILE.search(path) else read_file(present[path])
 
     module, cubin = prober.probe(ptx, "triton", find_source, flags, ptxas=ptxas)
     arguments = (each for name, type_ in kernel.src.signature.items() for each in _parameters(str(name), type_))

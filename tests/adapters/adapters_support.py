@@ -1,11 +1,15 @@
 """The hanging programs with their right answers, which are model-labelled, and ways to run a script with no GPU."""
 
+import importlib.util
 import os
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
+from cudadbg._adapters import arrays
 from cudadbg._adapters.start import script_command
 from cudadbg._device.base import Card
 from cudadbg._device.gpu.announcements import Announcements
@@ -22,6 +26,8 @@ CAUSES = {
     "triton_scan": "never-signalled",
     "triton_roots": "endless-loop",
     "triton_pipeline": "mbarrier-incomplete",
+    "triton_hash_table": "endless-loop",
+    "cupy_hash_table": "endless-loop",
     "cupy_transfers": "wait-cycle",
     "cupy_named_barrier": "barrier-mismatch",
     "cupy_shuffle": "warp-sync-mismatch",
@@ -33,6 +39,10 @@ CAUSES = {
 }
 
 
+def needs(package):
+    return pytest.mark.skipif(not importlib.util.find_spec(package), reason=f"needs {package}")
+
+
 def source_of(program):
     """The text that a report's lines refer to: for CuPy, the string."""
     text = (PROGRAMS / f"{program}.py").read_text()
@@ -40,7 +50,9 @@ def source_of(program):
 
 
 def stuck_lines(program):
-    return [number for number, line in enumerate(source_of(program).splitlines(), 1) if line.endswith(" stuck")]
+    return [
+        number for number, line in enumerate(source_of(program).splitlines(), 1) if line.endswith((" stuck", " faults"))
+    ]
 
 
 @dataclass
@@ -61,6 +73,8 @@ def run_script(folder, text, *args, name="script.py", probed=True, env=None):
     announced = Announcements(folder, [])
     caches = {f"{library}_CACHE_DIR": str(folder / "caches" / library) for library in ("TRITON", "CUPY", "NUMBA")}
     paths = {"PYTHONPATH": os.pathsep.join(map(str, (FOLDER, PROGRAMS, BENCHMARK))), "PYTHONDONTWRITEBYTECODE": "1"}
+    (folder / "arrays").write_bytes(bytes(arrays.SIZE))
+    paths[arrays.VARIABLE] = str(folder / "arrays")
     command = script_command(script, Options(args=args), HOPPER) if probed else [sys.executable, script, *args]
     environment = os.environ | caches | paths | announced.environment | (env or {})
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)

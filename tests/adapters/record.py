@@ -1,4 +1,4 @@
-"""Records the PTX that the adapters give the prober, for tests that need no library: `python tests/adapters/record.py`."""
+"""Records the PTX that the adapters probe, for tests that need no library: `python tests/adapters/record.py`."""
 
 import re
 import tempfile

@@ -69,7 +69,8 @@ def run_on_cpu(program, blocks, threads, arguments):
     pairs = list(passed(module.language, arguments))
     kernel.name, kernel.registers, kernel.plain_registers = program, 32, 32
     kernel.parameters = tuple(
-        Parameter(name, "", 8 if value.ndim else value.itemsize, value.dtype.name, value.ndim > 0) for name, value in pairs
+        Parameter(name, "", 8 if value.ndim else value.itemsize, value.dtype.name, value.ndim > 0)
+        for name, value in pairs
     )
     signature = Signature(KernelLibrary(module, None, ""), kernel, None)
     binding = signature.bind([value for _, value in pairs])

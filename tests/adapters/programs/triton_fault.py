@@ -7,7 +7,7 @@ import triton.language as tl
 
 @triton.jit
 def fetch(values, index):
-    return tl.load(values + index)  # stuck
+    return tl.load(values + index)  # faults
 
 
 @triton.autotune([triton.Config({}, num_warps=warps) for warps in (1, 2)], key=[])
