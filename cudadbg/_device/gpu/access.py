@@ -35,7 +35,8 @@ class Access:
     def refused(self) -> bool:
         """Whether the card is known to let no other process in."""
         barred = self._journal.events & (Event.NO_IPC | Event.EXCLUSIVE_CARD)
-        return bool(barred or (self._reader and self._reader.refused and not self._header["fault"]))
+        is_over = self._header["fault"] or Event.EXITING in self._journal.events  # then any reader may fail
+        return bool(barred or (self._reader and self._reader.refused and not is_over))
 
     def refresh(self) -> bool:
         """Has the agent ask the driver which streams have finished."""
