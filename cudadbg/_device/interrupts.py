@@ -7,56 +7,66 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from types import FrameType
 
 
 class _Gate:
-    """Stands before the handler that was there. Nested blocks share one, which spares them two system calls."""
+    """Stands before the handler that was there, and holds interrupts back inside a `with` block."""
 
-    def __init__(self, handler: Callable[[int, FrameType | None], object]) -> None:
-        self.handler = handler
-        self.holds = 0
-        self.is_waiting = False
-        self.deaf_for = self._deaf_until = 0.0
+    def __init__(self, handler: Callable[[int, FrameType | None], object], deaf_for: float) -> None:
+        self._handler, self._deaf_for = handler, deaf_for
+        self._deaf_until = 0.0
+        self._holds = 0
+        self._is_waiting = False
 
-    def __call__(self, number: int = signal.SIGINT, _frame: FrameType | None = None) -> None:
-        self.is_waiting = self.holds > 0
-        if not self.is_waiting and time.monotonic() >= self._deaf_until:
-            self._deaf_until = time.monotonic() + self.deaf_for
-            self.handler(number, None)
+    def __call__(self, _number: int = signal.SIGINT, _frame: FrameType | None = None) -> None:
+        self._is_waiting = self._holds > 0
+        if not self._is_waiting and time.monotonic() >= self._deaf_until:
+            self._deaf_until = time.monotonic() + self._deaf_for
+            self._handler(signal.SIGINT, None)
 
+    def __enter__(self) -> None:
+        self._holds += 1
 
-@contextlib.contextmanager
-def _gate() -> Iterator[_Gate]:
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield _Gate(signal.default_int_handler)  # which nothing calls
-    elif isinstance(handler, _Gate):
-        yield handler
-    else:
-        try:
-            signal.signal(signal.SIGINT, gate := _Gate(handler))
-            yield gate
-        finally:
-            signal.signal(signal.SIGINT, handler)
+    def __exit__(self, *_: object) -> None:
+        self._holds -= 1
+        if self._is_waiting:
+            self()
 
 
-@contextlib.contextmanager
-def deferred_interrupts() -> Iterator[None]:
-    """Holds Ctrl-C back until the block ends. For short steps that must not be left half done."""
-    with _gate() as gate:
-        gate.holds += 1
-        try:
-            yield
-        finally:
-            gate.holds -= 1
-            if gate.is_waiting:
-                gate()
+# Nested blocks share one gate: changing the handler for each would be a fifth of a launch's cost.
+_installed: _Gate | None = None
 
 
 @contextlib.contextmanager
 def spaced_interrupts(seconds: float) -> Iterator[None]:
     """Lets Ctrl-C through, and then drops any that follow within that time."""
-    with _gate() as gate:
-        gate.deaf_for = seconds
+    global _installed
+    if _installed or not _is_main_thread() or not callable(handler := signal.getsignal(signal.SIGINT)):
         yield
+        return
+    try:
+        _installed = _Gate(handler, seconds)
+        signal.signal(signal.SIGINT, _installed)
+        yield
+    finally:
+        _installed = None
+        signal.signal(signal.SIGINT, handler)
+
+
+def deferred_interrupts() -> AbstractContextManager[None]:
+    """Holds Ctrl-C back until the block ends. For short steps that must not be left half done."""
+    if not _is_main_thread():
+        return contextlib.nullcontext()
+    return _installed or _behind_a_new_gate()
+
+
+@contextlib.contextmanager
+def _behind_a_new_gate() -> Iterator[None]:
+    with spaced_interrupts(0), _installed or contextlib.nullcontext():
+        yield
+
+
+def _is_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()

@@ -42,6 +42,8 @@ def _preparation(backend: str) -> threading.Thread:
 
             build_observer()
         else:
-            importlib.import_module("cudadbg._device.cpu.worker")
+            from cudadbg._device.cpu.host_library import build_runtime
+
+            build_runtime()
 
     return _in_background(prepare)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import functools
 import math
 import numbers
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn, get_args
 
 from cudadbg._errors import UsageError
@@ -115,7 +116,8 @@ def split_words(words: str | Sequence[object], what: str) -> tuple[str, ...]:
     return result
 
 
-def describe(options: Options) -> dict[str, str]:
+@functools.lru_cache(8)
+def describe(options: Options) -> Mapping[str, str]:
     """The options that differ from their defaults, for a report: without this machine's folders or the input."""
     described = {}
     for name, default in vars(Options()).items():

@@ -130,7 +130,7 @@ def _watch_process(
 def complete(record: Record, options: Options, toolkit: str, notes: Sequence[str], files: Iterable[SourceFile]) -> None:
     """Adds what the watchdog cannot know."""
     record.toolkit = toolkit
-    record.options = describe(options)
+    record.options = dict(describe(options))
     record.notes = list(dict.fromkeys([*record.notes, *notes]))
     known = {source.name for source in record.sources}
     record.sources += [Source(file.name, file.text) for file in files if file.name not in known]

@@ -33,6 +33,28 @@ export function refill(container: HTMLElement, ...children: Child[]): void {
   if (hadFocus) stop?.focus({ preventScroll: true });
 }
 
+export interface Item {
+  text: string;
+  attributes: Record<string, string> & { "data-key": string };
+  onclick(): void;
+}
+
+/** Like `refill`, for hundreds of small items. If the keys are the same, it changes only what differs. */
+export function repaint(container: HTMLElement, wanted: Item[]): void {
+  const keys = items(container).map((item) => item.dataset.key);
+  if (String(keys) !== String(wanted.map(({ attributes }) => attributes["data-key"]))) {
+    refill(container, ...wanted.map(({ attributes }) => h("span", attributes)));
+  }
+  for (const [at, { text, attributes, onclick }] of wanted.entries()) {
+    const element = container.children[at] as HTMLElement;
+    for (const [name, value] of Object.entries(attributes)) {
+      if (element.getAttribute(name) !== value) element.setAttribute(name, value);
+    }
+    if (element.textContent !== text) element.textContent = text;
+    element.onclick = onclick;
+  }
+}
+
 /** Arrow keys, Home and End move among the container's items, laid out in rows. Enter and Space click. */
 export function navigable(container: HTMLElement, columns: () => number = () => 1): HTMLElement {
   container.addEventListener("keydown", (event) => {

@@ -8,6 +8,7 @@ import secrets
 import subprocess
 import sys
 import time
+from importlib.metadata import version
 
 import chromium
 import nbformat
@@ -51,7 +52,8 @@ def lab(tmp_path_factory):
     folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTERLAB_SETTINGS_DIR", "JUPYTERLAB_WORKSPACES_DIR")
     token = secrets.token_hex()
     command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"]
-    command += ["--expose-app-in-browser", "--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
+    command += ["--expose-app-in-browser", "--LabApp.news_url=None"]
+    command += ["--LabApp.extension_manager=readonly"] * (not version("jupyterlab").startswith("3."))
     command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
     environment = os.environ | {name: str(home / name) for name in folders} | {"JUPYTER_TOKEN": token}
     with chromium.browser() as browser, subprocess.Popen(command, cwd=home, env=environment) as server:
@@ -65,7 +67,8 @@ def lab(tmp_path_factory):
                 page = browser.new_page(viewport={"width": 1400, "height": 2000})
                 page.set_default_timeout(chromium.PATIENCE_MS)
                 page.goto(f"{url}lab/workspaces/{name}/tree/{name}.ipynb?token={token}")
-                page.wait_for_function(f"{SESSION}?.session?.kernel?.status === 'idle'")
+                page.wait_for_function(f"{SESSION}?.session?.kernel?.connectionStatus === 'connected'")
+                page.evaluate(f"{SESSION}.ready")
                 return page
 
             yield open_notebook

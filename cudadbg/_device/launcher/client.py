@@ -118,7 +118,7 @@ class Launcher:
                         number, reply = self._connection.recv()
                     if number != self._calls:
                         continue  # answers a call that was given up on
-                    self.child.pump()
+                    self.child.poll()  # for what was printed just before the reply
                     if isinstance(reply, Exception):
                         raise reply
                     return reply

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import sys
 from dataclasses import dataclass
@@ -38,7 +39,7 @@ class Array:
 def as_array(value: object) -> Array | None:
     if isinstance(value, np.ndarray):
         plain = np.asarray(value)
-        return Array(value, plain.__array_interface__["data"][0], plain, plain.dtype, plain.dtype.name, False)
+        return Array(value, plain.__array_interface__["data"][0], plain, plain.dtype, _name(plain.dtype), False)
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(value, torch.Tensor):
         return _from_tensor(value.detach())
@@ -49,7 +50,12 @@ def as_array(value: object) -> Array | None:
     dtype = dtype if isinstance(dtype, np.dtype) else np.dtype(interface["typestr"])
     address, read_only = interface["data"]
     layout = _layout(address, tuple(interface["shape"]), interface.get("strides"), dtype, read_only)
-    return Array(value, address, layout, dtype, dtype.name, True)
+    return Array(value, address, layout, dtype, _name(dtype), True)
+
+
+@functools.lru_cache
+def _name(dtype: np.dtype[Any]) -> str:
+    return dtype.name  # which NumPy works out anew each time
 
 
 def _from_tensor(tensor: Any) -> Array | None:

@@ -1,4 +1,4 @@
-import { h, navigable, refill, reveal, section } from "../dom";
+import { h, type Item, navigable, refill, repaint, reveal, section } from "../dom";
 import { index, listed, whole } from "../format";
 import type { Group, Ranges, Span } from "../payload";
 import { blocksOf, intersection, members, threadsInBlock, volume, WARP } from "../ranges";
@@ -28,7 +28,7 @@ export function gridMap(store: Store): Panel {
   const cellSize = ([first, last]: Window) =>
     2 ** Math.max(0, Math.ceil(Math.log2((last - first + 1) / (COLUMNS * ROWS))));
 
-  function cell(key: string, name: string, groups: Group[], selected: boolean, onclick: () => void): HTMLElement {
+  function cell(key: string, name: string, groups: Group[], selected: boolean, onclick: () => void): Item {
     const [main, second] = [...new Set(groups.map((group) => group.state))];
     const described = groups.map((group) => {
       const place = store.places(group)[0];
@@ -37,17 +37,17 @@ export function gridMap(store: Store): Panel {
     const title = `${name}: ${[...new Set(described)].slice(0, 4).join("; ") || "not recorded"}`;
     const { colour, glyph } = store.look(main ?? "");
     const attributes = {
+      class: "cd-cell",
       role: "button",
       title,
       "aria-label": title,
       "aria-pressed": String(selected),
       "data-key": key,
       "data-state": main ?? "none",
-      "data-mixed": second !== undefined,
+      "data-mixed": String(second !== undefined),
       style: `--state:${colour};--second:${store.look(second ?? "").colour}`,
-      onclick,
     };
-    return h("span.cd-cell", attributes, glyph);
+    return { text: glyph, attributes, onclick };
   }
 
   /** The cells of the window that these threads fall in. */
@@ -89,10 +89,10 @@ export function gridMap(store: Store): Panel {
         selected.has(at),
         each > 1 ? zoom : () => store.toggle(store.ofBlock(first)),
       );
-      if (first <= shownBlock && shownBlock <= last && cells.length > 1) element.setAttribute("aria-current", "true");
+      element.attributes["aria-current"] = String(first <= shownBlock && shownBlock <= last);
       return element;
     });
-    refill(blocks, ...elements);
+    repaint(blocks, elements);
 
     const zoomOut = () => {
       windows.pop();
@@ -113,20 +113,25 @@ export function gridMap(store: Store): Panel {
       for (const thread of members(threadsInBlock(group.spans, block))) owners[thread] = group;
       for (const thread of members(threadsInBlock(store.selected(group) ?? [], block))) selected.add(thread);
     }
-    const elements: HTMLElement[] = [];
+    const elements: Item[] = [];
     for (let thread = 0; thread < blockSize; thread++) {
       const warp = thread / WARP;
       if (thread % WARP === 0) {
         const onclick = () => store.toggle(store.ofWarp(block, warp));
-        const attributes = { role: "button", "data-key": `warp ${warp}`, "aria-label": `warp ${warp}`, onclick };
-        elements.push(h("span.cd-warp", attributes, String(warp)));
+        const attributes = {
+          class: "cd-warp",
+          role: "button",
+          "data-key": `warp ${warp}`,
+          "aria-label": `warp ${warp}`,
+        };
+        elements.push({ text: String(warp), attributes, onclick });
       }
       const owner = owners[thread];
       const onclick = () => store.toggle(store.ofThread(block, thread));
       const name = `thread ${index(thread, blockShape)}`;
       elements.push(cell(`${thread}`, name, owner ? [owner] : [], selected.has(thread), onclick));
     }
-    refill(lanes, ...elements);
+    repaint(lanes, elements);
     blockCaption.replaceChildren(h("span", {}, store.blockName(block)), h("span.cd-faint", {}, "a row is a warp"));
   }
 
