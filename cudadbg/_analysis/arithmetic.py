@@ -95,6 +95,6 @@ def _shift(op: str, sources: Sequence[Bits], first: NDArray[np.integer], size: i
     if op == "shr":
         return cut((first >> amounts[1].astype(first.dtype)).view(np.uint64), size)
     if op == "bfi":
-        field: Bits = (one << amounts[3]) - one << amounts[2]
+        field = np.asarray((one << amounts[3]) - one << amounts[2], np.uint64)
         return cut(np.asarray(sources[1] & ~field | sources[0] << amounts[2] & field, np.uint64), size)
     return None if signed else cut(sources[0], size) >> amounts[1] & (one << amounts[2]) - one

@@ -17,7 +17,7 @@ from cudadbg._build.source import code_only
 
 _DEEPEST = 4
 _NOT_DATA = re.compile(r"\s*(?:$|(?:static|using|typedef|friend|template|enum)\b)")
-_UNUSUAL = re.compile(r"\b(?:alignas|__align__|__attribute__|virtual|union)\b|#|(?<!:):(?!:)")
+_UNUSUAL = re.compile(r"\b(?:alignas|__align__|__attribute__|union)\b|#|(?<!:):(?!:)")
 _MEMBER = re.compile(r"(?P<type>.*?[\s*>])(?P<name>[A-Za-z_]\w*)\s*(?P<extents>(?:\[[^\]]*\]\s*)*)", re.S)
 
 
@@ -31,6 +31,8 @@ class Structs:
         words = re.findall(r"\w+", re.sub(r"<.*>|\b(?:const|volatile|struct|__restrict__)\b", " ", type_))
         heads = list(re.finditer(rf"\b(?:struct|class)\s+{words[-1]}\s*\{{", self._code)) if words else []
         if len(heads) != 1 or type_.count("*") > 1 or depth > _DEEPEST or "pragma pack" in self._code:
+            return None
+        if any(re.search(r"\bvirtual\b", each) for each in _statements(self._code, heads[0].end())):
             return None
         members: list[Member] = []
         end, align = 0, 1
@@ -50,7 +52,7 @@ class Structs:
         for statement in _statements(self._code, start):
             statement = re.sub(r"\b(?:public|private|protected)\s*:", " ", statement)
             if _NOT_DATA.match(statement) or (
-                "(" in statement.partition("=")[0] and not re.search(r"\(\s*\*|align|virtual", statement)
+                "(" in statement.partition("=")[0] and not re.search(r"\(\s*\*|align", statement)
             ):
                 continue
             base = ""

@@ -17,7 +17,6 @@ from cudadbg._ptx.model import TYPE_BYTES, Instruction, Reg
 from cudadbg._report.model import Cause
 
 _MANY_PASSES = 100_000
-_OUT_OF_REACH = 2**40  # passes
 
 
 def suspect_runaway(scene: Scene, advancing: Mask) -> tuple[Cause, Place] | None:
@@ -94,6 +93,6 @@ def _counter_trouble(thread: Thread, facts: LoopFacts, test: Instruction, stays:
     distance = (bound - start) * (1 if step > 0 else -1) % 2**bits
     if distance % math.gcd(step, 2**bits):
         return f"It ends only when its counter equals the bound, and a step of {step} always passes over that."
-    if distance % abs(step) or distance >= min(half, _OUT_OF_REACH):
+    if distance % abs(step) or distance >= half:
         return "Its counter has passed the bound, and must wrap around before it can equal it."
     return None

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import re
 
-from cudadbg._analysis import bounds
-from cudadbg._analysis.dataflow import relation
 from cudadbg._analysis.syncs import needs_converged_warp
 from cudadbg._probe.marks import AFTER
 from cudadbg._probe.plan import Site
 from cudadbg._probe.publishing import Publisher
+from cudadbg._probe.strips import counted_exit
 from cudadbg._probe.text import Edits, guarded, opposite, spell
 from cudadbg._ptx.flow import Loop
-from cudadbg._ptx.model import TYPE_BYTES, Imm, Instruction, Reg
+from cudadbg._ptx.model import Instruction
 
 _TIGHT = 12  # instructions
 _DECLARATION = re.compile(r"(?<![\w:])\.(?:reg|local|shared|param)\b")
@@ -115,43 +114,12 @@ class Checkpoint:
         return "pmevent.mask 0;", f"{repeated}{count} {test}"
 
     def _strip(self, latch: Instruction) -> tuple[str, str] | None:
-        """Gives a counted loop a nearer bound in place of a second test, so that the assembler still unrolls it."""
-        code, loop, test = self.code, self.facts.loop, self.code.definition(latch.guard, latch)
-        if not self.facts.counted or not latch.guard or not test or test.op != "setp" or len(test.operands) != 3:
+        if not (counted := counted_exit(self.facts, latch)):
             return None
-        stays, (_, tested, bound) = relation(test, not latch.guard.negated), test.operands
-        counter = bounds.counter_of(code, loop, tested.name) if isinstance(tested, Reg) else None
-        if not stays or not counter or not counter.always_moves or not counter.amount:
-            return None
-        update, rises = counter.update, counter.amount[0] > 0
-        step = update.operands[1 if update.operands[2] == tested else 2]
-        in_place = update.operands[0] == tested and tested in update.operands[1:]
-        in_order = code.block(test) == code.block(latch) and code.precedes(update, test) and test.scope == latch.scope
-        names = [each.name for each in (tested, bound, step) if isinstance(each, Reg)]
-        is_known = all(isinstance(each, Reg | Imm) for each in (bound, step)) and not any(
-            "@" in name or (name != counter.name and code.definitions_in(name, loop)) for name in names
+        limit = self._limit(counted.bits)
+        return f"{counted.nearer_bound(limit, self.interval)} mov.u32 {self.counter}, {self.interval};", counted.test(
+            limit
         )
-        bits = 8 * TYPE_BYTES[test.types[-1]]
-        if not (in_place and in_order and is_known and isinstance(test.operands[0], Reg)):
-            return None
-        if bits != 8 * TYPE_BYTES[update.types[-1]] or stays not in ("lt" if rises else "gt", "ne"):
-            return None
-        limit, kind, counted = self._limit(bits), f"{test.types[-1][0].replace('b', 'u')}{bits}", spell(tested)
-        passes = -self.interval if update.op == "sub" else self.interval
-        ahead = f"mad.lo.s{bits} {limit}, {spell(step)}, {passes}, {counted};"
-        if stays != "ne":
-            # The first test fails if the nearer bound has wrapped around.
-            nearer = f"""setp.{stays}.{kind} %cdbg_p0, {counted}, {limit};
-                setp.{stays}.and.{kind} %cdbg_p0, {limit}, {spell(bound)}, %cdbg_p0;"""
-        elif isinstance(step, Imm) and abs(counter.amount[0]) * self.interval < 2**31:
-            scratch, ends = "%cdbg_r0" if bits == 32 else "%cdbg_d0", (spell(bound), counted)
-            nearer = f"""sub.s{bits} {scratch}, {", ".join(ends if rises else ends[::-1])};
-                setp.gt.u{bits} %cdbg_p0, {scratch}, {abs(counter.amount[0]) * self.interval};"""
-        else:
-            return None
-        opening = f"""{ahead} {nearer} selp.b{bits} {limit}, {limit}, {spell(bound)}, %cdbg_p0;
-            mov.u32 {self.counter}, {self.interval};"""
-        return opening, f"setp.{stays}.{kind} %cdbg_p0, {counted}, {limit};"
 
     def _limit(self, bits: int) -> str:
         return self.publisher.name(f"limit{bits}_")

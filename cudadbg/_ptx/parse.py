@@ -33,7 +33,8 @@ _TOP_LEVEL = re.compile(
              | \.file\s+(?P<file>\d+)\s+"(?P<path>(?:[^"\\\n]|\\.)*)"[^\n]*
              | \.section\s+(?P<section>[\w.]+)\s*\{(?P<contents>[^}]*)\}
              | (?:\.loc\s|@@DWARF)[^\n]*
-             | (?P<function>(?:\.(?:visible|weak|extern)\s+)*\.(?:entry|func)\b(?:\.pragma[^;{]*;|[^;{])*)(?P<opens>[;{])
+             | (?P<function>(?:\.(?:visible|weak|extern)\s+)*\.(?:entry|func)\b(?:\.pragma[^;{]*;|[^;{])*)
+               (?P<opens>[;{])
              | (?P<declaration>[^;]*); )""",
     re.X,
 )

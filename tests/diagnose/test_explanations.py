@@ -1,0 +1,88 @@
+"""What a diagnosis says, beyond its kind and line."""
+
+from pathlib import Path
+
+import pytest
+
+import cudadbg
+
+TESTS = Path(__file__).parents[1]
+
+
+def run(name, **options):
+    return cudadbg.run(TESTS / f"{name}.cu", backend="cpu", check=False, **options)._record
+
+
+def told(record):
+    return " ".join([record.cause.summary, *record.cause.details, record.cause.fix])
+
+
+@pytest.mark.parametrize(
+    ("name", "phrases"),
+    [
+        ("corpus/phase_gate", ["*arrived to reach 20000", "It is 1056", "at most 1,056 fit", "2,048 threads"]),
+        ("corpus/layer_blend", ["exposure->strips_left", "at most 264 fit", "102,400 bytes a block"]),
+        ("corpus/ledger_post", ["account->lock", "took it on line 16, and exited", "branch on line 20"]),
+        ("corpus/slab_pool", ["wants it again", "called from line 22"]),
+        ("corpus/page_cache", ["table_mutex", "pool_mutex", "the same order"]),
+        ("corpus/stage_handoff", ["build_curve would write it on line 12", "queued behind apply_curve"]),
+        ("corpus/score_groups", ["needs 256 threads, and 128 wait", "at barrier 2"]),
+        ("corpus/row_energy", ["lanes 12-31", "0x00000fff"]),
+        ("corpus/signal_slope", ["128 of 130 arrivals"]),
+        ("corpus/sample_widen", ["1,024 bytes short", "expect_tx"]),
+        ("corpus/frame_encode", ["next_slice to become 0", "It is 12"]),
+        ("corpus/command_port", ["port[2].op", "inside cudaDeviceSynchronize"]),
+        ("corpus/trial_budget", ["budget_spent", "Memory now holds 1", "cuda::atomic"]),
+        ("corpus/tone_curve", ["every 256 passes", "8-bit"]),
+    ],
+)
+def test_a_cause_sets_what_is_awaited_against_what_is_there(name, phrases):
+    record = run(name)
+    assert [each for each in phrases if each not in told(record)] == [], told(record)
+    assert record.cause.certainty == "proven"
+
+
+def test_the_graph_leads_from_those_behind_through_the_root_to_the_blocks_that_never_started():
+    graph = run("corpus/phase_gate").graph
+    nodes = {node.id: node for node in graph.nodes}
+    assert {(nodes[edge.waiter].kind, nodes[edge.provider].kind) for edge in graph.edges} == {
+        ("barrier", "poll"),
+        ("poll", "not-started"),
+    }
+    assert sorted(node.count for node in graph.nodes) == [1056, 269_280, 4_849_664]
+
+
+def test_each_step_of_a_cycle_is_told():
+    record = run("corpus/ring_shift")
+    assert [f"sent[{block}]" in told(record) for block in range(6)] == [True] * 6
+    assert sum(node.root for node in record.graph.nodes) == 6
+
+
+@pytest.mark.parametrize("name", ["corpus/ledger_post", "corpus/vocab_build"])
+def test_a_report_from_the_cpu_is_the_same_every_time(name):
+    first, second = run(name), run(name)
+    assert (first.cause, first.threads, first.graph) == (second.cause, second.threads, second.graph)
+
+
+@pytest.mark.parametrize(
+    ("name", "would_hang"),
+    [
+        ("corpus/visitor_count", True),
+        ("corpus/table_resize", True),
+        ("unseen/auction_bids", True),
+        ("corpus/visitor_count_retry", False),
+        ("corpus/visitor_count_per_block", False),
+        ("corpus/lattice_steps", False),
+        ("unseen/auction_bids_fixed", False),
+    ],
+)
+def test_a_run_that_would_hang_before_volta_gets_a_note(name, would_hang):
+    assert any("--schedule lockstep" in note for note in run(name).notes) == would_hang
+
+
+def test_a_faulting_thread_is_set_apart_from_the_rest():
+    record = run("corpus/edge_blur")
+    assert [(group.state, group.line, group.count) for group in record.threads] == [
+        ("faulted", 10, 1),
+        ("unknown", None, 8191),
+    ]

@@ -1,0 +1,48 @@
+"""Tables recorded on an H100, through the same watchdog as a live run."""
+
+import pytest
+from recording import Replay
+
+from cudadbg._device.base import HostState, HostThread
+from cudadbg._watchdog.watch import watch
+
+
+def replay(worker):
+    def give_up(_):
+        if worker.now() > 5:
+            raise KeyboardInterrupt
+
+    return watch(worker, timeout=None, schedule="independent", on_status=give_up)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "threads"),
+    [
+        (
+            "phase_gate",
+            "not-resident",
+            [("spinning", 7, 1056), ("at-barrier", 9, 269_280), ("not-started", None, 4_849_664)],
+        ),
+        ("row_energy", "warp-sync-mismatch", [("at-warp-sync", 13, 96), ("at-barrier", 16, 928)]),
+        ("token_pass", "lock-not-released", [("spinning", 7, 63), ("exited", None, 1)]),
+    ],
+)
+def test_a_recorded_hang_gives_its_table_and_cause(name, kind, threads):
+    worker = Replay(name)
+    record = replay(worker)
+    assert (record.verdict, record.cause.kind) == ("hung", kind)
+    assert [(group.state, group.line, group.count) for group in record.threads] == threads
+    assert worker.ended
+
+
+def test_the_same_table_is_no_hang_while_a_host_thread_runs():
+    worker = Replay("token_pass")
+    host = worker.host()
+    worker.host = lambda: HostState((*host.threads, HostThread("active")), host.pending)
+    assert replay(worker).verdict == "timeout"
+
+
+def test_a_frozen_table_is_no_hang():
+    worker = Replay("token_pass")
+    worker.write_table = lambda *_: True
+    assert replay(worker).verdict == "timeout"
