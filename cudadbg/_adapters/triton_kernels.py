@@ -16,7 +16,7 @@ from typing import Any
 
 from cudadbg._adapters import hooks
 from cudadbg._adapters.arrays import note_array
-from cudadbg._adapters.inlining import with_inlined_at
+from cudadbg._adapters.inlining import with_call_chains
 from cudadbg._adapters.prober import Prober, name_parameters, or_plain, read_file, unescape
 from cudadbg._artifacts import Parameter, SourceFile
 from cudadbg._build.tree import file_table
@@ -29,16 +29,20 @@ _ELEMENTS = {"i": "int", "u": "uint", "fp": "float", "bf": "bfloat"}
 def install(prober: Prober) -> None:
     choose_ptxas = hooks.find("triton.backends.nvidia.compiler:get_ptxas")
     by_arch = bool(inspect.signature(choose_ptxas).parameters)  # since 3.6
+    # Some versions always pass this, against a bug in their ptxas.
+    constants = hooks.find("triton.backends.nvidia.compiler:CUDABackend.make_cubin").__code__.co_consts
+    flags = [each for each in constants if str(each).startswith("--regAllocOptLevel")]
 
     def load(original: Callable[..., None], kernel: Any) -> None:
         if getattr(kernel, "module", None) is not None:  # it is called before every launch
             return
         with or_plain(kernel.name):
             ptxas = choose_ptxas(kernel.metadata.target.arch) if by_arch else choose_ptxas()
-            _probe(prober, kernel, Path(ptxas.path))
+            _probe(prober, kernel, Path(ptxas.path), flags)
         original(kernel)
-        if "scf.while" in kernel.asm.get("ttgir", "") and hasattr(kernel, "_run"):
-            kernel._run = _NotingLauncher(kernel._run)
+        if "scf.while" in kernel.asm.get("ttgir", ""):
+            for name in vars(kernel).keys() & {"run", "_run"}:  # by version
+                setattr(kernel, name, _NotingLauncher(getattr(kernel, name)))
 
     hooks.wrap({"triton.compiler.compiler:CompiledKernel._init_handles": load})
 
@@ -66,7 +70,9 @@ def _note_tensors(values: tuple[Any, ...]) -> None:
             _note_tensors(value)
 
 
-def _probe(prober: Prober, kernel: Any, ptxas: Path) -> None:
+def _probe(prober: Prober, kernel: Any, ptxas: Path, flags: list[str]) -> None:
+    if not isinstance(getattr(kernel, "kernel", None), bytes):
+        raise hooks.HookMoved("this version of Triton has no CompiledKernel.kernel")
     ptx, settings = kernel.asm.get("ptx"), kernel.metadata
     if not ptx:
         announce_note(f"{kernel.name} runs without probes, because TRITON_STORE_BINARY_ONLY dropped its PTX.")
@@ -74,8 +80,8 @@ def _probe(prober: Prober, kernel: Any, ptxas: Path) -> None:
     if ".loc" not in ptx:
         announce_note(f"{kernel.name} was compiled without lines. Unset TRITON_DISABLE_LINE_INFO to see them.")
     present = _present_paths(kernel, ptx)
-    ptx = with_inlined_at(ptx, lambda path, line: _function_at(present[unescape(path)], line))
-    flags = [*([] if settings.enable_fp_fusion else ["--fmad=false"]), *(settings.ptx_options or "").split()]
+    ptx = with_call_chains(ptx, lambda path, line: _function_at(present[unescape(path)], line))
+    flags = [*flags, *([] if settings.enable_fp_fusion else ["--fmad=false"]), *(settings.ptx_options or "").split()]
 
     def find_source(path: str) -> SourceFile | None:
         return None if _LIBRARY_FILE.search(path) else read_file(present[path])

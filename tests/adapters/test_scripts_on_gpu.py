@@ -4,6 +4,7 @@ import json
 import math
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 from adapters_support import CAUSES, PROGRAMS, needs, stuck_lines
@@ -26,8 +27,8 @@ def python(*args):
 
 @pytest.fixture
 def debug(tmp_path, program):
-    if program == "triton_pipeline" and find_card().arch != "sm_90":
-        pytest.skip("needs a Hopper GPU")
+    if program == "triton_pipeline" and (find_card().arch, version("triton")[:4]) != ("sm_90", "3.6."):
+        pytest.skip("needs a Hopper GPU, and Gluon as it is in Triton 3.6")
 
     def run(*args):
         done = python("-m", "cudadbg", "run", PROGRAMS / f"{program}.py", "--json", tmp_path / "report.json", *args)
