@@ -46,6 +46,7 @@ install_project() {
         extras=cu12 release=12.9
     fi
     extras+=${1:+,$1}
+    [ "$extras" != cu13,dev ] || extras+=,dev-cu13
     .venv/bin/python -m pip --version >/dev/null 2>&1 || make_environment
     local stamp=".venv/installed-$extras"
     if ! cmp -s pyproject.toml "$stamp"; then

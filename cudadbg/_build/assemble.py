@@ -9,12 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cudadbg._artifacts import ProbedModule
-from cudadbg._build import cache
-from cudadbg._build.describe import describe_kernels
 from cudadbg._build.registers import Usage, cap_registers, read_usage
 from cudadbg._build.runner import Runner, ToolError
-from cudadbg._build.toolkit import newest_toolkit
-from cudadbg._errors import CompileError
 from cudadbg._options import Options
 
 if TYPE_CHECKING:
@@ -37,29 +33,6 @@ class Assembled:
     cubin: bytes
     usage: dict[str, Usage]
     output: str  # what ptxas printed
-
-
-def probe_and_assemble(
-    ptx: str, card: Card, *, instrument: bool = True, first_site: int = 0, ptxas_args: Sequence[str] = ()
-) -> tuple[ProbedModule, bytes]:
-    """For PTX from any compiler; cached. The caller fills in the module's `sources` and `language`.
-
-    Raises CompileError only if the PTX does not assemble even without probes.
-    """
-    ptxas = newest_toolkit(card).tool("ptxas")
-    key = cache.make_key("assemble", ptx, card, instrument, first_site, tuple(ptxas_args), cache.stamp(ptxas))
-    if found := cache.load(key, tuple[ProbedModule, bytes]):
-        return found
-    specific = re.search(r"^\s*\.target\s+(sm_\d+a)\b", ptx, re.M)
-    command = [str(ptxas), f"-arch={specific[1] if specific else card.arch}", "-lineinfo", *ptxas_args]
-    with Runner() as runner:
-        try:
-            module, cubin = build_module(runner, command, ptx, card, Probing(instrument, first_site=first_site))
-        except ToolError as error:
-            raise CompileError(str(error).replace(f"{runner.folder}/", "")) from None
-    describe_kernels(module, [])
-    cache.store(key, (module, cubin))
-    return module, cubin
 
 
 def build_module(

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 # With -rdc, a file's private symbols get this prefix, followed by that many characters and an underscore.
 _PRIVATE_PREFIX = re.compile(r"__nv_static_(\d+)_")
-_HIDDEN_SCOPES = re.compile(r"\(anonymous namespace\)::|\b_INTERNAL_\w+::|\b_GLOBAL__N_\w*::")
+_HIDDEN_SCOPES = re.compile(r"\(anonymous namespace\)::|\b_INTERNAL_\w+::|\b_GLOBAL__N_\w*::|\b__main__::|\[abi:\w*\]")
 _OPERATOR = re.compile(r"\boperator\s*(?:\(\)|\[\]|[^\w\s(]+)")
 
 

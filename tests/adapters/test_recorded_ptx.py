@@ -10,6 +10,7 @@ from adapters_support import CAUSES, HOPPER, RECORDED, source_of, stuck_lines
 import cudadbg
 from cudadbg._artifacts import KernelLibrary, Parameter, SourceFile
 from cudadbg._build.assemble import assemble, assemble_probed
+from cudadbg._build.names import function_name
 from cudadbg._build.runner import Runner
 from cudadbg._build.toolkit import newest_toolkit
 from cudadbg._build.tree import file_table
@@ -112,3 +113,7 @@ def test_probes_leave_hopper_code_asynchronous_and_in_its_registers(name):
         probed = assemble_probed(runner, ptxas, module, plain.usage, HOPPER, runner.folder / "probed")
     complaint = re.compile(r"Potential Performance Loss.*|.*\binjected\b.*|\b[1-9]\d* bytes spill")
     assert complaint.findall(probed.output) == complaint.findall(plain.output) == []
+
+
+def test_a_numba_function_is_called_what_its_author_called_it():
+    assert function_name("_ZN8__main__4takeB2v2B7cw51_3dE5ArrayIiLi1E1C7mutable7alignedE") == "take"

@@ -5,7 +5,7 @@ import pytest
 from build_support import SPIN, by_name, card, kernels
 
 from cudadbg._artifacts import SourceFile
-from cudadbg._build import assemble, names, nvrtc
+from cudadbg._build import names, nvrtc
 from cudadbg._build.kernels import template_names
 from cudadbg._build.registers import Usage, register_cap
 from cudadbg._errors import CompileError
@@ -96,7 +96,7 @@ def test_probes_that_do_not_assemble_are_left_out_with_a_note(monkeypatch):
     library = kernels(f"{SPIN}// to be broken")
     assert library.module.ptx == library.module.plain_ptx and not by_name(library.module)["spin"].probed
     assert "does not assemble with probes" in library.module.notes[0]
-    assert library.cubin == assemble.probe_and_assemble(library.module.plain_ptx, card(), instrument=False)[1]
+    assert library.cubin == kernels(f"{SPIN}// to be broken", instrument=False).cubin
 
 
 def crowded(values, call):
