@@ -66,6 +66,9 @@ class Code:
     def definitions_in(self, name: str, loop: Loop) -> list[Instruction]:
         return [each for each in self.definitions.get(name, ()) if self.block(each) in loop.blocks]
 
+    def is_used(self, instruction: Instruction) -> bool:
+        return any(name in self.uses for name in self.writes[instruction.index])
+
     def feeding(self, instruction: Instruction) -> list[Instruction]:
         """All that may have made its operands."""
         return [made for name in self.reads[instruction.index] for made in self.definitions.get(name, ())]

@@ -117,9 +117,8 @@ class Checkpoint:
         if not (counted := counted_exit(self.facts, latch)):
             return None
         limit = self._limit(counted.bits)
-        return f"{counted.nearer_bound(limit, self.interval)} mov.u32 {self.counter}, {self.interval};", counted.test(
-            limit
-        )
+        opening = f"{counted.nearer_bound(limit, self.interval)} mov.u32 {self.counter}, {self.interval};"
+        return opening, counted.test(limit)
 
     def _limit(self, bits: int) -> str:
         return self.publisher.name(f"limit{bits}_")

@@ -76,8 +76,7 @@ class Pacing:
         if instruction.op == "nanosleep" or "try_wait" in instruction.mods:
             return _SLEEP
         access = read_by(code, instruction)
-        used = any(name in code.uses for name in code.writes[instruction.index])
-        contended = access and access.is_strong and used and access.space != "shared"
+        contended = access and access.is_strong and access.space != "shared" and code.is_used(instruction)
         return _CONTENDED_READ if contended or instruction.op in ("membar", "fence") else 1
 
     def _interval(self, facts: LoopFacts, cost: float, inner_rank: int) -> int:

@@ -149,9 +149,13 @@ def takes_lock(code: Code, instruction: Instruction) -> Access | None:
     """The access, if it is an atomic that tests a word and sets it to a value of the thread's own."""
     if instruction.op != "atom" or {"cas", "exch"}.isdisjoint(instruction.mods):
         return None
-    used = any(name in code.uses for name in code.writes[instruction.index])
     access = next(iter(written_by(code, instruction)), None)
-    if not used or not access or access.size not in (4, 8) or derives_from_memory(code, access.value):
+    if (
+        not code.is_used(instruction)
+        or not access
+        or access.size not in (4, 8)
+        or derives_from_memory(code, access.value)
+    ):
         return None
     return access
 

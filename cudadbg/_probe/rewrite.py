@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import re
+from collections.abc import Iterator
 
 from cudadbg._analysis.dataflow import Code
 from cudadbg._artifacts import KernelInfo, ProbedModule
@@ -36,6 +39,19 @@ def probe_module(ptx: str, *, instrument: bool = True, first_site: int = 0, thor
     return ProbedModule(ptx, ptx, kernels, first_site, notes=notes)
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The model is millions of objects that all stay alive, and scanning them would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def _probe(ptx: str, first_site: int, thorough: bool) -> ProbedModule:
     if table.SYMBOL in ptx or "%cdbg_" in ptx:
         raise PtxError("it uses names that the probes need")

@@ -43,12 +43,22 @@ def leaves(operands: Iterable[Operand | None]) -> Iterator[Reg | Special | Sym]:
 
 
 def written(instruction: Instruction) -> list[str]:
-    return [leaf.name for leaf in leaves((results(instruction),)) if isinstance(leaf, Reg)]
+    return _registers((results(instruction),))
 
 
 def read(instruction: Instruction) -> list[str]:
     """The guard included."""
-    return [leaf.name for leaf in leaves((instruction.guard, *sources(instruction))) if isinstance(leaf, Reg)]
+    return _registers((instruction.guard, *sources(instruction)))
+
+
+def _registers(operands: Iterable[Operand | None]) -> list[str]:
+    names = []
+    for operand in operands:
+        if type(operand) is Reg:
+            names.append(operand.name)
+        elif type(operand) in (Address, Group):
+            names += [leaf.name for leaf in leaves((operand,)) if isinstance(leaf, Reg)]
+    return names
 
 
 def address_of(instruction: Instruction) -> Address | None:

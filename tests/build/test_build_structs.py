@@ -14,8 +14,10 @@ def layout(text, type_="Queue const*"):
 def test_members_are_laid_out_past_methods_padding_and_inner_structs():
     text = """
     constexpr int kSlots = 3;
-    class Mutex { cuda::atomic<int, cuda::thread_scope_device> state{0}; public: __device__ void lock() { for (;;) {} } };
-    struct Queue { char open; volatile unsigned long long slots[kSlots]; static int count; Mutex lock; int *p, last = 1; };
+    class Mutex { cuda::atomic<int, cuda::thread_scope_device> state{0};
+                  public: __device__ void lock() { for (;;) {} } };
+    struct Queue { char open; volatile unsigned long long slots[kSlots]; static int count;
+                   Mutex lock; int *p, last = 1; };
     """
     members = [("open", 0, 1), ("slots", 8, 3), ("lock.state", 32, 1), ("p", 40, 1), ("last", 48, 1)]
     assert layout(text) == (56, members)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cudadbg._diagnose import groups, phrases, residency
+from cudadbg._diagnose import fixes, groups, phrases, residency
 from cudadbg._diagnose.kernels import user_frame
 from cudadbg._diagnose.providers import Absent
 from cudadbg._diagnose.scene import Scene
@@ -61,8 +61,7 @@ def _grid_too_large(wait: Wait, scene: Scene, label: str) -> Finding:
         "not-resident",
         "the grid does not fit on the GPU.",
         details,
-        f"launch at most {min(fits, len(residents.blocks)):,} {noun}s cooperatively and use grid.sync(), or split the "
-        f"kernel in two. Where {noun}s only wait for earlier ones, number them with an atomic counter as they start.",
+        fixes.smaller_grid(scene.kernel.module.language, phrases.counted(min(fits, len(residents.blocks)), noun), noun),
         party=Party(
             "not-started", phrases.counted(left, noun), "cannot start until others exit", label, left * size, spans
         ),

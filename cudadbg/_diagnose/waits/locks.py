@@ -61,16 +61,12 @@ def is_lock(thread: Thread, wanted: Wanted, providers: Providers) -> bool:
         for each in swaps
         if not _SWAPS.isdisjoint(each.instruction.mods)
         and _claims(wanted.point.at(each.instruction))
-        and _is_tested(each)
+        and each.code.is_used(each.instruction)
     )
 
 
 def _address(thread: Thread, wanted: Wanted, access: Access) -> int | None:
     return thread.number(thread.scene.evaluator.address(access, wanted.point.at(access.instruction)))
-
-
-def _is_tested(access: Access) -> bool:
-    return any(name in access.code.uses for name in access.code.writes[access.instruction.index])
 
 
 def _has_same_address(first: Access, second: Access) -> bool:
@@ -232,7 +228,7 @@ class LockWait(PollWait):
         kernel, providers, wanted = self.scene.kernel, self.providers, self.wanted
         crew, releases, duds = providers.whole_grid(self.scene), set(), []
         for write, threads, exact in providers.anyone(self.scene, wanted):
-            if _is_tested(write.access):
+            if write.point.code.is_used(write.point.instruction):
                 continue
             bits, known = (crew.pick(each, threads) for each in write.value)
             if exact and known.all() and not wanted.accepts(bits).any():

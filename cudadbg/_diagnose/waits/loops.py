@@ -8,7 +8,7 @@ from cudadbg._analysis.evaluate import Mask
 from cudadbg._analysis.loops import LoopFacts, Poll
 from cudadbg._analysis.memory import SHARED_TAG, Access, read_by
 from cudadbg._analysis.points import Point
-from cudadbg._diagnose import phrases
+from cudadbg._diagnose import fixes, phrases
 from cudadbg._diagnose.waits import reads
 from cudadbg._diagnose.waits.base import Finding, Wait
 from cudadbg._diagnose.writers import Wanted
@@ -116,7 +116,7 @@ def stale_read(wait: Wait, name: str, details: list[str], *, proven: bool) -> Fi
         "stale-read",
         f"the loop on {wait.line} never reads {name} afresh, so it cannot see it change.",
         details,
-        f"read {name} through cuda::atomic or cuda::atomic_ref, or at least make it volatile.",
+        fixes.fresh_read(wait.scene.kernel.module.language, name),
         proven,
     )
 

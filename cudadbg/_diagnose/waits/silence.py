@@ -96,7 +96,10 @@ def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> No
         finding.kind, finding.summary = "wait-cycle", f"the threads on {wait.line} seem to wait for one another."
         finding.details.append(f"The only write that could answer, on {line}, comes after this same wait.")
         finding.fix = "let one of them signal without waiting first."
-    elif after_wait:
+    elif exact and len(writers) == 1 and not all_live and not crew.is_sample:
+        writer = phrases.block_name(scene, int(writers[0]))
+        finding.details.append(phrases.sentence(f"{writer}, which could write it on {line}, has exited"))
+    elif after_wait and all_live:
         finding.details.append(
             f"The write on {line} comes after this same wait, and no thread that could make it gets past."
         )
@@ -104,7 +107,7 @@ def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> No
         finding.details.append(
             f"It is written on {line}, but every thread has made that write or can no longer reach it."
         )
-        if write.access.instruction.op != "st":
+        if write.access.instruction.op != "st" and "exch" not in write.access.instruction.mods:
             finding.fix = f"let every arrival that is awaited happen, and reset {name} before each launch."
     if not all_live and finding.kind == "never-signalled":
         finding.party = Party("exited", "other threads", "exited", f"could write it on {line}")
