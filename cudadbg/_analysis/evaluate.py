@@ -47,17 +47,14 @@ class Setting:
     cluster: Dim3 = (1, 1, 1)
     parameters: Mapping[str, bytes] = field(default_factory=dict)
     addresses: Mapping[str, int] = field(default_factory=dict)  # of variables; in shared memory, the offset
-    # What a read gives, from the read itself, its addresses and the blocks.
-    load: Callable[[Point, Access, Value, NDArray[np.int64]], Value] = lambda *_: UNKNOWN
+    load: Callable[[Access, Value], Value] = lambda *_: UNKNOWN  # what a read of those addresses gives
 
 
 class Evaluator:
-    def __init__(self, setting: Setting, blocks: NDArray[np.int64], given: Mapping[str, Value] | None = None) -> None:
-        """`given` has values for registers of the kernel that the code alone leaves open."""
+    def __init__(self, setting: Setting, blocks: NDArray[np.int64]) -> None:
         self.setting = setting
         self.blocks = blocks
         self.threads = np.arange(-(-int(np.prod(setting.block)) // 32) * 32, dtype=np.uint64)[None, :]
-        self._given = given or {}
         self._results: dict[tuple[Point, str], Value] = {}
         self._depth = 0
 
@@ -92,8 +89,6 @@ class Evaluator:
         return (bits != 0) | ~known, (bits == 0) | ~known
 
     def _register(self, register: Reg, use: Point) -> Value:
-        if use.caller is None and register.name in self._given:
-            return self._given[register.name]
         made = use.code.definition(register, use.instruction)
         if not made or self._depth > _MAX_DEPTH:
             return UNKNOWN
@@ -112,7 +107,7 @@ class Evaluator:
             return self._parameter(point, position)
         if access := read_by(point.code, made):
             single = not isinstance(made.operands[0], Group)
-            return self.setting.load(point, access, self.address(access, point), self.blocks) if single else UNKNOWN
+            return self.setting.load(access, self.address(access, point)) if single else UNKNOWN
         if made.op == "cvta":
             return self._converted(point)
         if made.op == "shfl" and "idx" in made.mods and position == 0:

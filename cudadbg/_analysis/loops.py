@@ -92,8 +92,7 @@ def study(program: Program, code: Code, loop: Loop) -> LoopFacts:
         facts.polls = _polls(facts, own_reads)
         facts.writes = [_own_write(facts, access) for each in body for access in written_by(code, each)]
         for call, summary in summaries.items():
-            fixed = call in deciding or _is_fixed(facts, call)
-            facts.writes += [_called_write(access, fixed) for access in summary.writes]
+            facts.writes += [_called_write(program, call, access, _is_fixed(facts, call)) for access in summary.writes]
     return facts
 
 
@@ -159,7 +158,7 @@ def _own_write(facts: LoopFacts, access: Access) -> Write:
     if instruction.guard:
         conditions += code.definitions_in(instruction.guard.name, loop)
     optional = bool(instruction.guard) or not code.on_every_pass(code.block(instruction), loop)
-    # A polling atomic's results and a relay's values are part of the state, so a change would show.
+    # A polling atomic's addresses and results, and a relay's values, are part of the state, so a change would show.
     watched = [*(poll.access for poll in facts.polls), *facts.relays]
     settles = any(each.instruction is instruction for each in watched) or (
         _is_idempotent(access) and _is_fixed(facts, instruction)
@@ -190,6 +189,11 @@ def _is_fixed(facts: LoopFacts, instruction: Instruction) -> bool:
 
     guard = code.definitions_in(instruction.guard.name, loop) if instruction.guard else []
     sources = reachable([each for each in feeding(instruction) if each not in guard], feeding)
+    return _are_fixed(code, sources)
+
+
+def _are_fixed(code: Code, sources: set[Instruction]) -> bool:
+    """Whether no branch, read or call has a say in what these instructions make."""
     chosen = any(each.guard or len(code.definitions[name]) > 1 for each in sources for name in code.writes[each.index])
     return not chosen and not any(each.op == "call" or _brings_news(code, each) for each in sources)
 
@@ -199,11 +203,12 @@ def _is_idempotent(access: Access) -> bool:
     return access.value is not None and (instruction.op == "st" or not _IDEMPOTENT.isdisjoint(instruction.mods))
 
 
-def _called_write(access: Access, fixed_arguments: bool) -> Write:
-    """Only a try-lock is known to settle: a write of given values, made on every call."""
-    code = access.code
-    always = not code.graph.controllers[code.block(access.instruction)] and not access.instruction.guard
-    settles = fixed_arguments and always and _is_idempotent(access) and not derives_from_memory(code, access.value)
+def _called_write(program: Program, call: Instruction, access: Access, fixed_arguments: bool) -> Write:
+    """Only a try-lock is known to settle: the callee itself writes a given value to a given place, on every call."""
+    code, instruction = access.code, access.instruction
+    always = code is program.callee(call) and not code.graph.controllers[code.block(instruction)]
+    settles = fixed_arguments and always and not instruction.guard and _is_idempotent(access)
+    settles = settles and _are_fixed(code, reachable(code.feeding(instruction), code.feeding))
     return Write(access, settles, steady=settles, optional=False)
 
 

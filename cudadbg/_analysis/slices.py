@@ -10,7 +10,7 @@ from cudadbg._ptx.model import TYPE_BYTES, Imm, Instruction, Reg
 
 _CARRY_OPS = ("addc", "subc", "madc")
 # The low bits of their results follow from the low bits of their operands.
-_LOW_TO_LOW = frozenset({"mov", "add", "sub", "mul", "mad", "and", "or", "xor", "not", "neg"})
+_LOW_TO_LOW = frozenset({"mov", "cvt", "add", "sub", "mul", "mad", "and", "or", "xor", "not", "neg"})
 _ALL_BITS = frozenset({"hi", "wide", "sat", "cc"})
 _FEW_BITS = 20
 
@@ -56,27 +56,20 @@ def bits_that_matter(code: Code, name: str, instructions: set[Instruction]) -> i
 
     A `char` counter, or an index that is masked before use, then repeats long before its register does.
     """
-    most, seen, pending = 0, {name}, [name]
+    most, seen, pending = 0, set(), [(name, 8 * TYPE_BYTES[code.function.registers[name]])]
     while pending:
-        source = pending.pop()
+        seen.add(step := pending.pop())
+        source, bits = step
         for use in (each for each in code.uses.get(source, ()) if each in instructions):
-            if not use.types or any(kind[0] not in "bus" or kind.startswith("bf") for kind in use.types):
-                return None
+            is_integer = bool(use.types) and all(
+                kind[0] in "us" or (kind[1].isdigit() and kind[0] == "b") for kind in use.types
+            )
+            is_plain = _ALL_BITS.isdisjoint(use.mods) and all(isinstance(each, Reg | Imm) for each in use.operands)
+            if not (is_integer and is_plain and use.op in _LOW_TO_LOW):
+                most = max(most, bits)
+                continue
             mask = code.constant(use.operands[2], use) if use.op == "and" else None
-            if mask is not None and mask >= 0:
-                most = max(most, mask.bit_length())
-            elif use.op == "cvt" and "sat" not in use.mods:
-                narrowest = 8 * min(TYPE_BYTES[kind] for kind in use.types)
-                if narrowest > 16:
-                    return None
-                most = max(most, narrowest)
-            elif (
-                use.op in _LOW_TO_LOW
-                and _ALL_BITS.isdisjoint(use.mods)
-                and all(isinstance(each, Reg | Imm) for each in use.operands)
-            ):
-                pending += set(code.writes[use.index]) - seen
-                seen.update(pending)
-            else:
-                return None
+            widths = [8 * TYPE_BYTES[kind] for kind in use.types]
+            kept = min(bits, *widths, mask.bit_length() if mask is not None and mask >= 0 else bits)
+            pending += [(each, kept) for each in code.writes[use.index] if (each, kept) not in seen]
     return most if 0 < most <= _FEW_BITS else None

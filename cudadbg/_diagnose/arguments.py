@@ -5,10 +5,12 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from cudadbg._analysis.evaluate import Dim3, Setting
+from cudadbg._analysis import evaluate
+from cudadbg._analysis.evaluate import Dim3, Setting, Value
 from cudadbg._analysis.memory import SHARED_OFFSET, SHARED_TAG, UNKNOWN, Access, Root
 from cudadbg._artifacts import Parameter, Struct
 from cudadbg._build.names import variable_name
@@ -21,13 +23,14 @@ from cudadbg._ptx.model import Variable
 
 # What an access can touch: a variable's name, or the address of a buffer. None stands for anything.
 Region = str | int | None
+_MOST_LOADS = 64
 
 
 class Memory:
     def __init__(self, allocations: Sequence[Allocation], read: Callable[[int, int], bytes | None]) -> None:
         self.allocations = sorted(allocations, key=lambda each: each.address)
         self.symbols = {each.symbol: each for each in allocations if each.symbol}
-        self.read = read
+        self.read = lru_cache(maxsize=4096)(read)
 
     def holding(self, address: int) -> Allocation | None:
         index = bisect_right(self.allocations, address, key=lambda each: each.address)
@@ -73,7 +76,26 @@ class Arguments:
 
     def setting(self) -> Setting:
         addresses = {name: each.address for name, each in self.memory.symbols.items()} | self.shared_offsets
-        return Setting(self.launch.grid, self.launch.block, self.launch.cluster or (1, 1, 1), self.values, addresses)
+        launch = self.launch
+        return Setting(launch.grid, launch.block, launch.cluster or (1, 1, 1), self.values, addresses, self._load)
+
+    def _load(self, access: Access, addresses: Value) -> Value:
+        """Constants, and the pointers that a kernel finds in a struct or a table, as memory has them now."""
+        is_constant = access.space == "const" and access.instruction.types[-1:] in (["u32"], ["u64"], ["b32"], ["b64"])
+        size = access.size or 16
+        if access.is_strong or size > 8 or not (size == 8 or is_constant) or not addresses.known.all():
+            return evaluate.UNKNOWN
+        distinct, inverse = np.unique(addresses.bits, return_inverse=True)
+        if len(distinct) > _MOST_LOADS or not all(map(self.memory.holding, distinct.tolist())):
+            return evaluate.UNKNOWN
+        data = [self.memory.read(address, size) for address in distinct.tolist()]
+        values = [int.from_bytes(each or b"", "little") for each in data]
+        known = [
+            bool(each) and (is_constant or bool(self.memory.holding(value)))
+            for each, value in zip(data, values, strict=True)
+        ]
+        inverse = inverse.reshape(addresses.bits.shape)
+        return Value(np.array(values, np.uint64)[inverse], np.array(known)[inverse])
 
     def pointers(self) -> list[tuple[Parameter, int]]:
         """The parameters that point into a buffer, with their values."""

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from cudadbg._analysis.evaluate import Mask
-from cudadbg._analysis.loops import is_fixed_address
+from cudadbg._analysis.loops import LoopFacts
 from cudadbg._diagnose.kernels import Kernel
 from cudadbg._diagnose.look import Look
 from cudadbg._diagnose.snapshot import Records
@@ -40,6 +40,11 @@ class Hearing:
         return int((self.last.passes - self.first.passes)[self.spinning].min(initial=2**62))
 
     @property
+    def fewest_cycles(self) -> int:
+        assert self.last.evidence is not None and self.first.evidence is not None
+        return int((self.last.evidence["repeats"] - self.first.evidence["repeats"])[self.spinning].min(initial=2**31))
+
+    @property
     def repeating(self) -> Mask:
         """The threads that repeat their state, whatever the others do."""
         evidence, live = self.last.evidence, self.last.residents.live
@@ -51,14 +56,13 @@ class Hearing:
         return np.asarray(live & self._repeats(evidence) & in_loop & np.isin(evidence["anchor"], proving))
 
     @property
-    def is_waiting(self) -> bool:
-        """Whether all the loops with long cycles poll one place, so that slowing them down loses nothing."""
+    def long_loops(self) -> list[LoopFacts]:
+        """Those whose cycle, if they have one, is beyond this inquiry's patience."""
         evidence = self.last.evidence
         assert evidence is not None
         long = self.last.residents.live & (evidence["epoch"] == self._epoch) & (evidence["window"] > self._patience)
         sites = [self.kernel.site(each) for each in np.unique(evidence["anchor"][long] & table.MAX_SITE).tolist()]
-        loops = [site.pace.facts for site in sites if site and site.pace]
-        return all(facts.waits and all(is_fixed_address(facts, each) for each in facts.inputs) for facts in loops)
+        return [site.pace.facts for site in sites if site and site.pace]
 
     def _repeats(self, evidence: Records) -> Mask:
         return np.asarray((evidence["epoch"] == self._epoch) & (evidence["repeats"] > 0))

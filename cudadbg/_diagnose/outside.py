@@ -23,8 +23,14 @@ _SMS_IN_USE = 0.75
 
 
 def is_self_contained(scene: Scene) -> bool:
-    """Whether its loops read only what no other launch, and not the host, can write."""
-    return all(scene.arguments.is_private(use.access) for use in inputs(scene))
+    """Whether nobody else can end its loops, or be served by one that is meant never to end."""
+    accesses = [use.access for use in inputs(scene)]
+    for facts in (place.loop for place in scene.layout.among(scene.spinning) if place.loop):
+        if not facts.code.exiting_blocks(facts.loop):
+            accesses += [write.access for write in facts.writes]
+            if any(each.op == "call" for each in facts.code.body(facts.loop)):
+                return False
+    return all(map(scene.arguments.is_private, accesses))
 
 
 def is_launch_of(launch: Launch | None, kernel: Kernel, residents: Residents) -> bool:

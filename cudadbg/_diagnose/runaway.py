@@ -29,7 +29,7 @@ def suspect_runaway(scene: Scene, advancing: Mask) -> tuple[Cause, Place] | None
             line = scene.kernel.catalogue.line(place.frames)
             passes = int(scene.look.passes[threads].max())
             seen = f"{phrases.who(scene, threads)} {phrases.verb(int(threads.sum()), 'have')} made {passes:,} passes"
-            fix = "check that each pass moves towards the exit, and test with < or > rather than !=."
+            fix = "check that each pass moves towards the exit, and that the exit's test can come true."
             finding = Finding(
                 "endless-loop", f"the loop on {line} may never end.", [phrases.sentence(seen), why], fix, False
             )

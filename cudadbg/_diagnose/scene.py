@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cudadbg._analysis.evaluate import Evaluator, Mask, Value
+from cudadbg._analysis.evaluate import UNKNOWN, Evaluator, Mask, Value
 from cudadbg._analysis.paths import Paths
 from cudadbg._device.base import Card
 from cudadbg._diagnose.arguments import Arguments
@@ -49,8 +49,13 @@ class Scene:
         return Evaluator(self.arguments.setting(), self.residents.blocks)
 
     @cached_property
+    def strict_evaluator(self) -> Evaluator:
+        """Takes nothing from memory, which the proof of a hang must not rely on."""
+        return Evaluator(replace(self.arguments.setting(), load=lambda *_: UNKNOWN), self.residents.blocks)
+
+    @cached_property
     def paths(self) -> Paths:
-        return Paths(self.kernel.plan.program, self.evaluator)
+        return Paths(self.kernel.plan.program, self.strict_evaluator)
 
     @cached_property
     def started(self) -> int:

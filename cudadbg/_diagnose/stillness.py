@@ -1,16 +1,21 @@
-"""How long a launch on a GPU must stand still before its silent threads count as blocked.
+"""How long a launch must stand still before its silent threads count as blocked.
 
 A GPU does not tell whether a silent thread is blocked or only between probes. Code without probes is short, so time
-tells. The CPU device does tell, and needs none of this.
+tells. The CPU device does tell, and needs only `cycles_needed`.
 """
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from cudadbg._analysis.syncs import sync_of
+import numpy as np
+
+from cudadbg._analysis.bounds import most_passes
+from cudadbg._analysis.syncs import only_arrives, sync_of
 from cudadbg._diagnose.gatherings import split_warps
+from cudadbg._diagnose.look import beside
 from cudadbg._diagnose.parked import Parking
+from cudadbg._diagnose.places import Place
 from cudadbg._diagnose.scene import Scene
 from cudadbg._diagnose.threats import inputs, may_touch
 
@@ -40,6 +45,34 @@ def needed(scene: Scene, parking: Parking) -> Stillness:
         passes = (1024 if could_release else 64) // (16 if sleeps else 1)
     if (parking.beside_sync and not loops) or split_warps(scene).any():
         seconds = max(seconds, _MAY_BE_DYING_S)
-    if any(map(sync_of, bodies)) and (scene.residents.live & ~scene.spinning).any():
-        seconds = max(seconds, _BUSY_LANES_S)  # the silent threads may be going round with them, in a short loop
     return Stillness(seconds, passes)
+
+
+def cycles_needed(scene: Scene) -> int:
+    """Of each spinning thread, on either device. Silent threads may be going round with one that passes syncs."""
+    layout, program, most = scene.layout, scene.kernel.plan.program, 0
+    for place in layout.among(scene.spinning):
+        assert place.loop
+        body = place.loop.code.body(place.loop.loop)
+        callees = [callee for each in body if each.op == "call" and (callee := program.callee(each))]
+        body += [each for callee in callees for code in program.reached_from(callee.name) for each in code.live]
+        kinds = {sync.kind if (sync := sync_of(each)) else only_arrives(each) and "barrier" for each in body}
+        threads = layout.members(place)
+        near = beside(threads) if "warp-sync" in kinds else scene.rows([])
+        if not kinds.isdisjoint({"barrier", "cluster"}):
+            near = scene.rows(np.isin(scene.clusters, scene.clusters[threads.any(axis=1)]))
+        for silent in layout.among(near & scene.residents.live & ~scene.spinning):
+            most = max(most, 2 * _silent_passes(scene, silent))
+    return most
+
+
+def _silent_passes(scene: Scene, place: Place) -> int:
+    """How often a thread could come back to this place before a checkpoint showed it."""
+    passes, paces = 1, scene.kernel.plan.pacing.paces
+    for point in place.point.outwards() if place.point else ():
+        loop = point.code.graph.loop_of.get(point.block)
+        while loop:
+            if loop in paces:
+                return passes * paces[loop].interval
+            passes, loop = passes * (most_passes(point.code, loop) or 1), loop.parent
+    return passes

@@ -38,7 +38,7 @@ class Use:
         assert facts and point
         if self.access.code is not point.code or not self.access.size:
             return None
-        bits, known = scene.evaluator.address(self.access, point.at(self.access.instruction))
+        bits, known = scene.strict_evaluator.address(self.access, point.at(self.access.instruction))
         if scene.spread(known)[self.threads].all():
             return np.unique(scene.spread(bits)[self.threads])
         is_only_poll = [poll.access.instruction for poll in facts.polls] == [self.access.instruction]

@@ -5,7 +5,7 @@ While the watchdog holds an inquiry, it runs on every pass and searches for a re
 
 from __future__ import annotations
 
-from cudadbg._analysis.loops import LoopFacts, Write
+from cudadbg._analysis.loops import LoopFacts, Write, is_fixed_address
 from cudadbg._analysis.memory import SHARED_TAG
 from cudadbg._probe import table
 from cudadbg._probe.marks import AFTER
@@ -30,6 +30,7 @@ from cudadbg._ptx.model import Reg
 # Either bit, set in a counter, sends the next pass down the slow path.
 _DUE = 1 << 30  # an inner loop has given evidence
 _ANSWERING = 1 << 29  # this visit to the loop has
+_STIR = f" shf.l.wrap.b32 {{0}}, {{0}}, {{0}}, 13; mad.lo.u32 {{0}}, {{0}}, {table.MIX}, {{1}};"
 _SEARCH_FIELDS = "{%cdbg_r12, %cdbg_r13, %cdbg_r14, %cdbg_r15}"
 
 
@@ -93,6 +94,8 @@ class Publisher:
         for index, poll in enumerate(self.polls):
             read = poll.access.instruction
             before = [tagged_address(poll.access, name("address"))]
+            if not is_fixed_address(self.facts, poll.access):  # like values from ever new addresses are no repeat
+                before.append(f"cvt.u32.u64 %cdbg_r17, {name('address')}; {_STIR.format(name('seen'), '%cdbg_r17')}")
             if len(self.polls) > 1:
                 before.append(f"mov.b32 {name('which')}, {index};")
             edits.insert(read.start, "\n".join(before))
@@ -121,8 +124,7 @@ class Publisher:
             lines, words = f" mov.b64 {{%cdbg_r17, %cdbg_r18}}, {spell(register)};", ["%cdbg_r17", "%cdbg_r18"]
         else:
             lines, words = " " + copy(self.code, "%cdbg_r17", 32, register), ["%cdbg_r17"]
-        step = " shf.l.wrap.b32 {0}, {0}, {0}, 13; mad.lo.u32 {0}, {0}, {1}, {2};"
-        return lines + "".join(step.format(target, table.MIX, word) for word in words)
+        return lines + "".join(_STIR.format(target, word) for word in words)
 
     def slow_path(self, suffix: str) -> str:
         done = self.label("published") + suffix

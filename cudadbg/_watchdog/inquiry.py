@@ -38,6 +38,7 @@ class Case:
     scene: Scene | None = None  # if each of its threads is accounted for
     judged: Look | None = None  # the start of the stillness that `scene` is about
     needed: stillness.Stillness = field(default_factory=lambda: stillness.Stillness(0, 0))
+    cycles: int = 0
 
     @property
     def time_left(self) -> float:
@@ -49,7 +50,8 @@ class Case:
 
     @property
     def is_stuck(self) -> bool:
-        return self.seems_stuck and self.time_left <= 0 and self.hearing.fewest_passes >= self.needed.passes
+        waited = self.seems_stuck and self.time_left <= 0 and self.hearing.fewest_passes >= self.needed.passes
+        return waited and self.hearing.fewest_cycles >= self.cycles
 
     @property
     def is_open(self) -> bool:
@@ -145,5 +147,6 @@ class Inquirer:
         case.judged, scene = hearing.first, self.scene_of(case.tracker)
         parking = park(scene)
         case.scene = scene if parking and not any_is_complete(scene) else None
+        case.cycles = stillness.cycles_needed(scene)
         if parking and hearing.last.runnable is None:
             case.needed = stillness.needed(scene, parking)

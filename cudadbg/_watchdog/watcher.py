@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from cudadbg._analysis.loops import LoopFacts, is_fixed_address
 from cudadbg._device.base import HostState, Launch, Work, Worker
 from cudadbg._diagnose import outside
 from cudadbg._diagnose.hearing import advances_for_sure
@@ -28,7 +29,8 @@ _LONGEST_INQUIRY_GAP_S = 0.5
 _RECHECK_S = 2.0  # of a launch that stands still while the host is busy
 _INQUIRY_S = 1.5
 _PATIENCE = 512  # passes
-_WAITING_PATIENCE = 1 << 24  # for a poll that, say, looks at an abort flag once in so many passes
+_FEW_STATES = 1 << 16
+_MOST_PATIENCE = 1 << 24  # for a poll that, say, looks at an abort flag once in so many passes
 _DEEP_PASSES_A_SECOND = 16384  # of the launch's age; a deep inquiry slows it, so they come ever more rarely
 _HOST_COULD_ACT = "Every thread is waiting, but the host or other work could still release them."
 
@@ -101,9 +103,8 @@ class Watcher:
         undecided = [case.hearing for case in cases if case.hearing.outcome == "undecided"]
         if undecided and age >= self._next_deep_age:
             self._next_deep_age = 4 * age
-            only_waits = all(each.is_waiting for each in undecided)
-            patience = _WAITING_PATIENCE if only_waits else max(int(age * _DEEP_PASSES_A_SECOND), 4 * _PATIENCE)
-            cases = self.inquirer.inquire(suspects, min(patience, _WAITING_PATIENCE), _INQUIRY_S + age)
+            patience = min(_deep_patience(loop, age) for each in undecided for loop in each.long_loops)
+            cases = self.inquirer.inquire(suspects, patience, _INQUIRY_S + age)
         for case in cases:
             if case.hearing.outcome == "moving":
                 case.tracker.moved_at = case.hearing.last.time
@@ -158,3 +159,12 @@ class Watcher:
         for tracker in () if host else self.trackers:
             if now - tracker.seen_at > timeout:
                 raise Overdue(None, now - tracker.seen_at)
+
+
+def _deep_patience(facts: LoopFacts, age: float) -> int:
+    """An inquiry slows a loop down. That costs nothing if it polls one place, and little if it has few states."""
+    if facts.waits and all(is_fixed_address(facts, each) for each in facts.inputs):
+        return _MOST_PATIENCE
+    states = 2 ** sum(facts.widths.get(name, 64) for name in facts.state)
+    affordable = min(max(int(age * _DEEP_PASSES_A_SECOND), 4 * _PATIENCE), _MOST_PATIENCE)
+    return max(affordable, 2 * states) if states <= _FEW_STATES else affordable

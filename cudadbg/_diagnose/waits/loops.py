@@ -126,7 +126,7 @@ def endless_loop(wait: Wait) -> Finding:
     assert facts
     period = int(wait.scene.evidence["window"][threads].min())
     if not facts.code.exiting_blocks(facts.loop):
-        why = "As compiled, the loop has no exit: the compiler found that its condition never changes."
+        why = "As compiled, it has no exit: it was written without one, or its condition can never change."
     elif period == 1:
         why = "A pass changes nothing that decides its exit."
     else:

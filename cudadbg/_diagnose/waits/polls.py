@@ -29,9 +29,15 @@ class PollWait(Wait):
     def __init__(self, thread: Thread, providers: Providers, choices: list[Wanted]) -> None:
         super().__init__(thread, providers)
         self.choices = choices
-        # Failing a provider, the loop's first read is the likeliest to be what it is about.
-        self.wanted = min(choices, key=lambda each: each.point.instruction.index)
+        # Failing a provider, the wait is about the first of the reads that every pass makes.
+        self.wanted = min(choices, key=lambda each: (not self._is_regular(each), each.point.instruction.index))
         self.absent: Absent | None = None
+
+    def _is_regular(self, wanted: Wanted) -> bool:
+        facts = self.place.loop
+        return bool(
+            facts and wanted.point.code is facts.code and facts.code.on_every_pass(wanted.point.block, facts.loop)
+        )
 
     @property
     def key(self) -> Hashable:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import struct
 
 from cudadbg._analysis.loops import LoopFacts, Poll, is_fixed_address, poll_of
-from cudadbg._analysis.memory import SHARED_OFFSET, SHARED_TAG
+from cudadbg._analysis.memory import SHARED_OFFSET, SHARED_TAG, read_by
 from cudadbg._analysis.points import Point
 from cudadbg._build.names import variable_name
 from cudadbg._diagnose.arguments import Region
 from cudadbg._diagnose.scene import Thread
 from cudadbg._diagnose.writers import Wanted
+from cudadbg._ptx.graphs import reachable
 
 _MOST_POLLS = 8
 _AIMS = {"eq": "become", "ne": "change from", "ge": "reach", "gt": "exceed", "le": "fall to", "lt": "fall below"}
@@ -38,16 +39,15 @@ def wanted_by(thread: Thread) -> list[Wanted]:
     record, polls = scene.polls[thread.row, thread.column], polls_of(thread)
     last = int(record["which"]) if facts.polls and record["address"] else None
     found = []
-    address: int | None
     value: int | None
     for index in sorted(range(len(polls)), key=lambda index: index != last)[:_MOST_POLLS]:
         poll, point = polls[index]
         mask = 2 ** (8 * min(poll.access.size or 8, 8)) - 1
-        if index == last and stays_put(thread, facts, poll):
+        address = thread.number(scene.evaluator.address(poll.access, point))
+        if index == last and (stays_put(thread, facts, poll) or address == _plain(int(record["address"]))):
             address, value = _plain(int(record["address"])), int(record["value"]) & mask
             awaited = int(record["awaited"]) if poll.compared_at else None
         else:
-            address = thread.number(scene.evaluator.address(poll.access, point))
             value = None if address is None else current_value(thread, address, poll)
             test = poll.compared_at
             awaited = thread.number(scene.evaluator.value(poll.awaited, point.at(test))) if test else None
@@ -74,10 +74,26 @@ def current_value(thread: Thread, address: int, poll: Poll) -> int | None:
 def name_of(thread: Thread, wanted: Wanted) -> str:
     arguments = thread.scene.arguments
     if wanted.address is not None:
-        return arguments.name_at(wanted.address, wanted.poll.access)
+        return _through_pointer(thread, wanted, wanted.address) or arguments.name_at(wanted.address, wanted.poll.access)
     names = [variable_name(each) for each in wanted.regions if isinstance(each, str)]
     names += [each.name for each, value in arguments.pointers() if arguments.memory.region(value) in wanted.regions]
-    return f"an element of {names[0]}" if names else "the memory that it polls"
+    return f"an element of {names[0]}" if names else "the polled memory"
+
+
+def _through_pointer(thread: Thread, wanted: Wanted, address: int) -> str | None:
+    """Such as `link->tail[3]`, for a buffer that the kernel reaches by a pointer in memory."""
+    scene, code, size = thread.scene, wanted.point.code, wanted.poll.access.size or 4
+    for made in reachable(
+        [wanted.point.instruction],
+        lambda each: [] if each.op == "ld" and each is not wanted.point.instruction else code.feeding(each),
+    ):
+        if made is not wanted.point.instruction and (access := read_by(code, made)) and access.size == 8:
+            source = thread.number(scene.evaluator.address(access, wanted.point.at(made)))
+            start = thread.number(scene.evaluator.result(wanted.point.at(made)))
+            if source and start and start <= address and scene.arguments.memory.region(start) in wanted.regions:
+                pointer = scene.arguments.name_at(source, access)
+                return None if " " in pointer or pointer[0] == "*" else f"{pointer}[{(address - start) // size}]"
+    return None
 
 
 def shown(wanted: Wanted, value: int) -> str:

@@ -109,5 +109,12 @@ def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> No
         )
         if write.access.instruction.op != "st" and "exch" not in write.access.instruction.mods:
             finding.fix = f"let every arrival that is awaited happen, and reset {name} before each launch."
+        if (
+            len({each.access.instruction.op == "st" or "exch" in each.access.instruction.mods for each, _, _ in found})
+            > 1
+        ):
+            finding.fix += (
+                " If it is reset within the launch, a slow thread can miss the value: wait on a round number instead."
+            )
     if not all_live and finding.kind == "never-signalled":
         finding.party = Party("exited", "other threads", "exited", f"could write it on {line}")
