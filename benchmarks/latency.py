@@ -85,12 +85,18 @@ def builds(card, repeats):
 
         edit()
         print(f"very first run in this process: {seconds(in_process, 1):.2f} s")
-        baseline = seconds(plain, repeats)
+        steps = {
+            "a cell, new source": lambda: (edit(), in_process()),
+            "a cell, unchanged": in_process,
+            "cudadbg run, new source": lambda: (edit(), command()),
+            "cudadbg run, unchanged": command,
+        }
+        # By turns, so that a change in the machine's load falls on all alike.
+        rounds = [[seconds(step, 1) for step in (plain, *steps.values())] for _ in range(repeats)]
+        baseline, *medians = map(statistics.median, zip(*rounds, strict=True))
         print(f"nvcc{' and then the program' * (card.backend == 'gpu')}: {baseline:.2f} s")
-        for name, run in (("a cell", in_process), ("cudadbg run", command)):
-            first, again = seconds(lambda run=run: (edit(), run()), repeats), seconds(run, repeats)
-            print(f"{name}, new source: {first:.2f} s, {first / baseline:.2f} of that")
-            print(f"{name}, unchanged: {again:.2f} s, {again / baseline:.2f} of that")
+        for name, taken in zip(steps, medians, strict=True):
+            print(f"{name}: {taken:.2f} s, {taken / baseline:.2f} of that")
 
 
 def launches(card, repeats):

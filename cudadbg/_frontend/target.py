@@ -8,6 +8,7 @@ from cudadbg._build.toolkit import require_supported_system
 from cudadbg._device.base import Card
 from cudadbg._errors import SetupError
 from cudadbg._options import Options
+from cudadbg._report.model import NO_GPU_NOTE
 
 
 class Target(NamedTuple):
@@ -27,4 +28,4 @@ def choose_target(options: Options) -> Target:
     from cudadbg._device.cpu.cards import named_card
 
     fell_back = options.backend == "auto"
-    return Target(named_card(options.device), ["No GPU was found, so the CPU back end is used."] if fell_back else [])
+    return Target(named_card(options.device), [NO_GPU_NOTE] if fell_back else [])

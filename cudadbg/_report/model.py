@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 FORMAT = 1
+NO_GPU_NOTE = "No GPU was found, so the CPU back end is used."
 
 Dim3 = tuple[int, int, int]
 Ranges = list[tuple[int, int]]  # sorted, disjoint, inclusive

@@ -110,12 +110,12 @@ class RunDisplay:
             if was_live:
                 self._output.erase()
             return
-        plain = "\n".join(text.note_lines(record)) if finished and quiet else text.report_text(record)
+        plain = "\n".join(text.note_lines(record.notes)) if finished and quiet else text.report_text(record)
         if self._terminal:
             print(plain, file=sys.stderr, flush=True)
         elif finished:
-            line = None if quiet else wording.quiet_line(record)
-            self._output.show({"text/plain": plain, "text/html": markup.quiet_html(line, record.notes)})
+            line, notes = (None, record.notes) if quiet else (wording.quiet_line(record), wording.other_notes(record))
+            self._output.show({"text/plain": plain, "text/html": markup.quiet_html(line, notes)})
         else:
             show(record, self._output)
 

@@ -16,14 +16,14 @@ _TABLE_ROWS = 12
 def report_text(record: Record) -> str:
     """The verdict, cause, source lines, thread table and notes; for a run that finished, one line and the notes."""
     if record.verdict == "finished":
-        return "\n".join([wording.quiet_line(record), *note_lines(record)])
+        return "\n".join([wording.quiet_line(record), *note_lines(wording.other_notes(record))])
     table = tables.thread_table(record, _TABLE_ROWS).as_lines() if record.threads else []
     sections = [
         [headline(record)],
         _cause_lines(record),
         source_excerpt(record),
         [f"  {line}" for line in table],
-        note_lines(record),
+        note_lines(record.notes),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
@@ -33,8 +33,8 @@ def headline(record: Record) -> str:
     return "  ".join(part for part in parts if part)
 
 
-def note_lines(record: Record) -> list[str]:
-    return [line for note in record.notes for line in _wrapped(f"Note: {note}", "", "  ")]
+def note_lines(notes: list[str]) -> list[str]:
+    return [line for note in notes for line in _wrapped(f"Note: {note}", "", "  ")]
 
 
 def source_excerpt(record: Record, limit: int = _SOURCE_LINES) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from cudadbg._report import ranges
-from cudadbg._report.model import Cause, Dim3, Frame, Ranges, Record, Sample, ThreadGroup
+from cudadbg._report.model import NO_GPU_NOTE, Cause, Dim3, Frame, Ranges, Record, Sample, ThreadGroup
 from cudadbg._views.states import LOOKS
 
 # What a terminal would obey (all but tab and newline), what reorders text, and what UTF-8 cannot hold.
@@ -117,7 +117,13 @@ def stall(time: float) -> str:
 
 
 def quiet_line(record: Record) -> str:
-    return f"cudadbg: finished, {circumstances(record)}"
+    """With `other_notes`, all that a run that finished shows."""
+    fell_back = ". No GPU was found." if NO_GPU_NOTE in record.notes else ""
+    return f"cudadbg: finished, {circumstances(record)}{fell_back}"
+
+
+def other_notes(record: Record) -> list[str]:
+    return [note for note in record.notes if note != NO_GPU_NOTE]
 
 
 def cause_label(cause: Cause) -> str:

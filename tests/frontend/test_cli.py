@@ -58,7 +58,7 @@ def test_bytes_that_are_not_text_reach_stdout_unchanged(program, tmp_path):
 def test_auto_says_that_it_fell_back(program):
     done = cudadbg("run", program, env={**os.environ, "CUDA_VISIBLE_DEVICES": ""})
     assert done.stdout == "started\nvalue 42\n"
-    assert "No GPU was found" in done.stderr
+    assert done.stderr == "cudadbg: finished, 1 launch on the CPU, modelling NVIDIA H100. No GPU was found.\n"
     done = cudadbg("run", program, "--backend", "gpu", env={**os.environ, "CUDA_VISIBLE_DEVICES": ""})
     assert done.returncode == 2 and "No GPU was found" in done.stderr
 

@@ -123,7 +123,7 @@ def test_watch_interrupt_and_inspect_a_slow_cell(lab):
     page.get_by_role("slider", name="Time").press("Home")
     expect(page.locator(".cd-when")).to_contain_text("at ")
 
-    page.locator(".jp-CodeCell .cm-content").nth(2).click()
+    page.locator(".jp-CodeCell .jp-InputArea-editor").nth(2).click()
     page.keyboard.press("Shift+Enter")
     expect(page.locator(".jp-OutputArea").nth(2)).to_contain_text("kept 42", timeout=chromium.PATIENCE_MS)
     page.close()
@@ -146,4 +146,7 @@ def test_a_hang_ends_by_itself_follows_the_theme_and_outlives_its_kernel(lab):
     page.reload()
     expect(page.locator(".cudadbg-static")).to_be_visible(timeout=chromium.PATIENCE_MS)
     expect(page.locator(".cudadbg-static")).to_contain_text("64 spinning")
+    complaint = page.get_by_text(re.compile("model not found|Loading widget"))
+    expect(complaint).to_have_count(1)
+    expect(complaint).to_be_hidden()
     page.close()
