@@ -153,7 +153,7 @@ class Worker(Protocol):
         """The program's distinct launches in order of first use, up to a few hundred."""
 
     def notes(self) -> Sequence[str]:
-        """CUDA errors that the program ignored, by the call's name, and all else worth telling. Final after `end`."""
+        """CUDA errors that the program ignored, by call, and anything else worth telling. Final after `end`."""
 
     def end(self) -> None:
         """Pass on buffered output, then kill the worker if the run is still going, and wait until it is gone."""
