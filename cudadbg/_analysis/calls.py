@@ -7,6 +7,7 @@ from functools import cached_property
 
 from cudadbg._analysis.dataflow import Code, arguments
 from cudadbg._analysis.memory import UNKNOWN, Access, Root, local_roots, read_by, written_by
+from cudadbg._analysis.syncs import meets_others
 from cudadbg._ptx import effects
 from cudadbg._ptx.graphs import components, reachable
 from cudadbg._ptx.model import Instruction, Module, Operand, Special, Sym
@@ -24,6 +25,7 @@ class Summary:
     unpredictable: bool = False  # reads a clock, or calls code whose result cannot be foreseen
     opaque: bool = False  # calls code that could do anything
     may_end_thread: bool = False
+    meets_others: bool = False
 
 
 class Program:
@@ -77,6 +79,7 @@ class Program:
                     found.unpredictable |= self.is_unpredictable(each)
                     found.opaque |= each.op == "call" and self.is_opaque(each)
                     found.may_end_thread |= each.op in ("exit", "trap") or is_assert(each)
+                    found.meets_others |= meets_others(each)
         return self._summaries[name]
 
     def is_unpredictable(self, instruction: Instruction) -> bool:

@@ -13,6 +13,7 @@ from cudadbg._analysis.calls import Program, is_assert
 from cudadbg._analysis.dataflow import Code, relation
 from cudadbg._analysis.memory import UNKNOWN, Access, local_roots, read_by, written_by
 from cudadbg._analysis.slices import backward_slice, bits_that_matter, carried, deciding_branches
+from cudadbg._analysis.syncs import meets_others
 from cudadbg._ptx import effects
 from cudadbg._ptx.flow import Loop
 from cudadbg._ptx.graphs import reachable
@@ -37,8 +38,9 @@ class Poll:
 class Write:
     access: Access
     settles: bool  # repeating it changes nothing further
-    steady: bool  # whether it runs is decided by the same state as the exit
+    steady: bool  # whether it runs is decided by the same state as the exit, and by `depends_on`
     optional: bool  # some passes skip it
+    depends_on: tuple[Access, ...] = ()  # reads that the exit has no use for
 
 
 @dataclass(eq=False)
@@ -67,7 +69,8 @@ def study(program: Program, code: Code, loop: Loop) -> LoopFacts:
     summaries = {call: program.summary(callee.name) for call in calls if (callee := program.callee(call))}
     ways_out = [code.graph.last(block) for block in code.exiting_blocks(loop)]
     ways_out += [call for call in calls if is_assert(call) or (call in summaries and summaries[call].may_end_thread)]
-    deciding = backward_slice(code, loop, ways_out)
+    meetings = [each for each in body if meets_others(each) or (each in summaries and summaries[each].meets_others)]
+    deciding = backward_slice(code, loop, ways_out + meetings)
     relays = _relays(code, loop, deciding)
     deciding |= backward_slice(code, loop, [each.instruction for each in relays])
     facts = LoopFacts(code, loop, state=carried(code, loop, deciding), deciding=deciding, relays=relays)
@@ -163,16 +166,21 @@ def _own_write(facts: LoopFacts, access: Access) -> Write:
     settles = any(each.instruction is instruction for each in watched) or (
         _is_idempotent(access) and _is_fixed(facts, instruction)
     )
-    return Write(access, settles, _follows_from_state(facts, conditions), optional)
+    reads = _reads_besides_state(facts, conditions)
+    steady = reads is not None and (not reads or facts.waits)
+    return Write(access, settles, steady, optional, tuple(reads or ()) if steady else ())
 
 
-def _follows_from_state(facts: LoopFacts, seeds: list[Instruction]) -> bool:
+def _reads_besides_state(facts: LoopFacts, seeds: list[Instruction]) -> list[Access] | None:
+    """What these instructions depend on besides the loop's state; None if that is not only memory."""
     if facts.deciding.issuperset(seeds):
-        return True
+        return []
     code = facts.code
     more = backward_slice(code, facts.loop, seeds) - facts.deciding
-    plain = not any(each.op == "call" or _brings_news(code, each) for each in more)
-    return plain and not facts.widths and set(carried(code, facts.loop, more)) <= set(facts.state)
+    if facts.widths or not set(facts.state).issuperset(carried(code, facts.loop, more)):
+        return None
+    news = [read_by(code, each) for each in more if each.op == "call" or _brings_news(code, each)]
+    return [each for each in news if each] if all(news) else None
 
 
 def _brings_news(code: Code, instruction: Instruction) -> bool:

@@ -36,8 +36,7 @@ def backward_slice(code: Code, loop: Loop, seeds: Iterable[Instruction]) -> set[
 
 
 def deciding_branches(code: Code, loop: Loop, instruction: Instruction) -> list[Instruction]:
-    controllers = code.graph.controllers[code.block(instruction)]
-    return [code.graph.last(block) for block in controllers if block in loop.blocks]
+    return [code.graph.last(block) for block in code.graph.controllers_in_pass(loop)[code.block(instruction)]]
 
 
 def carried(code: Code, loop: Loop, instructions: Iterable[Instruction]) -> list[str]:

@@ -40,3 +40,8 @@ def needs_converged_warp(instruction: Instruction) -> bool:
     return instruction.op in ("bar", "barrier", "call", "activemask") or not {"sync", "aligned"}.isdisjoint(
         instruction.mods
     )
+
+
+def meets_others(instruction: Instruction) -> bool:
+    """Whether running it can release another thread, or hand it a value, without a write to memory."""
+    return bool(sync_of(instruction)) or only_arrives(instruction)

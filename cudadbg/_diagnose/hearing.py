@@ -67,6 +67,9 @@ class Hearing:
     def _repeats(self, evidence: Records) -> Mask:
         return np.asarray((evidence["epoch"] == self._epoch) & (evidence["repeats"] > 0))
 
+    def _still_repeats(self, then: Records, now: Records) -> Mask:
+        return np.asarray(self._repeats(then) & (now["resets"] == then["resets"]) & (now["wrote"] == then["wrote"]))
+
     def hear(self, look: Look | None) -> None:
         if look is None or not look.residents.has_same_threads(self._before.residents):
             self.outcome = "moving"
@@ -90,7 +93,7 @@ class Hearing:
         silent &= look.operands == self.first.operands
         if advances_for_sure(self.kernel, look, live & ~answered & ~silent):
             return "moving"
-        if then is None or (live & ~silent & ~(self._repeats(then) & (now["resets"] == then["resets"]))).any():
+        if then is None or (live & ~silent & ~self._still_repeats(then, now)).any():
             self.first = self._second = look
             return "open"
         self.spinning = live & ~silent

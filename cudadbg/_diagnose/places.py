@@ -103,6 +103,16 @@ def loop_instruction(facts: LoopFacts) -> Instruction:
     return next(filter(has_line, choices), choices[0])
 
 
+def _resumes(point: Point, facts: LoopFacts) -> tuple[Point, ...]:
+    """Past the loop, and inside it too if a write there waits for the poll to succeed."""
+    polls = [poll.access.instruction for poll in facts.polls]
+    held_up = any(
+        each.optional and each.steady and not each.depends_on and each.access.instruction not in polls
+        for each in facts.writes
+    )
+    return (*point.past(facts.loop), *filter(None, [point.following()] if polls and held_up else []))
+
+
 def _place(kernel: Kernel, number: int, calls: int, spinning: bool) -> Place:
     site = kernel.site(number)
     if site is None:
@@ -114,7 +124,7 @@ def _place(kernel: Kernel, number: int, calls: int, spinning: bool) -> Place:
     if site.pace:
         facts = site.pace.facts
         point = point.at(loop_instruction(facts))
-        place = Place("running", point, kernel.frames(point, facts), site, facts, resumes=tuple(point.past(facts.loop)))
+        place = Place("running", point, kernel.frames(point, facts), site, facts, resumes=_resumes(point, facts))
         waits_on_mbarrier = any(poll.access.is_mbarrier for poll in facts.polls)
         return replace(place, state="at-mbarrier" if waits_on_mbarrier else "spinning") if spinning else place
     resumes = tuple(filter(None, [point.following()]))

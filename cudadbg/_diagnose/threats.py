@@ -57,12 +57,13 @@ def plain_addresses(addresses: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 
 def inputs(scene: Scene) -> list[Use]:
-    """The reads that decide whether its stuck loops end."""
-    return [
-        Use(scene, place, access, threads)
-        for place, threads in _stuck_loops(scene)
-        for access in (place.loop.inputs if place.loop else ())
-    ]
+    """The reads that decide whether its stuck loops end, or what they write."""
+    uses = []
+    for place, threads in _stuck_loops(scene):
+        assert place.loop
+        reads = [*place.loop.inputs, *(read for write in place.loop.writes for read in write.depends_on)]
+        uses += [Use(scene, place, each, threads) for each in {read.instruction: read for read in reads}.values()]
+    return uses
 
 
 def is_threatened(scenes: Sequence[Scene]) -> bool:
@@ -95,7 +96,8 @@ def _writes(scene: Scene) -> Iterator[Use]:
             )
             if running.any():
                 is_poll = any(each.instruction is write.access.instruction for each in place.loop.inputs)
-                yield Use(scene, place, write.access, running, write.settles and write.steady, is_poll)
+                harmless = write.settles and write.steady and not write.depends_on
+                yield Use(scene, place, write.access, running, harmless, is_poll)
 
 
 def _may_alias(read: Use, write: Use) -> bool:

@@ -57,6 +57,12 @@ class Wanted:
         return np.asarray(arithmetic.COMPARE[poll.relation](*pair))
 
     @property
+    def is_out_of_reach(self) -> bool:
+        """Whether what it awaits is too large for the word that it reads."""
+        rises = self.poll.relation in ("eq", "ge", "gt")
+        return rises and self.awaited is not None and self.awaited >= 2**self.bits
+
+    @property
     def is_met(self) -> bool:
         known = self.poll.relation and self.awaited is not None and self.value is not None
         return bool(known) and bool(self.accepts(np.array([self.value], np.uint64))[0])

@@ -57,6 +57,7 @@ class FlowGraph:
         for index in sorted(self.order):
             for successor in self.successors(index):
                 self.blocks[successor].predecessors.append(index)
+        self._in_pass: dict[Loop, dict[int, list[int]]] = {}
 
     def targets(self, instruction: Instruction) -> list[int]:
         """The instructions that a branch can go to."""
@@ -147,13 +148,29 @@ class FlowGraph:
     @cached_property
     def controllers(self) -> dict[int, list[int]]:
         """For each block, the blocks whose branch directly decides whether it runs."""
-        found: dict[int, list[int]] = {block: [] for block in self.order}
-        for block in self.order:
-            if len(self.successors(block)) > 1:
-                for runner in self.successors(block):
-                    while runner not in (self.post_dominator[block], self.exit):
-                        found[runner].append(block)
-                        runner = self.post_dominator[runner]
+        return self._controllers({block: self.successors(block) for block in self.order}, self.post_dominator)
+
+    def controllers_in_pass(self, loop: Loop) -> dict[int, list[int]]:
+        """The same within one pass. `controllers` misses a branch that only puts a block off to a later pass."""
+        if loop not in self._in_pass:
+            inside = loop.blocks.difference(loop.headers)
+            after = {
+                block: list({each if each in inside else self.exit for each in self.successors(block)})
+                for block in sorted(loop.blocks)
+            }
+            before = {block: self.predecessors(block) if block in inside else [] for block in loop.blocks}
+            before[self.exit] = [block for block, following in after.items() if self.exit in following]
+            meeting = immediate_dominators(self.exit, before.__getitem__, after.__getitem__)
+            self._in_pass[loop] = self._controllers(after, meeting)
+        return self._in_pass[loop]
+
+    def _controllers(self, successors: dict[int, list[int]], meeting: dict[int, int]) -> dict[int, list[int]]:
+        found: dict[int, list[int]] = {block: [] for block in successors}
+        for block, following in successors.items():
+            for runner in following if len(following) > 1 else ():
+                while runner not in (meeting[block], self.exit):
+                    found[runner].append(block)
+                    runner = meeting[runner]
         return found
 
     def reachable_from(self, blocks: Iterable[int], stop: Callable[[int], bool] = lambda _: False) -> set[int]:

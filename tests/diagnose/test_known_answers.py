@@ -1,4 +1,4 @@
-"""Every program of `corpus/` and `unseen/`, against the answer in its folder's cases.toml."""
+"""Every program of `corpus/`, `unseen/` and `lookalikes/`, against the answer in its folder's cases.toml."""
 
 import math
 from pathlib import Path
@@ -14,7 +14,7 @@ DEADLINES = {"hung": 60, "timeout": 1}
 
 
 def runs():
-    for folder in ("corpus", "unseen"):
+    for folder in ("corpus", "unseen", "lookalikes"):
         for name, case in tomllib.loads((TESTS / folder / "cases.toml").read_text()).items():
             for variant in (None, "deadline", "lockstep", "serial"):
                 if variant and variant not in case:
@@ -45,6 +45,8 @@ def test_the_report_gives_the_known_answer(path, args, schedule, answer, backend
     else:
         assert record.cause.kind in (answer["cause"], *answer.get("also_ok", []))
         assert record.cause.lines[0] in answer["lines"]
+        told = " ".join([record.cause.summary, *record.cause.details, record.cause.fix])
+        assert all(words in told for words in answer.get("says", []))
     if record.verdict == "hung":
         assert sum(group.count for group in record.threads) == math.prod(record.grid + record.block)
         assert record.threads[0].role == "root"

@@ -136,7 +136,7 @@ class LockWait(PollWait):
 
     def _wants_it_again(self, holder: Thread) -> bool:
         polled = [each.scene.polls["address"][each.row, each.column] for each in (holder, self.thread)]
-        return bool(holder.of(holder.scene.spinning)) and polled[0] == polled[1]
+        return bool(holder.of(holder.scene.spinning)) and polled[0] == polled[1] != 0
 
     @property
     def _taken_on(self) -> str:

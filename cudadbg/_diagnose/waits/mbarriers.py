@@ -83,6 +83,8 @@ class MbarrierWait(PollWait):
         state = self.state
         if state and state.bytes:
             return "make the bytes given to expect_tx equal the bytes that the copies move."
+        if state and state.arrived and state.phase:  # so an earlier phase has completed with this count
+            return "make every side go through the same number of phases, and let one that leaves early drop out."
         if state and state.arrived:
             return f"initialise it with the arrivals that a phase gets, here perhaps {state.arrived}, or add the rest."
         return fixes.PARITY
@@ -91,6 +93,11 @@ class MbarrierWait(PollWait):
         if self.absent:
             return not_resident(self, self.absent)
         details = [self.statement(), "No thread that could complete the phase is left."]
+        gone = self.scene.rows(self.thread.row) & ~self.scene.residents.live & ~self.scene.waiting_to_start
+        gone[:, self.scene.residents.block_size :] = False
+        if gone.any() and not (self.state and self.state.bytes):
+            have = phrases.verb(int(gone.sum()), "have")
+            details.append(phrases.sentence(f"{phrases.who(self.scene, gone)} {have} exited"))
         return Finding(
             "mbarrier-incomplete", f"the mbarrier {self.name} never completes its phase.", details, self.fix()
         )

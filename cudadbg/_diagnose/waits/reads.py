@@ -12,6 +12,7 @@ from cudadbg._diagnose.arguments import Region
 from cudadbg._diagnose.scene import Thread
 from cudadbg._diagnose.writers import Wanted
 from cudadbg._ptx.graphs import reachable
+from cudadbg._ptx.model import TYPE_BYTES
 
 _MOST_POLLS = 8
 _AIMS = {"eq": "become", "ne": "change from", "ge": "reach", "gt": "exceed", "le": "fall to", "lt": "fall below"}
@@ -55,8 +56,15 @@ def wanted_by(thread: Thread) -> list[Wanted]:
         regions: set[Region] = {region} if region else scene.arguments.regions(poll.access)
         in_shared = bool(address and address & SHARED_TAG) or scene.arguments.is_private(poll.access)
         rows = _cluster_rows(thread) if in_shared else None
-        found.append(Wanted(poll, point, regions, address, value, None if awaited is None else awaited & mask, rows))
+        # A narrow word is widened before it is compared, so only a negative number is cut to fit it.
+        if awaited is not None and awaited >= 2 ** (_compared_bits(poll) - 1):
+            awaited &= mask
+        found.append(Wanted(poll, point, regions, address, value, awaited, rows))
     return [each for each in found if not each.is_met] or found
+
+
+def _compared_bits(poll: Poll) -> int:
+    return 8 * TYPE_BYTES[poll.compared_at.types[-1]] if poll.compared_at and poll.compared_at.op == "setp" else 1
 
 
 def stays_put(thread: Thread, facts: LoopFacts, poll: Poll) -> bool:

@@ -8,7 +8,7 @@ from cudadbg._diagnose import phrases
 from cudadbg._diagnose.kernels import user_frame
 from cudadbg._diagnose.waits.base import Finding, Party, Wait
 from cudadbg._diagnose.waits.reads import shown
-from cudadbg._diagnose.writers import Wanted, is_shared
+from cudadbg._diagnose.writers import Wanted, Write, is_shared
 
 _PLAIN_READ = "The read is neither volatile nor atomic: without probes, the compiler may hoist it or drop the loop."
 
@@ -18,7 +18,10 @@ def never_signalled(wait: Wait, wanted: Wanted, name: str) -> Finding:
     finding = Finding(
         "never-signalled", f"nobody is left to give {name} the value that {wait.line} waits for.", details, ""
     )
-    if not _blame_host(wait, wanted, name, finding):
+    if wanted.is_out_of_reach:
+        details.append(f"It has {wanted.bits} bits, too few for that value.")
+        finding.fix = f"give {name} a wider type."
+    elif not _blame_host(wait, wanted, name, finding):
         _blame_kernel(wait, wanted, name, finding)
     if not wanted.poll.access.is_strong:
         details.append(_PLAIN_READ)
@@ -57,10 +60,11 @@ def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> No
     found = [each for each in wait.providers.anyone(scene, wanted) if each[0].point != wanted.point]
     finding.fix = f"make sure that some thread writes {name} on every path, and that it is reset before each launch."
     if not found:
+        body = set(wait.place.loop.code.body(wait.place.loop.loop)) if wait.place.loop else set()
         near = [
             write
             for write, _, _ in wait.providers.anyone(scene, anywhere)
-            if write.is_signal and None not in write.regions
+            if write.is_signal and None not in write.regions and write.point.instruction not in body
         ]
         near.sort(key=lambda write: not (write.value.known.all() and wanted.accepts(write.value.bits).any()))
         if near:
@@ -109,6 +113,9 @@ def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> No
         )
         if write.access.instruction.op != "st" and "exch" not in write.access.instruction.mods:
             finding.fix = f"let every arrival that is awaited happen, and reset {name} before each launch."
+            if _has_overshot(wanted, write):
+                finding.details.append("The count is already past that value.")
+                finding.fix = f"reset {name} before each launch, and if it counts on meanwhile, wait with `<`."
         if (
             len({each.access.instruction.op == "st" or "exch" in each.access.instruction.mods for each, _, _ in found})
             > 1
@@ -118,3 +125,12 @@ def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> No
             )
     if not all_live and finding.kind == "never-signalled":
         finding.party = Party("exited", "other threads", "exited", f"could write it on {line}")
+
+
+def _has_overshot(wanted: Wanted, write: Write) -> bool:
+    if wanted.poll.relation != "eq" or wanted.value is None or wanted.awaited is None:
+        return False
+    instruction, code = write.access.instruction, write.access.code
+    step = code.constant(write.access.value, instruction) if write.access.value else None
+    rises = "inc" in instruction.mods or ("add" in instruction.mods and step is not None and 0 < step < 2**31)
+    return rises and 0 < wanted.awaited < wanted.value < 2**31
