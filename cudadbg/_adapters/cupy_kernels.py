@@ -27,29 +27,39 @@ _is_raw = contextvars.ContextVar("is_raw", default=False)
 
 def install(prober: Prober) -> None:
     hooks.find(f"{_COMPILER}:_compile_with_cache_cuda", "cache_in_memory")
-    hooks.find(f"{_COMPILER}:compile_using_nvcc", "filename", "code_type", "separate_compilation")
+    hooks.find(f"{_COMPILER}:compile_using_nvcc", "source", "options", "filename", "code_type", "separate_compilation")
     hooks.find(f"{_COMPILER}:_NVRTCProgram", "src", "name")
+    hooks.find(f"{_COMPILER}:_NVRTCProgram.compile", "options")
     memory_hook = type("ArrayHook", (hooks.find("cupy.cuda:MemoryHook"),), {"name": "cudadbg"})
     read_ptx = hooks.find(f"{_COMPILER}:nvrtc.getPTX")
 
-    def with_nvrtc(original: Callable[..., Any], program: Any, options: tuple[str, ...] = (), *rest: Any) -> Any:
+    def with_nvrtc(original: Callable[..., Any], program: Any, *args: Any, **named: Any) -> Any:
         if not _is_raw.get() or not program.src:
-            return original(program, options, *rest)
-        cubin, names = original(program, (*options, "--generate-line-info"), *rest)
+            return original(program, *args, **named)
+        call = _arguments(original, (program, *args), named)
+        cubin, names = original(**call | {"options": (*call["options"], "--generate-line-info")})
         with or_plain("A CuPy kernel"):
-            cubin = _probe(prober, read_ptx(program.ptr), program.src, program.name, options)
+            cubin = _probe(prober, read_ptx(program.ptr), program.src, program.name, call["options"])
         return cubin, names
 
     def with_nvcc(original: Callable[..., Any], *args: Any, **named: Any) -> Any:
         call = _arguments(original, args, named)
-        if _is_raw.get() and call["source"]:
-            if call["separate_compilation"]:
-                announce_note("CuPy kernels that nvcc compiles with -rdc run without probes. Use backend='nvrtc'.")
-            else:
-                changes = {"code_type": "ptx", "filename": f"{_UNIT}.cu", "options": (*call["options"], "-lineinfo")}
-                ptx = original(**call | changes)
-                with or_plain("A CuPy kernel"):
-                    return _probe(prober, ptx, call["source"], f"{_UNIT}.cu", call["options"])
+        if not _is_raw.get() or not call["source"]:
+            return original(**call)
+        if call["separate_compilation"]:
+            announce_note("CuPy kernels that nvcc compiles with -rdc run without probes. Use backend='nvrtc'.")
+            return original(**call)
+        changes = {"code_type": "ptx", "filename": f"{_UNIT}.cu", "options": (*call["options"], "-lineinfo")}
+        try:
+            ptx = original(**call | changes)
+        except Exception:
+            ptx = None
+        if ptx is None:
+            cubin = original(**call)  # raises CuPy's own error if the source is at fault
+            announce_note("A CuPy kernel runs without probes, because nvcc makes no PTX with its options.")
+            return cubin
+        with or_plain("A CuPy kernel"):
+            return _probe(prober, ptx, call["source"], f"{_UNIT}.cu", call["options"])
         return original(**call)
 
     hooks.wrap(
@@ -73,12 +83,12 @@ def _freed(mem_ptr: int, **_: int) -> None:
     note_array(mem_ptr, mem_ptr, 0)
 
 
-def _raw_module(original: Callable[..., Any], code: str | None, *rest: Any) -> Any:
+def _raw_module(original: Callable[..., Any], code: str | None, *args: Any, **named: Any) -> Any:
     if code is None:
         announce_note("A RawModule that is loaded from a path runs without probes. Give it the source as `code`.")
     token = _is_raw.set(True)
     try:
-        return original(code, *rest)
+        return original(code, *args, **named)
     finally:
         _is_raw.reset(token)
 

@@ -11,7 +11,8 @@ import types
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
-from cudadbg._adapters.hooks import HookMoved, after_import
+from cudadbg._adapters.hooks import HookMoved
+from cudadbg._adapters.importing import after_import
 from cudadbg._device.gpu.announcements import announce_note
 
 # The module that the script imports: the library's name, and its adapter.
@@ -36,20 +37,29 @@ def main() -> None:
     sys.stdout.isatty = lambda: False  # type: ignore[method-assign]
     if card:
         os.environ.update(_SETTINGS)
-        after_import({module: functools.partial(_install, module, card, script.parent) for module in _LIBRARIES})
+        adapters = {module: functools.partial(_install, module, card, script.parent) for module in _LIBRARIES}
+        after_import({**adapters, "tqdm.std": _drop_tqdm_monitor})
     _run(script)
 
 
 def _install(module: str, card: str, folder: Path) -> None:
-    from cudadbg._adapters.prober import shared_prober  # it imports NumPy, which the script may want to set up first
-
+    """Nothing that goes wrong here may fail the script's import."""
     library, adapter = _LIBRARIES[module]
+    version = vars(sys.modules[module]).get("__version__")
+    named = f"{library} {version}" if version else f"This version of {library}"
     try:
+        from cudadbg._adapters.prober import shared_prober  # it imports NumPy, which the script may set up first
+
         importlib.import_module(f"{__package__}.{adapter}").install(shared_prober(card, folder))
     except HookMoved as moved:
-        version = vars(sys.modules[module]).get("__version__")
-        named = f"{library} {version}" if version else f"This version of {library}"
         announce_note(f"{named} has no {moved}, which cudadbg hooks, so its kernels run without probes.")
+    except Exception as error:
+        announce_note(f"{named} cannot be hooked ({type(error).__name__}), so its kernels run without probes.")
+
+
+def _drop_tqdm_monitor() -> None:
+    """That thread only refreshes slow bars, but wakes on a timer, which would keep any hang from being proven."""
+    sys.modules["tqdm.std"].tqdm.monitor_interval = 0
 
 
 def _run(script: Path) -> None:

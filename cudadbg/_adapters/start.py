@@ -14,18 +14,19 @@ import msgspec
 
 import cudadbg
 from cudadbg._adapters import arrays
-from cudadbg._device.base import Allocation, Card, Worker
+from cudadbg._device.base import Allocation, Card, Ending, Worker
 from cudadbg._device.gpu.card import find_card
 from cudadbg._device.gpu.worker import start_command
 from cudadbg._device.process import OnOutput, shared_memory
 from cudadbg._errors import SetupError, UsageError
 from cudadbg._options import Options
 
-# The working folder leaves the path first, so that no file there can stand in for a library.
+# This copy of cudadbg takes the working folder's place on the path, so that nothing can stand in for it.
 _BOOT = (
-    "import sys; sys.path[:] = [*filter(None, sys.path), sys.argv.pop(1)]; "
-    "from cudadbg._adapters.script import main; sys.path.pop(); main()"
+    "import sys; sys.path[:] = [sys.argv.pop(1), *filter(None, sys.path)]; "
+    "from cudadbg._adapters.script import main; del sys.path[0]; main()"
 )
+_NO_LAUNCH = "The script's own process launched no kernel. Those of its child processes are neither probed nor watched."
 
 
 def start_script(path: Path, options: Options, on_output: OnOutput) -> Worker:
@@ -51,9 +52,19 @@ class _ScriptWorker:
         self._arrays = mmap.mmap(memory, arrays.SIZE)
         environment = {arrays.VARIABLE: f"/proc/{os.getpid()}/fd/{memory}"}
         self._worker = start_command(command, options, on_output, env=environment)
+        self._failed = False
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._worker, name)
+
+    def wait(self, seconds: float) -> Ending | None:
+        ending = self._worker.wait(seconds)
+        self._failed = ending is not None and ending.exit_code != 0
+        return ending
+
+    def notes(self) -> Sequence[str]:
+        # A script that failed has told why it launched nothing.
+        return [*self._worker.notes(), *([] if self._failed or self._worker.launches() else [_NO_LAUNCH])]
 
     def allocations(self) -> Sequence[Allocation]:
         # Numba notes nothing, since it allocates each array by itself, and an old note could fit its arguments.

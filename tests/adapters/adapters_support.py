@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import cudadbg
 from cudadbg._adapters import arrays
 from cudadbg._adapters.start import script_command
 from cudadbg._device.base import Card
@@ -36,6 +37,8 @@ CAUSES = {
     "numba_grid_barrier": "not-resident",
     "numba_newton": "endless-loop",
     "numba_ring": "wait-cycle",
+    "torch_backward": "never-signalled",
+    "torch_graph": "never-signalled",
 }
 
 
@@ -72,7 +75,8 @@ def run_script(folder, text, *args, name="script.py", probed=True, env=None):
     (folder / "announcements").unlink(missing_ok=True)
     announced = Announcements(folder, [])
     caches = {f"{library}_CACHE_DIR": str(folder / "caches" / library) for library in ("TRITON", "CUPY", "NUMBA")}
-    paths = {"PYTHONPATH": os.pathsep.join(map(str, (FOLDER, PROGRAMS, BENCHMARK))), "PYTHONDONTWRITEBYTECODE": "1"}
+    imported = FOLDER, PROGRAMS, BENCHMARK, Path(cudadbg.__file__).parents[1]
+    paths = {"PYTHONPATH": os.pathsep.join(map(str, imported)), "PYTHONDONTWRITEBYTECODE": "1"}
     (folder / "arrays").write_bytes(bytes(arrays.SIZE))
     paths[arrays.VARIABLE] = str(folder / "arrays")
     command = script_command(script, Options(args=args), HOPPER) if probed else [sys.executable, script, *args]

@@ -119,7 +119,17 @@ def test_cupy_strings_keep_their_own_names_headers_and_options(tmp_path):
 
 
 @needs("cupy")
-def test_a_cupy_compile_error_is_cupys_own(tmp_path):
-    outcome = run_script(tmp_path, script("cupy_streams", "load_cupy('__global__ void k() { missing(); }')"))
+def test_nvcc_options_that_rule_out_ptx_give_a_plain_kernel_and_a_note(tmp_path):
+    load = "load_cupy(SOURCE, ('-G', '-Werror=all-warnings'), backend='nvcc')"  # nvcc warns of -lineinfo beside -G
+    outcome = run(tmp_path, script("cupy_streams", load))
+    assert outcome.stdout == "False\n"
+    assert outcome.notes == ["A CuPy kernel runs without probes, because nvcc makes no PTX with its options."]
+
+
+@needs("cupy")
+@pytest.mark.parametrize("backend", ["nvrtc", "nvcc"])
+def test_a_cupy_compile_error_is_cupys_own(tmp_path, backend):
+    load = f"load_cupy('__global__ void k() {{ missing(); }}', backend={backend!r})"
+    outcome = run_script(tmp_path, script("cupy_streams", load))
     assert (outcome.status, outcome.notes) == (1, [])
     assert "CompileException" in outcome.stderr and '"missing" is undefined' in outcome.stderr

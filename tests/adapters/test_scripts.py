@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from adapters_support import FOLDER, PROGRAMS, run_script
+from adapters_support import FOLDER, PROGRAMS, needs, run_script
 
 import cudadbg
 from cudadbg._adapters.start import start_script
@@ -63,25 +63,60 @@ print({name}.__version__, type({name}.__loader__).__name__)
     assert note.startswith(f"{library} 99.0 has no {name}.") and note.endswith("its kernels run without probes.")
 
 
+def test_a_hook_of_another_kind_gets_a_note_and_the_import_succeeds(tmp_path):
+    (tmp_path / "triton/backends/nvidia").mkdir(parents=True)
+    (tmp_path / "triton/__init__.py").write_text("__version__ = '99.0'\n")
+    (tmp_path / "triton/backends/nvidia/compiler.py").write_text("get_ptxas = 'no longer a function'\n")
+    outcome = run_script(tmp_path, "import triton; print('went on')")
+    assert (outcome.status, outcome.stdout) == (0, "went on\n")
+    assert outcome.notes == ["Triton 99.0 cannot be hooked (TypeError), so its kernels run without probes."]
+
+
+@needs("tqdm")
+def test_a_progress_bar_leaves_no_thread_that_could_answer_a_poll(tmp_path):
+    text = "import threading, tqdm.auto\nfor _ in tqdm.auto.trange(1):\n    print(threading.active_count())\n"
+    assert [run_script(tmp_path, text, probed=probed).stdout for probed in (False, True)] == ["2\n", "1\n"]
+
+
 @pytest.mark.parametrize("options", [Options(arch="sm_80"), Options(compiler_args=("-O3",))])
 def test_compiler_options_are_refused(options):
     with pytest.raises(cudadbg.UsageError, match="do not apply to a Python script"):
         start_script(PROGRAMS / "numba_lock.py", options, print)
 
 
-def test_the_command_line_runs_a_script_in_the_worker(tmp_path):
+@pytest.fixture(scope="module")
+def fake_driver(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("driver")
     includes = [f"-isystem{each}" for each in find_toolkit().include_dirs]
     driver = [FOLDER.parent / "gpu/fake/fake_cuda.cpp", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-ldl"]
-    subprocess.run(["g++", "-std=c++17", "-pthread", *includes, *driver, "-o", tmp_path / "libcuda.so.1"], check=True)
+    subprocess.run(["g++", "-std=c++17", "-pthread", *includes, *driver, "-o", folder / "libcuda.so.1"], check=True)
+    return os.environ | {"LD_LIBRARY_PATH": str(folder)}
+
+
+def run_command(folder, environment, text, *args):
+    (folder / "a b.py").write_text(text)
+    command = [sys.executable, "-m", "cudadbg", "run", "a b.py", "--json", "report.json", "--", *args]
+    done = subprocess.run(command, cwd=folder, env=environment, input="in\n", capture_output=True, text=True)
+    print(done.stderr)
+    return done, json.loads((folder / "report.json").read_text())
+
+
+def test_the_command_line_runs_a_script_in_the_worker(tmp_path, fake_driver):
     (tmp_path / "cupy.py").write_text("__version__ = '99.0'\n")
-    (tmp_path / "a b.py").write_text(
-        "import sys, cupy, cudadbg._adapters.arrays as arrays\narrays.note_array(8, 8, 8)\n"
-        "print(sys.argv[1:], sys.stdout.isatty(), input(), end='')\nsys.exit(3)\n"
-    )
-    command = [sys.executable, "-m", "cudadbg", "run", "a b.py", "--json", "report.json", "--", "-x", "y z"]
-    environment = os.environ | {"LD_LIBRARY_PATH": str(tmp_path)}
-    done = subprocess.run(command, cwd=tmp_path, env=environment, input="in\n", capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (3, "['-x', 'y z'] False in"), done.stderr
-    report = json.loads((tmp_path / "report.json").read_text())
+    text = """
+import sys, cupy, cudadbg._adapters.arrays as arrays
+arrays.note_array(8, 8, 8)
+print(sys.argv[1:], sys.stdout.isatty(), input(), end='')
+sys.exit(3)
+"""
+    done, report = run_command(tmp_path, fake_driver, text, "-x", "y z")
+    assert (done.returncode, done.stdout) == (3, "['-x', 'y z'] False in")
     assert (report["verdict"], report["backend"], report["exit_code"]) == ("finished", "gpu", 3)
     assert [note[:16] for note in report["notes"]] == ["CuPy 99.0 has no"]
+
+
+def test_a_script_that_leaves_its_work_to_a_child_is_told_that_nothing_was_watched(tmp_path, fake_driver):
+    done, report = run_command(tmp_path, fake_driver, SCRIPTS["spawn"])
+    assert (done.returncode, done.stdout) == (0, "[2, 4]\n")
+    (note,) = report["notes"]
+    assert "child processes are neither probed nor watched" in note

@@ -13,7 +13,8 @@ from cudadbg._device.gpu.card import find_card
 
 pytestmark = pytest.mark.gpu
 
-_PACKAGES = {"triton": ["triton", "torch"], "torch": ["triton", "torch"], "cupy": ["cupy"], "numba": ["numba_cuda"]}
+_TRITON = ["triton", "torch"]
+_PACKAGES = {"triton": _TRITON, "torch": [*_TRITON, "tqdm"], "cupy": ["cupy"], "numba": ["numba_cuda"]}
 
 
 def programs(*names):
