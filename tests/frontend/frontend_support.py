@@ -1,5 +1,6 @@
 """Programs and helpers that the front end's tests share."""
 
+import contextlib
 import os
 import queue
 import signal
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import psutil
 import pytest
@@ -46,7 +48,7 @@ int main(int argc, char **argv) {
     if (what == "sum") { int sum = 0; while (scanf("%d", &value) == 1) sum += value; printf("sum %d\n", sum); }
     if (what == "flood") for (long i = 0; argc < 3 || i < atol(argv[2]); i++) printf("%0999ld\n", i);
     if (what == "huge") { void *p; printf("%s\n", cudaGetErrorName(cudaMalloc(&p, 1ull << 46))); }
-    if (what == "greedy") what.resize(1ull << 46);
+    if (what == "greedy") what.resize(1ull << 60);
     if (what == "fork" && fork() == 0) { setsid(); printf("daemon %d\n", getpid()); for (;;) pause(); }
     if (what == "fork") sleep(1);
     cudaMemcpy(&value, memory, 4, cudaMemcpyDeviceToHost);
@@ -125,17 +127,20 @@ class Cell:
 class Notebook:
     """A real Jupyter kernel with cudadbg loaded, and a temporary folder of its own."""
 
-    def __init__(self, folder, backend):
+    def __init__(self, folder, backend, **variables):
         from jupyter_client.manager import start_new_kernel
 
         self.temporary = folder / "tmp"
         self.temporary.mkdir()
-        environment = {**os.environ, "TMPDIR": str(self.temporary), "IPYTHONDIR": str(folder / "ipython")}
+        self._profile = str(folder / "ipython")
+        self._is_busy = False
+        environment = {**os.environ, "TMPDIR": str(self.temporary), "IPYTHONDIR": self._profile, **variables}
         self.manager, self.client = start_new_kernel(startup_timeout=PATIENCE_S, cwd=str(folder), env=environment)
         self.ok(f"%load_ext cudadbg\n%config CudaMagics.backend = {backend!r}\nimport cudadbg, os, numpy as np")
         self.pid = int(self.ok("print(os.getpid())").stdout)
 
     def start(self, code):
+        self._is_busy = True
         return Cell(self.client.execute(code, stop_on_error=False))
 
     def follow(self, cell, until=lambda cell: False):
@@ -156,6 +161,7 @@ class Notebook:
             elif kind == "error":
                 cell.error = content
             elif kind == "status" and content["execution_state"] == "idle":
+                self._is_busy = False
                 break
         return cell
 
@@ -170,10 +176,28 @@ class Notebook:
     def interrupt(self):
         os.kill(self.pid, signal.SIGINT)
 
+    def recover(self):
+        """Ends the cell that a failed test left running."""
+        if self._is_busy:
+            self.interrupt()
+
+    def processes(self):
+        """Its descendants, and orphans, which are known by their environment."""
+        found = set()
+        with contextlib.suppress(psutil.NoSuchProcess):
+            found.update(psutil.Process(self.pid).children(recursive=True))
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if process.pid != self.pid and process.environ().get("IPYTHONDIR") == self._profile:
+                    found.add(process)
+        return list(filter(alive, found))
+
     def leftovers(self):
-        """Processes and temporary files. A launch from Python that finished rightly leaves its warm worker."""
-        processes = [" ".join(p.cmdline()) for p in psutil.Process(self.pid).children(recursive=True) if alive(p)]
-        return processes + os.listdir(self.temporary)
+        """Processes, temporary files and shared memory. A finished launch from Python rightly leaves its worker."""
+        held = Path(f"/proc/{self.pid}/maps").read_text().splitlines()
+        held += [os.path.realpath(link) for link in Path(f"/proc/{self.pid}/fd").iterdir()]
+        shared_memory = [each for each in held if "memfd:cudadbg" in each]
+        return [*map(str, self.processes()), *os.listdir(self.temporary), *shared_memory]
 
     def close(self):
         self.client.stop_channels()

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import time
+from importlib.util import find_spec
 
 import psutil
 import pytest
@@ -24,11 +25,11 @@ def started(cell):
 @pytest.fixture(autouse=True)
 def survives(notebook):
     notebook.ok("treasure = [1, 2, 3]\nimport cudadbg._frontend.launching.launch")
-    shared_memory = set(os.listdir("/dev/shm"))
+    earlier = notebook.leftovers()
     yield
+    notebook.recover()
     assert notebook.ok(f"{STOP_WORKERS}\nprint(treasure)").stdout == "[1, 2, 3]\n"
-    assert notebook.leftovers() == []
-    assert not [name for name in set(os.listdir("/dev/shm")) - shared_memory if "cudadbg" in name]
+    assert [each for each in notebook.leftovers() if each not in earlier] == []
 
 
 def test_a_cell_hangs_the_report_appears_and_the_next_cell_runs(notebook, backend):
@@ -51,8 +52,8 @@ def test_a_hung_launch_shows_the_report_and_a_short_error(notebook):
 
 @pytest.mark.gpu
 def test_the_notebooks_own_cupy_and_pytorch_survive_hangs_and_faults(notebook):
-    pytest.importorskip("cupy")
-    pytest.importorskip("torch")
+    if not (find_spec("cupy") and find_spec("torch")):
+        pytest.skip("needs CuPy and PyTorch")
     notebook.ok("import cupy, torch; c = cupy.ones(1 << 22, 'f4'); t = torch.ones(1 << 22, device='cuda')")
     notebook.ok(f"%%cuda\n{KERNELS}")
     assert "HUNG" in notebook.ok(cell_for("hang")).shown
@@ -171,6 +172,18 @@ def test_the_worker_killed_at_any_moment(notebook, kind, delay):
     assert re.search("SIGKILL|Killed", cell.shown + error) and "Traceback" not in error, cell
 
 
+def test_a_cache_that_cannot_be_written(tmp_path, backend):
+    (tmp_path / "file").touch()  # no folder can be made under it, even by root
+    other = Notebook(tmp_path, backend, CUDADBG_CACHE=str(tmp_path / "file/cache"))
+    try:
+        assert "HUNG" in other.ok(cell_for("hang")).shown
+        assert os.listdir(other.temporary)
+        os.kill(other.pid, signal.SIGKILL)
+        eventually(lambda: not other.processes() and not os.listdir(other.temporary))
+    finally:
+        other.close()
+
+
 def test_two_notebooks_at_once_and_one_of_them_killed(notebook, tmp_path, backend):
     other = Notebook(tmp_path, backend)
     try:
@@ -181,7 +194,7 @@ def test_two_notebooks_at_once_and_one_of_them_killed(notebook, tmp_path, backen
         other.follow(busy, until=started)
         assert notebook.follow(mine).stdout == "started\nvalue 42\n"
         assert notebook.ok(cell_for("launches 100")).stdout == "started\nvalue 100\n"
-        descendants = psutil.Process(other.pid).children(recursive=True)
+        descendants = other.processes()
         assert descendants
         os.kill(other.pid, signal.SIGKILL)
         eventually(lambda: not any(map(alive, descendants)) and not os.listdir(other.temporary))

@@ -94,7 +94,7 @@ def test_ending_a_hang_keeps_the_unfinished_line_and_leaves_nothing(start):
     run.worker.end()
     assert run.output["stdout"] == "no newline"
     assert set(psutil.Process().children(recursive=True)) == before[0]
-    assert len(os.listdir("/proc/self/fd")) == before[1] + 1  # the journal, which lasts as long as the worker
+    assert len(os.listdir("/proc/self/fd")) == before[1]
 
 
 @pytest.mark.parametrize(

@@ -67,8 +67,7 @@ class CpuWorker:
         files = [shared_memory(table.SIZE), shared_memory(mmap.PAGESIZE)]
         for file in files:
             resources.callback(os.close, file)
-        self._table = np.frombuffer(mmap.mmap(files[0], 0), np.uint8)
-        self._last_words = mmap.mmap(files[1], 0)
+        self._table, self._last_words = (resources.enter_context(mmap.mmap(file, 0)) for file in files)
         ours, theirs = socket.socketpair()
         ours.setblocking(True)
         theirs.setblocking(True)
@@ -101,11 +100,11 @@ class CpuWorker:
         return self._program.modules
 
     def read_table(self, offset: int, size: int) -> NDArray[np.uint8] | None:
-        return self._table[offset : offset + size].copy() if self._stands_still() else None
+        return np.frombuffer(self._table, np.uint8)[offset : offset + size].copy() if self._stands_still() else None
 
     def write_table(self, offset: int, data: bytes) -> bool:
         if still := self._stands_still():
-            self._table[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
+            self._table[offset : offset + len(data)] = data
         return still
 
     def runnable_lanes(self) -> NDArray[np.bool_] | None:

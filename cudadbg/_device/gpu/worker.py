@@ -78,7 +78,7 @@ class GpuWorker:
         self._program = program
         self._began = time.monotonic()
         self._ending: Ending | None = None
-        self._ended = False
+        self._final: tuple[Sequence[LaunchCount], Sequence[str]] | None = None
         observer = build_observer()
         with deferred_interrupts(), contextlib.ExitStack() as resources, contextlib.ExitStack() as descriptors:
             folder = resources.enter_context(Scratch())
@@ -117,7 +117,7 @@ class GpuWorker:
         return self._ending
 
     def modules(self) -> Sequence[ProbedModule]:
-        if not self._ended and not self._program:
+        if not self._final and not self._program:
             self._announced.collect()
         return self._announced.modules
 
@@ -144,24 +144,30 @@ class GpuWorker:
         return self._access.read_memory(address, size) if self._alive else None
 
     def launches(self) -> Sequence[LaunchCount]:
+        if self._final:
+            return self._final[0]
         counters = self._journal.used("launches").copy()
         return [
             LaunchCount(self._journal.launch(each["shape"]), int(each["count"])) for each in counters if each["count"]
         ]
 
     def notes(self) -> Sequence[str]:
+        if self._final:
+            return self._final[1]
         lost = [NO_OUTSIDE_ACCESS] if self._access.refused else []
         return [*journal_notes(self._journal), *lost, *self._announced.notes]
 
     def end(self) -> None:
-        if self._ended:
+        if self._final:
             return
-        with deferred_interrupts(), self._resources:
-            self.modules()
-            self._ended = True
-            if self._child.poll() is None:
-                self._journal.post("flush")
-                self._wait_until(lambda: self._journal.take("flushed", 0.002), _FLUSH_S, step=0)
+        with deferred_interrupts():
+            with self._resources:
+                self.modules()
+                if self._child.poll() is None:
+                    self._journal.post("flush")
+                    self._wait_until(lambda: self._journal.take("flushed", 0.002), _FLUSH_S, step=0)
+            self._final = self.launches(), self.notes()
+            del self._journal, self._access, self._host  # a traceback can keep this worker, but not its shared memory
 
     @property
     def _alive(self) -> bool:

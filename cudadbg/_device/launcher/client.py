@@ -44,7 +44,7 @@ class Launcher:
         self._calls = 0
         self._modules: dict[int, int] = {}  # the driver's handle, by the library's id
         self._unwanted: list[int] = []
-        self._arena = memoryview(b"")
+        self.arena = memoryview(b"")  # shared with the worker
         self._resources = contextlib.ExitStack()
         try:
             with deferred_interrupts():
@@ -82,22 +82,21 @@ class Launcher:
 
     def close(self) -> None:
         with deferred_interrupts():
-            self._arena = memoryview(b"")
+            self.arena = memoryview(b"")
             self._resources.close()
 
-    def arena(self, size: int) -> memoryview:
-        """Shared memory of at least this size. Views from earlier calls must not be used again."""
+    def reserve(self, size: int) -> None:
+        """Makes `arena` at least this large. Earlier views of it must not be used again."""
         size = max(size, _SMALL_ARENA)
-        if not size <= len(self._arena) <= max(size, _KEPT_ARENA):
+        if not size <= len(self.arena) <= max(size, _KEPT_ARENA):
             with deferred_interrupts():
                 os.ftruncate(self._arena_file, size)
-                self._arena = memoryview(mmap.mmap(self._arena_file, size))
-        return self._arena
+                self.arena = memoryview(mmap.mmap(self._arena_file, size))
 
     def start(self, library: KernelLibrary, request: Request, seconds: float) -> Progress:
         """Launches, and waits that long. A finished launch has left its results in the arena."""
         try:
-            progress: Progress = self.call("start", self._module(library), request, len(self._arena), seconds)
+            progress: Progress = self.call("start", self._module(library), request, len(self.arena), seconds)
         except NoAnswer:
             return Progress(self.crash(), [])
         return progress

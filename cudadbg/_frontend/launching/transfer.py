@@ -44,7 +44,6 @@ class Transfer:
         arguments = [argument for argument in arguments if argument.array.layout.size]  # the rest are null pointers
         self._refuse_tangles(arguments)
         self._blocks = _blocks([self._contiguous_if_on_device(argument) for argument in arguments])
-        self._arena = memoryview(b"")
 
     def send(self, launcher: Launcher, *, may_share: bool) -> tuple[list[Region], list[Pointer]]:
         used = 0
@@ -59,7 +58,8 @@ class Transfer:
             block.region = Region(used, size, writable)
             used += size + -size % _ALIGNMENT
         self._refuse_too_large(used)
-        self._arena = launcher.arena(used)
+        launcher.reserve(used)
+        self._launcher = launcher
         pointers = []
         for index, block in enumerate(self._blocks):
             for member in block.members:
@@ -89,7 +89,7 @@ class Transfer:
 
     def _bytes(self, block: _Block, array: Array) -> memoryview:
         at = block.region.offset + array.address - block.start
-        return self._arena[at : at + array.layout.nbytes]
+        return self._launcher.arena[at : at + array.layout.nbytes]
 
     def _staged(self, block: _Block, array: Array) -> NDArray[Any]:
         return np.ndarray(array.layout.shape, array.dtype, self._bytes(block, array))
