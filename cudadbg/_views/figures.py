@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
@@ -16,7 +18,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from cudadbg._errors import UsageError
 from cudadbg._report.model import Record, State
 from cudadbg._views import timeline, wording
-from cudadbg._views.states import LOOKS, by_interest, is_live
+from cudadbg._views.states import LOOKS, by_interest, is_live, is_outlined
 
 Box = tuple[float, float, float, float]  # left, right, top, bottom
 
@@ -60,7 +62,7 @@ def draw_timeline(record: Record, ax: Axes) -> None:
         _fill(ax, state, state_boxes)
     extras = [Line2D([], [], color="black", label="passes a second")] if any(t.peak_rate for t in tracks) else []
     if record.stalled_at is not None:
-        label = wording.stall(record.stalled_at)
+        label = wording.stall(record)
         extras.append(ax.axvline(record.stalled_at, color="#c4283f", linestyle="--", linewidth=1.5, label=label))
 
     rows = range(len(tracks))
@@ -94,37 +96,31 @@ def draw_grid(record: Record, ax: Axes) -> None:
             for row in range(rows)
             for left, right in np.flatnonzero(np.diff(covered[:, row], prepend=False, append=False)).reshape(-1, 2)
         ]
-        _fill(ax, group.state, boxes)
+        _fill(ax, group.state, boxes, pale=is_outlined(group, groups))
     ax.set(xlim=(-0.5, blocks - 0.5), ylim=(threads - 0.5, -0.5), ylabel="thread")
     ax.set_xlabel("program_id" if wording.is_triton(record) else "block")
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    _legend(ax, (group.state for group in groups), [])
+    pale = dict.fromkeys(group.state for group in groups if is_outlined(group, groups))
+    others = [Patch(**_style(state, pale=True), label=f"{LOOKS[state].label}, behind the root") for state in pale]
+    _legend(ax, (group.state for group in groups), others)
 
 
-def _fill(ax: Axes, state: State, boxes: list[Box]) -> None:
+def _fill(ax: Axes, state: State, boxes: list[Box], *, pale: bool = False) -> None:
     corners = [[(left, top), (right, top), (right, bottom), (left, bottom)] for left, right, top, bottom in boxes]
+    ax.add_collection(PolyCollection(corners, **_style(state, pale), antialiased=False, label=f"_{state}", zorder=0.9))
+
+
+def _style(state: State, pale: bool = False) -> dict[str, Any]:
     look = LOOKS[state]
-    shapes = PolyCollection(
-        corners, facecolors=_face(state), edgecolors=_HATCH_COLOUR, hatch=look.hatch, linewidths=0, antialiaseds=False
-    )
-    shapes.set_label(f"_{state}")
-    shapes.set_zorder(0.9)
-    ax.add_collection(shapes)
+    face = look.colour if is_live(state) else {"exited": "#a3aeb9", "not-started": "#dde1e6"}[state]
+    return {"facecolor": f"{face}60" if pale else face, "edgecolor": _HATCH_COLOUR, "hatch": look.hatch, "linewidth": 0}
 
 
-def _face(state: State) -> str:
-    return LOOKS[state].colour if is_live(state) else {"exited": "#a3aeb9", "not-started": "#dde1e6"}[state]
-
-
-def _legend(ax: Axes, states: Iterable[State], extras: list[Line2D]) -> None:
+def _legend(ax: Axes, states: Iterable[State], extras: Iterable[Artist]) -> None:
     present = set(states)
-    patches = [
-        Patch(facecolor=_face(state), edgecolor=_HATCH_COLOUR, hatch=look.hatch, linewidth=0, label=look.label)
-        for state, look in LOOKS.items()
-        if state in present
-    ]
+    patches = [Patch(**_style(state), label=look.label) for state, look in LOOKS.items() if state in present]
     handles = [*patches, *extras]
     ax.legend(
         handles=handles, loc="lower left", bbox_to_anchor=(0, 1), ncols=5, frameon=False, fontsize="small", borderpad=0

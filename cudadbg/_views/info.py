@@ -242,31 +242,41 @@ def _kernels(record: Record, wanted: str) -> str:
 
 
 def _waits_of(record: Record, group: ThreadGroup, block: int, thread: int) -> list[WaitNode]:
-    nodes = [node for node in record.graph.nodes if ranges.holds(node.spans, block, thread)]
-    return nodes or [node for node in record.graph.nodes if not node.spans and group.line and node.line == group.line]
+    """The thread's own waits. The graph follows only some threads, so failing that, another one's on its line."""
+    own = [node for node in record.graph.nodes if ranges.holds(node.spans, block, thread)]
+    alike = [node for node in record.graph.nodes if group.line and (node.file, node.line) == (group.file, group.line)]
+    alike.sort(key=lambda node: not any(ranges.contains(span.threads, thread) for span in node.spans))
+    return own or alike[:1]
 
 
 def _barriers(query: _Query) -> str:
-    def rows() -> Iterator[list[str]]:
-        for group in query.groups:
-            if group.state not in ("at-barrier", "at-warp-sync", "at-mbarrier", "parked"):
-                continue
-            for span in sorted(group.spans, key=lambda span: span.blocks[0]):
-                block, thread = span.blocks[0][0], span.threads[0][0]
-                wait = next(iter(_waits_of(query.record, group, block, thread)), None)
-                facts = (wait.subject, wait.expected, wait.actual) if wait else (None, None, None)
-                yield [
-                    _star((block, thread) == query.focus),
-                    wording.numbers(span.blocks, query.grid),
-                    wording.numbers(span.threads, query.block),
-                    str(ranges.span_size(span)),
-                    *_position(group),
-                    *(wording.one_line(fact or "", 60) for fact in facts),
-                ]
+    def facts(group: ThreadGroup, span: Span) -> list[str]:
+        waits = _waits_of(query.record, group, span.blocks[0][0], span.threads[0][0])
+        if not waits:
+            return [""] * 4
+        wait = waits[0]
+        shared = filters.Selection(span.blocks, span.threads).cut(wait.spans)
+        is_for_all = sum(map(ranges.span_size, shared)) == ranges.span_size(span)
+        told = (wait.subject, wait.expected, wait.actual, "" if is_for_all else wait.who)
+        return [wording.one_line(fact or "", 60) for fact in told]
 
-    listed = list(islice(rows(), _ROWS + 1))
+    rows = (
+        [
+            _star((span.blocks[0][0], span.threads[0][0]) == query.focus),
+            wording.numbers(span.blocks, query.grid),
+            wording.numbers(span.threads, query.block),
+            str(ranges.span_size(span)),
+            *_position(group),
+            *facts(group, span),
+        ]
+        for group in query.groups
+        if group.state in ("at-barrier", "at-warp-sync", "at-mbarrier", "parked")
+        for span in sorted(group.spans, key=lambda span: span.blocks[0])
+    )
+    listed = list(islice(rows, _ROWS + 1))
     headings = [query.block_heading, "ThreadIdx", "Count", "Thread State", "Filename", "Line"]
-    return _listing([*headings, "Barrier", "Expected", "Actual"], listed) if listed else "No thread is at a barrier."
+    headings += ["Barrier", "Expected", "Actual", "As Seen By"]
+    return _listing(headings, listed) if listed else "No thread is at a barrier."
 
 
 def _where(query: _Query) -> str:
@@ -288,8 +298,7 @@ def _where(query: _Query) -> str:
             lines.append(f"    {frame.line} | {wording.one_line(text[frame.line - 1].strip(), 100)}")
     if chain and not group.exact:
         lines.append("That line is inferred, or the last one known.")
-    alike = [node for node in record.graph.nodes if group.line and (node.file, node.line) == (group.file, group.line)]
-    for wait in _waits_of(record, group, block, thread) or alike[:1]:
+    for wait in _waits_of(record, group, block, thread):
         lines.append(wording.one_line(f"{wait.who}: {wait.what}", 400))
         if wait.expected or wait.actual:
             lines.append(wording.one_line(f"  expected {wait.expected or '?'}, actual {wait.actual or '?'}", 400))

@@ -6,7 +6,6 @@ from cudadbg._report.model import Sample, State, Status, ThreadGroup
 from cudadbg._views import wording
 from cudadbg._views.markup import NO_MATH, Html, tag
 from cudadbg._views.states import LOOKS, by_interest, is_live
-from cudadbg._views.tables import line_label
 
 _ROWS = 8
 _BOX = (
@@ -73,9 +72,8 @@ def _lines(sample: Sample) -> Html:
 
 def _row(group: ThreadGroup, with_file: bool) -> list[Html]:
     look = LOOKS[group.state]
-    place = line_label(group.file, group.line, with_file)
     return [
-        tag("span", f"line {place}" if place and not with_file else place),
+        tag("span", None if group.line is None else wording.place(group.file, group.line, with_file)),
         tag("span", wording.plural(group.count, "thread"), style="text-align:right"),
         tag("span", tag("span", look.glyph, style=f"color:{look.colour}"), f" {look.label}"),
         tag("span", wording.progress(group), style=_FAINT),

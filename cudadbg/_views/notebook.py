@@ -61,7 +61,7 @@ def show(record: Record, output: _Output | None = None) -> None:
         from cudadbg._views.picture import report_pictures
 
         whole, timeline = report_pictures(record)
-        output.show(bundle | {"text/html": report_html(record, marker=marker, timeline=timeline), "image/png": whole})
+        output.show(bundle | {"text/html": report_html(record, marker=marker, picture=timeline), "image/png": whole})
 
 
 class RunDisplay:

@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from cudadbg._report.model import Frame, Record, Span, ThreadGroup
+from cudadbg._report.model import Frame, Record, Sample, Span, ThreadGroup
 from cudadbg._views import highlight, tables, timeline, wording
-from cudadbg._views.states import LOOKS, by_interest, is_live
+from cudadbg._views.states import LOOKS, by_interest, is_live, is_outlined
 
 _OUTPUT_CHARACTERS = 100_000
 _RANGES_A_MOMENT = 400  # the last moment keeps all of its own
@@ -24,11 +24,14 @@ def payload_json(record: Record) -> str:
 
 def _payload(record: Record) -> dict[str, Any]:
     samples = timeline.moments(record)
+    tracks = timeline.tracks(record, samples) if timeline.has_history(record) else []
+    track_of = {id(group): at for at, track in enumerate(tracks) for groups in track.members for group in groups}
     chains: dict[tuple[Frame, ...], int] = {}
     counters_left = _COUNTERS
 
-    def group_data(group: ThreadGroup, share: int | None) -> dict[str, Any]:
+    def group_data(group: ThreadGroup, sample: Sample) -> dict[str, Any]:
         nonlocal counters_left
+        share = None if sample is samples[-1] else max(4, _RANGES_A_MOMENT // len(sample.threads))
         keep_counters = share is None and len(group.counters) <= counters_left
         counters_left -= len(group.counters) * keep_counters
         data = {
@@ -38,7 +41,9 @@ def _payload(record: Record) -> dict[str, Any]:
             "line": group.line,
             "inexact": None if group.exact else True,
             "role": group.role,
+            "outlined": is_outlined(group, sample.threads) or None,
             "chain": chains.setdefault(tuple(group.chain), len(chains)),
+            "track": track_of.get(id(group)),
             "spans": _spans(group.spans, share),
             "passes": group.passes,
             "counters": group.counters if keep_counters and group.counters else None,
@@ -52,10 +57,7 @@ def _payload(record: Record) -> dict[str, Any]:
         {
             "time": round(sample.time, 4),
             "blocks": [sample.blocks_done, sample.blocks_running, sample.blocks_not_started],
-            "groups": [
-                group_data(group, None if sample is samples[-1] else max(4, _RANGES_A_MOMENT // len(sample.threads)))
-                for group in by_interest(sample.threads)
-            ],
+            "groups": [group_data(group, sample) for group in by_interest(sample.threads)],
         }
         for sample in samples
     ]
@@ -88,13 +90,18 @@ def _payload(record: Record) -> dict[str, Any]:
         "sources": [{"name": name, "lines": list(listing.items())} for name, listing in listings.items()],
         "moments": moments,
         "chains": msgspec.to_builtins(list(chains)),
-        "tracks": msgspec.to_builtins(timeline.tracks(record, samples)),
-        "stalledAt": record.stalled_at,
+        "tracks": list(map(_track, tracks)),
+        "stall": None if record.stalled_at is None else {"time": record.stalled_at, "label": wording.stall(record)},
         "graph": {"nodes": nodes, "edges": msgspec.to_builtins(record.graph.edges), "omitted": record.graph.omitted},
         "launches": asdict(tables.launch_table(record)),
         "stdout": wording.abridged(record.stdout, _OUTPUT_CHARACTERS),
         "stderr": wording.abridged(record.stderr, _OUTPUT_CHARACTERS),
     }
+
+
+def _track(track: timeline.Track) -> dict[str, Any]:
+    place = track.line and (track.file, track.line)
+    return {"label": track.label, "place": place, "root": track.root, "points": msgspec.to_builtins(track.points)}
 
 
 def _spans(spans: list[Span], limit: int | None) -> list[Any]:

@@ -28,7 +28,7 @@ def report_pictures(record: Record) -> tuple[str, str | None]:
     font = ImageFont.truetype(findfont("DejaVu Sans Mono"), 15)
     bounds = ImageDraw.Draw(Image.new("RGB", (1, 1))).multiline_textbbox((0, 0), lines, font, spacing=5)
     text_height = int(bounds[3]) + 2 * _MARGIN
-    chart = _timeline(record) if record.threads else None
+    chart = _timeline(record) if timeline.has_history(record) else None
     whole = Image.new("RGB", (_WIDTH, text_height + (chart.height if chart else 0)), "white")
     ImageDraw.Draw(whole).multiline_text((_MARGIN, _MARGIN), lines, "#1c2127", font, spacing=5)
     if chart:

@@ -32,6 +32,11 @@ def is_live(state: State) -> bool:
     return state not in ("exited", "not-started")
 
 
+def is_outlined(group: ThreadGroup, groups: list[ThreadGroup]) -> bool:
+    """Whether a map must tell this group from a root that is in the same state."""
+    return group.role != "root" and any(other.role == "root" and other.state == group.state for other in groups)
+
+
 def by_interest(groups: list[ThreadGroup]) -> list[ThreadGroup]:
     """The root first, then the other live threads by line, then those that are gone or yet to come."""
 

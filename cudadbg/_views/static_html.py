@@ -20,14 +20,16 @@ def asset(name: str) -> str:
     return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
 
 
-def report_html(record: Record, *, marker: str = "", timeline: str | None = None, complete: bool = False) -> Html:
-    """`marker` is a class by which the inspector hides this; `timeline` is a PNG in base64.
+def report_html(record: Record, *, marker: str = "", picture: str | None = None, complete: bool = False) -> Html:
+    """`marker` is a class by which the inspector hides this; `picture` is the timeline as a PNG in base64.
 
     `complete` adds what a notebook shows elsewhere: the whole source, the launches and the output.
     """
     parts = [tag("style", Html(asset("static.css"))), *_verdict(record), *_source(record, complete)]
     if record.threads:
-        parts += [tag("h4", "Threads"), *_table(tables.thread_table(record, _TABLE_ROWS)), *_timeline(record, timeline)]
+        parts += [tag("h4", "Threads"), *_table(tables.thread_table(record, _TABLE_ROWS))]
+    if timeline.has_history(record):
+        parts += _timeline(record, picture)
     if complete:
         if record.graph.nodes:
             parts += [tag("h4", "Who waits for whom"), _list(tables.wait_sentences(record))]
@@ -102,7 +104,7 @@ def _timeline(record: Record, picture: str | None) -> list[Html]:
     samples = timeline.moments(record)
     tracks = timeline.tracks(record, samples)
     times = [sample.time for sample in samples]
-    stall = "" if record.stalled_at is None else f"{wording.stall(record.stalled_at).capitalize()}."
+    stall = "" if record.stalled_at is None else f"{wording.stall(record).capitalize()}."
     parts = [tag("h4", "Timeline")]
     if picture:
         described = "; ".join(f"{track.label}: {track.summary()}" for track in tracks)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 from cudadbg._report import ranges
-from cudadbg._report.model import Record, Sample, State, ThreadGroup
+from cudadbg._report.model import Frame, Record, Sample, State, ThreadGroup
 from cudadbg._views import tables, wording
 from cudadbg._views.states import LOOKS, is_live
 
@@ -25,10 +27,14 @@ class Point:
 @dataclass
 class Track:
     label: str
-    file: str | None
+    file: str
     line: int | None
     root: bool
-    points: list[Point | None]  # one for each moment
+    members: list[list[ThreadGroup]]  # at each moment
+
+    @cached_property
+    def points(self) -> list[Point | None]:
+        return list(map(_point, self.members))
 
     @property
     def peak_count(self) -> int:
@@ -47,12 +53,17 @@ class Track:
         return f"{last.count:,} {LOOKS[last.state].label}{rate}"
 
 
+def has_history(record: Record) -> bool:
+    """Whether there is anything to draw. A kernel that dies at once has threads, but no time has passed."""
+    return bool(record.threads) and moments(record)[-1].time > 0
+
+
 def moments(record: Record) -> list[Sample]:
     """Samples spread over the launch, in order. The last one is the report's own thread table."""
     samples = sorted(record.timeline, key=lambda sample: sample.time)
     if record.threads:
         end = max(record.elapsed or 0.0, samples[-1].time if samples else 0.0)
-        earlier = [_with_hindsight(sample, record) for sample in samples if sample.time < end]
+        earlier = _with_hindsight([sample for sample in samples if sample.time < end], record)
         samples = [*earlier, _final_sample(record, end)]
     if len(samples) <= _MOMENTS:
         return samples
@@ -62,19 +73,32 @@ def moments(record: Record) -> list[Sample]:
     return [samples[index] for index in sorted(kept)]
 
 
-def _with_hindsight(sample: Sample, record: Record) -> Sample:
-    """Threads count as running until they are shown to be stuck, which is some time after their progress stopped."""
-    if record.verdict != "hung" or record.stalled_at is None or sample.time <= record.stalled_at:
-        return sample
-    final = {(group.file, group.line, tuple(group.chain)): group for group in record.threads if is_live(group.state)}
+def _with_hindsight(samples: list[Sample], record: Record) -> list[Sample]:
+    """Shows the threads where they ended, from when they got there.
 
-    def settled(group: ThreadGroup) -> ThreadGroup:
-        last = final.get((group.file, group.line, tuple(group.chain)))
-        if last is None or group.state not in ("running", last.state):
-            return group
-        return replace(group, state=last.state, role=last.role, advancing=False)
+    Until a hang is proven they count as running, and a parked lane is listed at the last probe that it passed.
+    """
+    stall = record.stalled_at
+    if record.verdict != "hung" or stall is None or not samples:
+        return samples
+    at_rest = set(map(_place, [*record.threads, *samples[-1].threads]))
 
-    return replace(sample, threads=list(map(settled, sample.threads)), advancing=False)
+    def settled(sample: Sample) -> Sample:
+        seen = {_place(group): group for group in sample.threads}
+        if sample.time <= stall or not at_rest.issuperset(seen):
+            return sample
+        threads = []
+        for group in record.threads:
+            then = seen.get(_place(group)) if group.rate else None
+            counted = replace(group, passes=then.passes, rate=then.rate) if then else group
+            threads.append(replace(counted, counters=[]))
+        return replace(sample, threads=threads, advancing=False)
+
+    return list(map(settled, samples))
+
+
+def _place(group: ThreadGroup) -> tuple[str | None, int | None, tuple[Frame, ...]]:
+    return group.file, group.line, tuple(group.chain)
 
 
 def _final_sample(record: Record, time: float) -> Sample:
@@ -85,43 +109,50 @@ def _final_sample(record: Record, time: float) -> Sample:
     return Sample(time, max(0, blocks - running - not_started), running, not_started, record.threads, advancing)
 
 
-_Key = tuple[str | None, int | None, str]  # a line, or a name for threads that have none
+class _Key(NamedTuple):
+    name: str  # for threads that have no line, or whose line has no track of its own
+    file: str = ""
+    line: int = 0
+    callers: tuple[int, ...] = ()
 
 
 def tracks(record: Record, samples: list[Sample]) -> list[Track]:
-    """The busiest lines, the root first; then the other live threads together, those gone and those to come."""
+    """The busiest places, the root first; then the other live threads together, those gone and those to come."""
 
     def key(group: ThreadGroup) -> _Key:
         if not is_live(group.state):
-            return None, None, LOOKS[group.state].label
+            return _Key(LOOKS[group.state].label)
         if group.line is None:
-            return None, None, "line unknown"
-        return tables.file_name(record, group.file), group.line, ""
+            return _Key("line unknown")
+        callers = [frame.line for frame in group.chain if frame.user][1:]
+        return _Key("", tables.file_name(record, group.file), group.line, tuple(callers))
 
     roots = {key(group) for group in record.threads if group.role == "root"}
     at_end = {key(group) for group in record.threads}
     weights: Counter[_Key] = Counter()
     for sample in samples:
         for group in sample.threads:
-            if not key(group)[2]:
+            if not key(group).name:
                 weights[key(group)] += group.count
-    lines = set(sorted(weights, key=lambda line: (line not in roots, line not in at_end, -weights[line]))[:_TRACKS])
+    busiest = sorted(weights, key=lambda place: (place not in roots, place not in at_end, -weights[place]))[:_TRACKS]
 
     members: dict[_Key, list[list[ThreadGroup]]] = defaultdict(lambda: [[] for _ in samples])
     for index, sample in enumerate(samples):
         for group in sample.threads:
             place = key(group)
             if group.count:
-                members[place if place[2] or place in lines else (None, None, "other lines")][index].append(group)
+                members[place if place.name or place in busiest else _Key("other lines")][index].append(group)
+
+    def label(place: _Key) -> str:
+        line = wording.place(place.file, place.line, tables.several_files(record))
+        is_shared = sum((other.file, other.line) == (place.file, place.line) for other in busiest) > 1
+        return f"{line} from {', '.join(map(str, place.callers))}" if is_shared and place.callers else line
 
     order = ["", "other lines", "line unknown", LOOKS["exited"].label, LOOKS["not-started"].label]
-    with_file = tables.several_files(record)
-    result = []
-    for place in sorted(members, key=lambda k: (order.index(k[2]), k not in roots, k[0] or "", k[1] or 0)):
-        file, line, name = place
-        label = name or ("" if with_file else "line ") + tables.line_label(file, line, with_file)
-        result.append(Track(label, file, line, place in roots, list(map(_point, members[place]))))
-    return result
+    return [
+        Track(place.name or label(place), place.file, place.line or None, place in roots, members[place])
+        for place in sorted(members, key=lambda place: (order.index(place.name), place not in roots, place))
+    ]
 
 
 def _point(groups: list[ThreadGroup]) -> Point | None:

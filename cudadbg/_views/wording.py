@@ -45,7 +45,7 @@ def rough(number: float) -> str:
 
 
 def seconds(time: float) -> str:
-    if time < 0.0995:
+    if time < 0.9995:
         return f"{time * 1000:.0f} ms"
     if time < 120:
         return f"{time:.1f} s"
@@ -112,8 +112,14 @@ def circumstances(record: Record) -> str:
     return f"{stopped}on {device(record)}"
 
 
-def stall(time: float) -> str:
-    return f"progress stopped at {seconds(time)}" if time else "no progress seen"
+def stall(record: Record) -> str:
+    """When progress stopped, if it did. At 0, it had stopped by the first look."""
+    if record.stalled_at is None:
+        return ""
+    if record.stalled_at:
+        return f"progress stopped at {seconds(record.stalled_at)}"
+    first_look = min((sample.time for sample in record.timeline), default=record.elapsed)
+    return f"progress stopped in the first {seconds(first_look)}" if first_look else "progress stopped at once"
 
 
 def quiet_line(record: Record) -> str:
@@ -181,6 +187,10 @@ def state_count(group: ThreadGroup) -> str:
 def block_counts(sample: Sample, noun: str = "block") -> str:
     done, running, waiting = sample.blocks_done, sample.blocks_running, sample.blocks_not_started
     return f"{plural(done, noun)} done, {running:,} running, {waiting:,} not started"
+
+
+def place(file: str | None, line: int, with_file: bool) -> str:
+    return f"{one_line(file, 40)}:{line}" if with_file and file else f"line {line}"
 
 
 def frame(entry: Frame) -> str:

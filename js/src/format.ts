@@ -1,4 +1,4 @@
-import type { Dim3, Ranges } from "./payload";
+import type { Dim3, Ranges, WaitNode } from "./payload";
 import { coordinates } from "./ranges";
 
 const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
@@ -15,7 +15,6 @@ const UNITS = [
 export function rough(value: number): string {
   for (const [scale, unit] of UNITS) if (value >= scale) return `${(value / scale).toFixed(1)} ${unit}`;
   if (value >= 1e4) return `${(value / 1e3).toFixed(0)} k`;
-  if (value >= 1e3) return `${(value / 1e3).toFixed(1)} k`;
   return value >= 10 || Number.isInteger(value) ? whole(value) : value.toPrecision(2);
 }
 
@@ -30,6 +29,12 @@ export function passes(bounds: [number, number] | undefined, format = rough): st
   if (!bounds?.[1]) return "";
   const [least, most] = bounds.map(format);
   return least === most ? `${most}` : `${least}–${most}`;
+}
+
+/** Expected against actual, less what the wait's own sentence already says. */
+export function waitFacts({ what, expected, actual }: WaitNode): [name: string, value: string][] {
+  const facts: [string, string][] = expected && !what.includes(expected) ? [["expected", expected]] : [];
+  return actual ? [...facts, ["actual", actual]] : facts;
 }
 
 /** A block's or thread's number; in a shape of several dimensions, its coordinates. */

@@ -19,11 +19,10 @@ function mount(parent: HTMLElement, report: Payload): () => void {
   const hasThreads = report.moments.length > 0;
   const source = report.sources.length ? [sourcePanel(store)] : [];
   const graph = report.graph.nodes.length ? [waitGraph(store)] : [];
-  const [table, selection, map, timeline] = hasThreads
-    ? [threadTable(store), selectionPanel(store), gridMap(store), timelinePanel(store)]
-    : [];
+  const [table, selection, map] = hasThreads ? [threadTable(store), selectionPanel(store), gridMap(store)] : [];
+  const timeline = report.tracks.length ? [timelinePanel(store)] : [];
   if (selection) table?.element.append(selection.element);
-  const rows = [[...source, ...graph], [table, map], [timeline]]
+  const rows = [[...source, ...graph], [table, map], timeline]
     .map((row) => row.filter((panel) => panel !== undefined))
     .filter((row) => row.length);
   // The selection comes first: it takes room from the table, which then scrolls.

@@ -28,8 +28,12 @@ export interface Group {
   line?: number;
   inexact?: true;
   role?: "root" | "behind";
+  /** It is in the same state as a root, so the map must draw it differently. */
+  outlined?: true;
   /** An index into `Payload.chains`. */
   chain: number;
+  /** An index into `Payload.tracks`. */
+  track?: number;
   /** Before the last moment, these may cover only some of the group. */
   spans: Span[];
   passes?: [least: number, most: number];
@@ -47,8 +51,7 @@ export interface Moment {
 
 export interface Track {
   label: string;
-  file: string | null;
-  line: number | null;
+  place: Place | null;
   root: boolean;
   points: ({ state: string; count: number; rate: number | null } | null)[];
 }
@@ -105,8 +108,9 @@ export interface Payload {
   /** In order. The last one is how the launch ended. */
   moments: Moment[];
   chains: Frame[][];
+  /** Empty if no time passed. */
   tracks: Track[];
-  stalledAt: number | null;
+  stall: { time: number; label: string } | null;
   graph: { nodes: WaitNode[]; edges: WaitEdge[]; omitted: number };
   launches: { headings: string[]; rows: string[][]; numeric: string[] };
   stdout: string;

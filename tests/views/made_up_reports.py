@@ -158,6 +158,16 @@ def gate(blocks=20000, samples=8):
     )
 
 
+def two_barriers():
+    """The gate with its root at a barrier too, and with a graph that follows block 0 alone."""
+    record = gate()
+    record.threads[2].state = "at-barrier"
+    for node in record.graph.nodes[:2]:
+        node.spans = [Span([(0, 0)], node.spans[0].threads)]
+        node.who = node.who.replace("blocks 0-1055", "block 0")
+    return record
+
+
 def leaked_lock():
     """A grid and block of two dimensions, a call chain, and a holder that has exited."""
     chain = [

@@ -52,10 +52,26 @@ def test_the_plots_draw_on_the_axes_given():
         "line 9",
         "not started",
     ]
-    assert "progress stopped at 0.1 s" in [text.get_text() for text in left.get_legend().get_texts()]
+    assert "progress stopped at 100 ms" in [text.get_text() for text in left.get_legend().get_texts()]
     assert extents(left)["spinning"][::2] == pytest.approx((0.1, 0.4))
     assert extents(right)["spinning"][2] == pytest.approx(1056, rel=0.07)
     assert extents(right)["not-started"][2:] == pytest.approx((19999.5, 255.5))
+
+
+def test_threads_that_were_still_elsewhere_are_not_moved_to_where_they_ended():
+    record = made_up.gate()
+    record.stalled_at = 0.0
+    ax = Figure().subplots()
+    Report(record).plot_timeline(ax)
+    assert extents(ax)["running"][::2] == pytest.approx((0, 0.1))
+    assert "progress stopped in the first 50 ms" in [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_the_grid_tells_the_root_from_others_in_its_state():
+    ax = Figure().subplots()
+    Report(made_up.two_barriers()).plot_grid(ax)
+    assert len({tuple(shapes.get_facecolor()[0]) for shapes in ax.collections}) == 3
+    assert "at barrier, behind the root" in [text.get_text() for text in ax.get_legend().get_texts()]
 
 
 @pytest.mark.filterwarnings("ignore:Glyph")

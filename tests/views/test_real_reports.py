@@ -92,6 +92,28 @@ def test_no_thread_shows_as_running_after_progress_stopped(report):
     assert {group.state for sample in stalled for group in sample.threads} == {"spinning", "at-barrier", "exited"}
 
 
+def corpus_report(name, **options):
+    return cudadbg.run(Path(__file__).parents[1] / f"corpus/{name}.cu", backend="cpu", check=False, **options)
+
+
+def track_labels(report):
+    return [label.get_text() for label in report.plot_timeline(Figure().subplots()).axes[0].get_yticklabels()]
+
+
+def test_a_parked_lane_is_parked_from_the_stall_on():
+    report = corpus_report("visitor_count", schedule="lockstep")
+    assert track_labels(report) == ["line 4 (root)", "line 5"]
+    assert [group.state for group in timeline.moments(report._record)[0].threads] == ["spinning", "parked"]
+
+
+def test_each_caller_of_a_shared_wait_has_its_own_track():
+    assert track_labels(corpus_report("staged_dot")) == ["line 16 from 31 (root)", "line 16 from 40"]
+
+
+def test_a_kernel_that_died_at_once_has_no_timeline():
+    assert "<h4>Timeline" not in files.render(corpus_report("edge_blur")._record, "html")
+
+
 @pytest.mark.parametrize(
     ("command", "pattern"),
     [

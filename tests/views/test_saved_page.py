@@ -151,6 +151,20 @@ def test_states_differ_by_more_than_colour(open_page):
     assert len(set(glyphs.values())) == len(glyphs) == 3
 
 
+def test_the_map_tells_the_root_from_others_in_its_state(open_page):
+    page = open_page(made_up.two_barriers())
+    root, other = (page.locator(f".cd-lanes [data-key='{thread}']") for thread in (0, 1))
+    expect(root).not_to_have_css("background-color", "rgba(0, 0, 0, 0)")
+    expect(other).to_have_css("background-color", "rgba(0, 0, 0, 0)")
+    expect(page.locator(".cd-legend")).to_contain_text("behind the root")
+
+
+def test_counts_that_were_read_for_some_threads_say_for_whom(open_page):
+    page = open_page(made_up.two_barriers())
+    page.click("tr:has-text('269,280')")
+    expect(page.locator(".cd-selection")).to_contain_text("threads 1-255 of block 0: waits at __syncthreads()")
+
+
 def test_it_follows_a_dark_theme(open_page):
     page = open_page(made_up.gate(), color_scheme="dark")
     expect(page.locator(".cudadbg")).to_have_css("background-color", "rgb(21, 24, 28)")
@@ -159,7 +173,7 @@ def test_it_follows_a_dark_theme(open_page):
 
 def test_it_reads_with_scripts_off(open_page):
     text = open_page(made_up.gate(), java_script_enabled=False).inner_text("body")
-    for part in ("HUNG", "does not fit", "{}  ← 1,056 spinning", "4,849,664", "Progress stopped at 0.1 s", "starting"):
+    for part in ("HUNG", "does not fit", "{}  ← 1,056 spinning", "4,849,664", "stopped at 100 ms", "starting"):
         assert part in text
 
 

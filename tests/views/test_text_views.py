@@ -14,7 +14,7 @@ from cudadbg._views.text import report_text
 
 def test_five_million_threads_fold_into_three_rows():
     assert report_text(made_up.gate()) == (
-        "HUNG  two_phases<<<20000, 256>>>  stopped after 0.4 s on NVIDIA H100\n"
+        "HUNG  two_phases<<<20000, 256>>>  stopped after 400 ms on NVIDIA H100\n"
         "\n"
         "Cause (proven): the grid does not fit on the GPU.\n"
         "  1,056 resident blocks wait on line 7 for *arrived to reach 20000. It is 1056.\n"

@@ -6,6 +6,7 @@ import type { Panel, Store } from "../store";
 
 const COLUMNS = 32;
 const ROWS = 8;
+const FEW = 12; // so many cells fit in one row at a larger size
 
 type Window = [first: number, last: number];
 
@@ -22,6 +23,9 @@ export function gridMap(store: Store): Panel {
   const blocks = navigable(h("div.cd-cells.cd-blocks", { role: "group", "aria-label": "Grid" }), () => columns);
   const blockCaption = h("div.cd-caption");
   const lanes = navigable(h("div.cd-cells.cd-lanes", { role: "group", "aria-label": "Lanes" }), () => WARP + 1);
+  lanes.style.setProperty("--columns", String(Math.min(WARP, blockSize)));
+  blocks.toggleAttribute("data-few", volume(grid) <= FEW);
+  lanes.toggleAttribute("data-few", blockSize <= FEW);
   const scroller = h("div.cd-scroll", {}, ...(volume(grid) > 1 ? [gridCaption, blocks] : []), blockCaption, lanes);
 
   const rank = (group: Group) => (group.role === "root" ? -1 : states.indexOf(group.state));
@@ -32,7 +36,8 @@ export function gridMap(store: Store): Panel {
     const [main, second] = [...new Set(groups.map((group) => group.state))];
     const described = groups.map((group) => {
       const place = store.places(group)[0];
-      return `${store.look(group.state).label}${place ? ` on ${store.placeName(place)}` : ""}`;
+      const role = group.role === "root" ? " (root)" : "";
+      return `${store.look(group.state).label}${place ? ` on ${store.placeName(place)}` : ""}${role}`;
     });
     const title = `${name}: ${[...new Set(described)].slice(0, 4).join("; ") || "not recorded"}`;
     const { colour, glyph } = store.look(main ?? "");
@@ -44,6 +49,7 @@ export function gridMap(store: Store): Panel {
       "aria-pressed": String(selected),
       "data-key": key,
       "data-state": main ?? "none",
+      "data-outlined": String(groups[0]?.outlined ?? false),
       "data-mixed": String(second !== undefined),
       style: `--state:${colour};--second:${store.look(second ?? "").colour}`,
     };
@@ -68,7 +74,7 @@ export function gridMap(store: Store): Panel {
     }
     const trueToShape = windows.length === 1 && each === 1 && grid[1] > 1 && grid[0] > 1 && grid[0] <= COLUMNS;
     columns = trueToShape && cells.length / grid[0] <= 2 * ROWS ? grid[0] : COLUMNS;
-    blocks.style.setProperty("--columns", String(columns));
+    blocks.style.setProperty("--columns", String(Math.min(columns, cells.length)));
 
     const elements = cells.map((groups, at) => {
       const first = window[0] + at * each;
@@ -151,7 +157,10 @@ export function gridMap(store: Store): Panel {
         store.swatch(state),
         store.look(state).label,
       );
-    refill(legend, ...present.map(entry));
+    const outlined = store.moment.groups.find((group) => group.outlined);
+    const swatch = outlined && store.swatch(outlined.state);
+    swatch?.setAttribute("data-outlined", "true");
+    refill(legend, ...present.map(entry), swatch && h("span", {}, swatch, "behind the root"));
     scroller.toggleAttribute(
       "data-selecting",
       store.moment.groups.some((group) => store.selected(group)),

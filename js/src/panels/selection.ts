@@ -1,5 +1,5 @@
 import { type Child, h, refill } from "../dom";
-import { passes, plural, rough, seconds, whole } from "../format";
+import { passes, plural, rough, seconds, waitFacts, whole } from "../format";
 import type { Frame, Group, Span } from "../payload";
 import { blocksOf, only, overlap, passesOf, spansSize, threadsInBlock, WARP } from "../ranges";
 import type { Panel, Selection, Store } from "../store";
@@ -48,21 +48,19 @@ export function selectionPanel(store: Store): Panel {
     const { nodes, edges } = store.report.graph;
     const here = nodes.filter((node) => node.line === group.line && node.file === group.file);
     const own = nodes.filter((node) => (node.spans.length ? overlap(node.spans, spans).length : here.includes(node)));
-    const node = own[0] ?? here[0];
+    const node = own[0] ?? here.find((node) => overlap(node.spans, group.spans).length) ?? here[0];
     if (!node || !store.atEnd) return [];
     // The graph follows a few threads. Another one's values and providers may differ from theirs.
     if (!own.length) return field("Wait", h("div.cd-faint", {}, `on this line, ${node.who}: ${node.what}`));
-    const facts = [
-      node.expected && !node.what.includes(node.expected) && `expected ${node.expected}`,
-      node.actual && `actual ${node.actual}`,
-    ].filter(Boolean);
+    const facts = waitFacts(node).map((fact) => fact.join(" "));
     const against = facts.length > 0 && ` (${facts.join(", ")})`;
+    const isPart = spansSize(overlap(node.spans, spans)) < spansSize(spans);
     const providers = edges
       .filter((edge) => edge.waiter === node.id)
       .map((edge) => [nodes.find(({ id }) => id === edge.provider)?.who, edge.label].filter(Boolean).join(": "));
     return field(
       store.look(group.state).live ? "Wait" : "Its part",
-      h("div", {}, node.what, against),
+      h("div", {}, isPart && `${node.who}: `, node.what, against),
       ...providers.slice(0, 3).map((provider) => h("div.cd-faint", {}, `→ ${provider}`)),
       own.length > 1 && h("div.cd-faint", {}, `and ${plural(own.length - 1, "other wait")}: pick one thread`),
     );

@@ -24,12 +24,13 @@ export function sourcePanel(store: Store): Panel {
       if (rows.size && !rows.has(number - 1))
         lines.append(h("div.cd-gap", {}, h("span"), h("span.cd-number", {}, "⋮")));
       const code = tokens.map(([kind, text]) => (kind ? h(`span.cd-${kind}`, {}, text) : text));
+      const indent = Math.min(24, /^ */.exec(tokens[0]?.[1] ?? "")?.[0].length ?? 0);
       const row = h(
         "div.cd-line",
         { "data-line": number, onclick: () => row.dataset.key && store.toggle(store.ofPlace([listing.name, number])) },
         h("span.cd-margin"),
         h("span.cd-number", {}, String(number)),
-        h("span.cd-code", {}, ...code, h("span.cd-role")),
+        h("span.cd-code", { style: `--indent:${indent}` }, ...code, h("span.cd-role")),
       );
       rows.set(number, row);
       lines.append(row);

@@ -37,10 +37,15 @@ export function threadTable(store: Store): Panel {
     {
       title: "Line",
       numeric: true,
-      cell: ({ group: { file, line, inexact } }) => {
+      cell: ({ group, level }) => {
+        const { file, line, inexact } = group;
         const title = inexact && "Inferred, or the last line known";
         const prefix = `${inexact ? "~" : ""}${store.report.sources.length > 1 ? `${file}:` : ""}`;
-        return [line !== undefined && h("span", { title }, `${prefix}${line}`)];
+        const caller = level === 1 && store.places(group)[1];
+        return [
+          line !== undefined && h("span", { title }, `${prefix}${line}`),
+          caller && h("span.cd-faint", { title: `called from ${store.placeName(caller)}` }, ` from ${caller[1]}`),
+        ];
       },
       order: ({ group }) => group.line ?? Number.MAX_VALUE,
     },

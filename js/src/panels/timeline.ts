@@ -1,15 +1,15 @@
 import { h, navigable, refill, section } from "../dom";
 import { plural, rough, seconds, whole } from "../format";
 import type { Group, Track } from "../payload";
-import type { Panel, Selection, Store } from "../store";
+import type { Panel, Store } from "../store";
 
 const STEPS = 1000;
 
 /** A band for each place: its height follows the number of threads there, and its line their speed. */
 export function timelinePanel(store: Store): Panel {
-  const { moments, tracks, stalledAt, blockNoun } = store.report;
+  const { moments, tracks, stall, blockNoun } = store.report;
   const end = moments.at(-1)?.time ?? 0;
-  const fraction = (time: number) => (end ? Math.min(1, time / end) : 1);
+  const fraction = (time: number) => Math.min(1, time / end);
   // A sample stands for the time since the one before it.
   const edges = [0, ...moments.map(({ time }) => 100 * fraction(time))];
   const momentAt = (position: number) => {
@@ -51,26 +51,13 @@ export function timelinePanel(store: Store): Panel {
     return svg;
   }
 
-  function holds(track: Track, group: Group): boolean {
-    const { live, label } = store.look(group.state);
-    if (!live) return track.line === null && track.label === label;
-    if (group.line === undefined) return track.label === "line unknown";
-    const isHere = ({ file, line }: Track) => file === group.file && line === group.line;
-    return isHere(track) || (track.label === "other lines" && !tracks.some(isHere));
-  }
-
-  const selectionOf = (track: Track): Selection =>
-    track.file !== null && track.line !== null
-      ? store.ofPlace([track.file, track.line])
-      : { label: track.label, key: `track ${track.label}`, groups: (group) => holds(track, group) };
-
   const cursor = h("span.cd-cursor");
-  const stall =
-    stalledAt !== null &&
+  const stallMark =
+    stall &&
     h(
       "span.cd-stall",
-      { style: `left:${100 * fraction(stalledAt)}%`, "data-late": fraction(stalledAt) > 0.6 },
-      h("span", {}, stalledAt ? `progress stopped at ${seconds(stalledAt)}` : "no progress seen"),
+      { style: `left:${100 * fraction(stall.time)}%`, "data-late": fraction(stall.time) > 0.6 },
+      h("span", {}, stall.label),
     );
   const follow = (event: Event) => {
     const { buttons, clientX, pointerId } = event as PointerEvent;
@@ -79,7 +66,13 @@ export function timelinePanel(store: Store): Panel {
     const { left, width } = plot.getBoundingClientRect();
     store.scrub(momentAt((clientX - left) / width));
   };
-  const plot = h("div.cd-plot", { onpointerdown: follow, onpointermove: follow }, ...tracks.map(band), stall, cursor);
+  const plot = h(
+    "div.cd-plot",
+    { onpointerdown: follow, onpointermove: follow },
+    ...tracks.map(band),
+    stallMark,
+    cursor,
+  );
   const labels = navigable(h("div.cd-track-labels", { role: "group", "aria-label": "Places" }));
   const values = h("div.cd-track-values");
   const summary = h("span.cd-faint");
@@ -98,7 +91,7 @@ export function timelinePanel(store: Store): Panel {
     },
   }) as HTMLInputElement;
   const ticks = [0, 0.25, 0.5, 0.75, 1].map((part) => h("span", {}, part ? seconds(end * part) : "0"));
-  const axis = h("div.cd-axis", {}, slider, h("div.cd-ticks.cd-faint", { "aria-hidden": true }, ...(end ? ticks : [])));
+  const axis = h("div.cd-axis", {}, slider, h("div.cd-ticks.cd-faint", { "aria-hidden": true }, ...ticks));
   const hasSpeeds = tracks.some(({ points }) => points.some((point) => point?.rate));
   const key = h("span.cd-faint.cd-right", {}, `height: threads${hasSpeeds ? "; line: passes a second" : ""}`);
 
@@ -113,9 +106,11 @@ export function timelinePanel(store: Store): Panel {
     return h("div", {}, store.swatch(point.state), `${whole(point.count)} ${store.look(point.state).label}`, rate);
   }
 
-  function label(track: Track): HTMLElement {
-    const selected = store.moment.groups.some((group) => holds(track, group) && store.selected(group));
-    const onclick = () => store.toggle(selectionOf(track));
+  function label(track: Track, at: number): HTMLElement {
+    const groups = (group: Group) => group.track === at;
+    const selected = store.moment.groups.some((group) => groups(group) && store.selected(group));
+    const onclick = () =>
+      store.toggle({ label: track.label, key: `track ${at}`, groups, place: track.place ?? undefined });
     const attributes = { role: "button", "data-key": track.label, "aria-pressed": String(selected), onclick };
     return h("div", attributes, track.root && h("span.cd-root-tag", {}, "root"), track.label);
   }

@@ -1,5 +1,5 @@
 import { h, navigable, refill, reveal, section } from "../dom";
-import { whole } from "../format";
+import { waitFacts, whole } from "../format";
 import type { WaitEdge, WaitNode } from "../payload";
 import { blocksOf, overlap, size, spansSize } from "../ranges";
 import type { Panel, Selection, Store } from "../store";
@@ -68,7 +68,6 @@ export function waitGraph(store: Store): Panel {
 
   function box(node: WaitNode, at: number): HTMLElement {
     const state = STATE_OF_KIND[node.kind];
-    const fact = (name: string, value: string | null) => value !== null && h("span", {}, `${name} `, h("b", {}, value));
     return h(
       "div.cd-node",
       {
@@ -88,8 +87,7 @@ export function waitGraph(store: Store): Panel {
         node.line !== null && h("span.cd-faint.cd-right", {}, store.placeName([node.file, node.line])),
       ),
       h("div", {}, node.what),
-      (node.expected ?? node.actual) !== null &&
-        h("div.cd-against", {}, fact("expected", node.expected), fact("actual", node.actual)),
+      h("div.cd-against", {}, ...waitFacts(node).map(([name, value]) => h("span", {}, `${name} `, h("b", {}, value)))),
     );
   }
 
