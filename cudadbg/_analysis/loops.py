@@ -95,7 +95,7 @@ def study(program: Program, code: Code, loop: Loop) -> LoopFacts:
         facts.polls = _polls(facts, own_reads)
         facts.writes = [_own_write(facts, access) for each in body for access in written_by(code, each)]
         for call, summary in summaries.items():
-            facts.writes += [_called_write(program, call, access, _is_fixed(facts, call)) for access in summary.writes]
+            facts.writes += [_called_write(program, facts, call, access) for access in summary.writes]
     return facts
 
 
@@ -157,18 +157,20 @@ def _unmasked(code: Code, operand: Operand, use: Instruction) -> tuple[Instructi
 
 def _own_write(facts: LoopFacts, access: Access) -> Write:
     code, loop, instruction = facts.code, facts.loop, access.instruction
-    conditions = deciding_branches(code, loop, instruction)
-    if instruction.guard:
-        conditions += code.definitions_in(instruction.guard.name, loop)
     optional = bool(instruction.guard) or not code.on_every_pass(code.block(instruction), loop)
     # A polling atomic's addresses and results, and a relay's values, are part of the state, so a change would show.
     watched = [*(poll.access for poll in facts.polls), *facts.relays]
     settles = any(each.instruction is instruction for each in watched) or (
         _is_idempotent(access) and _is_fixed(facts, instruction)
     )
-    reads = _reads_besides_state(facts, conditions)
+    reads = _reads_besides_state(facts, _conditions(facts, instruction))
     steady = reads is not None and (not reads or facts.waits)
     return Write(access, settles, steady, optional, tuple(reads or ()) if steady else ())
+
+
+def _conditions(facts: LoopFacts, instruction: Instruction) -> list[Instruction]:
+    guard = facts.code.definitions_in(instruction.guard.name, facts.loop) if instruction.guard else []
+    return deciding_branches(facts.code, facts.loop, instruction) + guard
 
 
 def _reads_besides_state(facts: LoopFacts, seeds: list[Instruction]) -> list[Access] | None:
@@ -211,13 +213,14 @@ def _is_idempotent(access: Access) -> bool:
     return access.value is not None and (instruction.op == "st" or not _IDEMPOTENT.isdisjoint(instruction.mods))
 
 
-def _called_write(program: Program, call: Instruction, access: Access, fixed_arguments: bool) -> Write:
+def _called_write(program: Program, facts: LoopFacts, call: Instruction, access: Access) -> Write:
     """Only a try-lock is known to settle: the callee itself writes a given value to a given place, on every call."""
     code, instruction = access.code, access.instruction
     always = code is program.callee(call) and not code.graph.controllers[code.block(instruction)]
-    settles = fixed_arguments and always and not instruction.guard and _is_idempotent(access)
+    settles = _is_fixed(facts, call) and always and not instruction.guard and _is_idempotent(access)
     settles = settles and _are_fixed(code, reachable(code.feeding(instruction), code.feeding))
-    return Write(access, settles, steady=settles, optional=False)
+    steady = settles and _reads_besides_state(facts, _conditions(facts, call)) == []
+    return Write(access, settles, steady, optional=False)
 
 
 def derives_from_memory(code: Code, operand: Operand | None) -> bool:

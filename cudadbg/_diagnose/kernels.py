@@ -98,6 +98,16 @@ class Kernel:
         """None for ENTERED, and for a site in a module that this one is linked with."""
         return self.plan.sites.get(number)
 
+    def may_return(self, number: int, later: int) -> bool:
+        """Whether a thread that went from one site to the other might come back to the first."""
+        first, second = self.site(number), self.site(later)
+        if not first or not second:
+            return False
+        if first.code is not second.code or not first.code.function.is_kernel:
+            return True
+        blocks = {first.code.block(each.instruction) for each in (first, second)}
+        return any(blocks <= loop.blocks for loop in first.code.graph.loops)
+
     def depth(self, number: int) -> int:
         """How many entries of a thread's calls belong to its way to this site."""
         site = self.site(number)

@@ -96,8 +96,6 @@ def _look_again(watcher: Watcher) -> None:
 
 
 def _record_running(record: Record, watcher: Watcher, tracker: Tracker, host: HostState | None) -> None:
-    # An inquiry slows the threads down, so take their rates first.
-    rates = {tuple(each.chain): each.rate for each in tracker.groups(lay_out(tracker.kernel, tracker.look), most=0)}
     advancing, was_steady = tracker.new_passes() > 0, tracker.is_steady
     cases = watcher.inquirer.inquire(watcher.trackers, _LAST_PATIENCE, _LAST_INQUIRY_S)
     if host and all(case.seems_stuck for case in cases) and _suspect_hang(record, watcher, cases, host):
@@ -107,8 +105,6 @@ def _record_running(record: Record, watcher: Watcher, tracker: Tracker, host: Ho
         park(scene, advancing | (tracker.new_passes() > 0))
     runaway = suspect_runaway(scene, advancing & ~scene.spinning) if was_steady and tracker.is_steady else None
     _record_threads(record, tracker, scene.layout, {runaway[1]} if runaway else None)
-    for group in (*record.threads, *record.timeline[-1].threads):
-        group.rate = rates.get(tuple(group.chain)) or group.rate
     record.cause = runaway and runaway[0]
     record.observations += _progress(record.threads, was_steady)
     record.buffers = copy_buffers(scene.arguments)

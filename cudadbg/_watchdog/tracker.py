@@ -32,6 +32,7 @@ class Tracker:
         self.dynamic_shared = 0
         self.timeline: list[Sample] = []
         self._card, self._schedule = card, schedule
+        self._free_rates: NDArray[np.float64] | None = None  # of each thread, where no inquiry slowed it down
         self._since: dict[tuple[Frame, ...], float] = {}
 
     @property
@@ -47,8 +48,14 @@ class Tracker:
         if not self.timeline:
             self.take_sample()
         self.previous, self.look = self.look, look
+        if look.evidence is None:
+            self._free_rates = self._rates()
+        elif not self.is_steady:
+            self._free_rates = None
+        if not self.is_steady or self._has_gone_on(self.previous):
+            self.moved_at = look.time
         if not self.is_steady:
-            self.moved_at, self.spinning = look.time, None
+            self.spinning = None
         elif spinning is not None:
             self.spinning = spinning
         elif self.spinning is not None:
@@ -79,22 +86,34 @@ class Tracker:
         return sample
 
     def groups(self, layout: Layout, *, most: int | None = None, roots: set[Place] | None = None) -> list[ThreadGroup]:
-        look, new_passes, found, since = self.look, self.new_passes(), [], {}
+        look, rates, found, since = self.look, self._rates(), [], {}
+        if self._free_rates is not None:
+            rates = np.where((rates > 0) & (self._free_rates > 0), self._free_rates, rates)
         for places, threads in groups.merged_places(layout):
             group = groups.live_group(look, places, threads, most)
             name = tuple(group.chain)
             group.since = since[name] = self._since.get(name, self.age)
             if self.previous:
-                passes = new_passes[threads]
-                if passes.any():
-                    group.rate = float(np.median(passes[passes > 0])) / max(look.time - self.previous.time, 1e-6)
-                group.advancing = self._is_advancing(places[0], bool(passes.any()))
+                moving = threads & (rates > 0)
+                if moving.any():
+                    group.rate = float(np.median(rates[moving]))
+                group.advancing = self._is_advancing(places[0], bool(moving.any()))
             if roots:
                 group.role = "behind" if roots.isdisjoint(places) else "root"
             found.append(group)
         self._since = since
         waiting = later_warps(look.residents, self._schedule)
         return [*groups.in_reading_order(found), *groups.absent_groups(look.residents, self._started(), waiting, most)]
+
+    def _rates(self) -> NDArray[np.float64]:
+        return self.new_passes() / max(self.look.time - self.previous.time if self.previous else 0, 1e-6)
+
+    def _has_gone_on(self, previous: Look) -> bool:
+        """Whether a thread has come to a place that is in no loop with its last one."""
+        before, now = previous.residents.sites, self.look.residents.sites
+        changed = before != now
+        steps = np.unique(before[changed].astype(np.uint32) << 16 | now[changed]).tolist()
+        return any(not self.kernel.may_return(step >> 16, step & 0xFFFF) for step in steps)
 
     def _is_advancing(self, place: Place, made_passes: bool) -> bool | None:
         if place.state in ("spinning", "at-mbarrier", "parked"):

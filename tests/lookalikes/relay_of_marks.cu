@@ -9,8 +9,8 @@ __global__ void relay(volatile int *marks, int n) {
 
 int main() {
     int *marks;
-    cudaMalloc(&marks, 200sizeof(int));
-    cudaMemset(marks, 0, 200sizeof(int));
-    relay<<<2000, 1>>>(marks, 2000);
+    cudaMalloc(&marks, 501 * sizeof(int));
+    cudaMemset(marks, 0, 501 * sizeof(int));
+    relay<<<500, 1>>>(marks, 500);
     printf("%s\n", cudaGetErrorName(cudaDeviceSynchronize()));
 }
