@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextvars
 import inspect
+import os
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from cudadbg._adapters import hooks
@@ -18,7 +20,7 @@ from cudadbg._device.gpu.announcements import announce_module, announce_note
 
 _COMPILER = "cupy.cuda.compiler"
 _UNIT = "cudadbg_unit"  # the name under which the string is compiled
-_LIBRARY_HEADER = re.compile(r"^/usr/(?:local/)?(?:include|lib)|/(?:site|dist)-packages/|/cuda[^/]*/(?:.*/)?include/")
+_LIBRARY_HEADER = re.compile(r"^/usr/(?:local/)?(?:include|lib)|/(?:site|dist)-packages/")
 _RELOCATABLE = {"--device-c", "-dc", "-rdc=true", "--relocatable-device-code=true"}
 
 # CuPy compiles the kernels behind its array operations with the same functions.
@@ -103,6 +105,11 @@ def _arguments(function: Callable[..., Any], args: Sequence[Any], named: dict[st
     return dict(bound.arguments)
 
 
+def _is_library_header(path: str) -> bool:
+    in_toolkit = any((folder / "cuda_runtime_api.h").exists() for folder in Path(os.path.normpath(path)).parents)
+    return in_toolkit or bool(_LIBRARY_HEADER.search(path))
+
+
 def _probe(prober: Prober, code: bytes, source: str, unit: str, options: Sequence[str]) -> bytes:
     ptx = code.decode().rstrip("\0")
     first = re.search(r"\.entry\s+([\w$]+)", ptx)
@@ -111,7 +118,7 @@ def _probe(prober: Prober, code: bytes, source: str, unit: str, options: Sequenc
     def find_source(path: str) -> SourceFile | None:
         if path.rpartition("/")[2] in (unit, "default_program", ""):
             return string
-        return None if _LIBRARY_HEADER.search(path) else read_file(path)
+        return None if _is_library_header(path) else read_file(path)
 
     flags = list(parse_flags([word for option in options for word in option.split()]))
     args = [f"-maxrregcount={value}" for value in values_of(flags, "-maxrregcount")]

@@ -119,6 +119,18 @@ def test_cupy_strings_keep_their_own_names_headers_and_options(tmp_path):
 
 
 @needs("cupy")
+def test_a_cupy_header_is_the_users_unless_it_is_in_a_toolkit(tmp_path):
+    own, toolkit = tmp_path / "cuda-course/include", tmp_path / "sdk/include"
+    for folder, name in ((own, "mine"), (toolkit / "nested", "theirs")):
+        folder.mkdir(parents=True)
+        (folder / f"{name}.h").write_text(f"__device__ void {name}(volatile int* flag) {{ while (!*flag) {{}} }}\n")
+    (toolkit / "cuda_runtime_api.h").touch()
+    code = '#include "mine.h"\n#include "theirs.h"\n__global__ void both(int* f) { mine(f); theirs(f + 1); }\n'
+    (module,) = run(tmp_path, script("cupy_streams", f"load_cupy({code!r}, ('-I{own}', '-I{toolkit}/nested'))")).modules
+    assert sorted(each.name for each in module.sources.values()) == ["both.cu", "cuda-course/include/mine.h"]
+
+
+@needs("cupy")
 def test_nvcc_options_that_rule_out_ptx_give_a_plain_kernel_and_a_note(tmp_path):
     load = "load_cupy(SOURCE, ('-G', '-Werror=all-warnings'), backend='nvcc')"  # nvcc warns of -lineinfo beside -G
     outcome = run(tmp_path, script("cupy_streams", load))
