@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from cudadbg._build.pasted import complaint, odd_characters
 from cudadbg._build.toolkit import Toolkit
 from cudadbg._errors import UsageError
 from cudadbg._options import Options
@@ -88,6 +89,8 @@ def parse_flags(arguments: Sequence[str]) -> Iterator[Flag]:
         name = _SHORT_NAMES.get(name, name)
         if "\0" in word:
             raise UsageError("A compiler option holds a NUL character.")
+        if odd_characters(word[:1]):
+            raise UsageError(f"In the compiler option {word}, {complaint(word[0], 'what it looks like')}")
         if name in _SHORT_NAMES.values():
             given = value if equals else next(words, None)
             if given is None:

@@ -3,24 +3,17 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
 from cudadbg._artifacts import SourceFile
+from cudadbg._build.pasted import complaint, odd_characters
 from cudadbg._build.source import code_only
 from cudadbg._build.tree import SourceTree, file_table
 from cudadbg._errors import CompileError, CudadbgError, SetupError, UnsupportedError
 
 _MAX_MESSAGE = 20_000
 _MAX_NAMED_CHARACTERS = 10
-_ODD_CHARACTER = re.compile(r"[^\t-\r -~]")
-_LOOKALIKES = {
-    **dict.fromkeys("\u2018\u2019\u201a\u2032\u00b4", "'"),
-    **dict.fromkeys("\u201c\u201d\u201e\u2033", '"'),
-    **dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-"),
-    **{"\u00d7": "*", "\u2217": "*", "\u2264": "<=", "\u2265": ">=", "\u2260": "!=", "\u00ab": "<<", "\u00bb": ">>"},
-}
 _MISSING_LIBRARY = re.compile(
     r"^(?P<file>.+?)[:(](?P<line>\d+)\S* .*error.*?\b"
     r"(?P<library>cublas|cufft|curand|cusparse|cusolver|cudnn|nccl|npp|nvml|nvjpeg)\w*\.h\b(?:: No such file|\")",
@@ -54,27 +47,14 @@ def compile_error(output: str, tree: SourceTree, backend: str) -> CudadbgError:
 
 def _pasted_characters(source: SourceFile, messages: str) -> Iterator[str]:
     """Characters that cannot be C++, on lines that the compiler complained of or that define a macro."""
-    if not _ODD_CHARACTER.search(source.text):
+    if not odd_characters(source.text):
         return
     blamed = set(map(int, re.findall(rf"{re.escape(source.name)}[:(](\d+)", messages)))
     for number, line in enumerate(code_only(source.text).split("\n"), 1):
         if not (blamed & {number - 1, number, number + 1} or line.lstrip().startswith("#")):
             continue
-        for character in dict.fromkeys(_ODD_CHARACTER.findall(line)):
-            if not character.isalpha():
-                name = unicodedata.name(character, "(a control character)")
-                yield f"{source.name}({number}): U+{ord(character):04X} {name} is not C++. {_remedy(character)}"
-
-
-def _remedy(character: str) -> str:
-    plain = _LOOKALIKES.get(character) or unicodedata.normalize("NFKC", character)
-    if character == "\ufffd":
-        return "Save the file as UTF-8, and retype it."
-    if unicodedata.category(character) in ("Cc", "Cf"):
-        return "It is invisible: retype the line."
-    if plain.isspace():
-        return "Type a plain space in its place."
-    return f"Type {plain} in its place." if plain.isascii() else "Delete it."
+        for character in odd_characters(line):
+            yield f"{source.name}({number}): {complaint(character, 'C++')}"
 
 
 def _hints(messages: str) -> Iterator[str]:

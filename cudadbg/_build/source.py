@@ -34,7 +34,7 @@ def read_source(path: str | os.PathLike[str]) -> SourceFile:
         with open(path, "rb") as file:
             data = file.read(MAX_SOURCE_BYTES + 1)
     except OSError as error:
-        raise UsageError(f"Cannot read {name}: {error.strerror}.") from None
+        raise UsageError(f"Cannot read {os.fspath(path)}: {error.strerror}.") from None
     _check_size(name, len(data))
     return make_source(name, data.decode(errors="replace"))
 

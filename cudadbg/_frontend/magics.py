@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import builtins
 import os
 import re
+import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -30,6 +32,8 @@ _Method = TypeVar("_Method", bound=Callable[..., None])
 _PROFILERS = ("ncu", "nsys")
 # nvcc4jupyter takes any unambiguous start of these.
 _SHORTENABLE = ("--timeit", "--profile", "--profiler", "--profiler-args", "--compiler-args", "--name", "--group")
+# In the releases of nvcc4jupyter that had %%cu, these ran to the end of the line.
+_UNQUOTED_PROFILER_ARGS = re.compile(r"(?<!\S)((?:-a|--profiler-args) +)([^\s\"'].*)")
 _OUR_CELL = re.compile(r"%%(?:cuda|cu|cuda_group_save)\s")
 _LINE_HELP = """\
 As a line magic:
@@ -119,7 +123,7 @@ class CudaMagics(Magics):
     @cell_magic
     def cu(self, line: str, cell: str) -> None:
         """The old name of %%cuda. See `%%cuda?` for the options."""
-        self._cell(line, cell)
+        self._cell(_UNQUOTED_PROFILER_ARGS.sub(lambda found: found[1] + shlex.quote(found[2]), line), cell)
 
     @cell_magic
     @_help_from(_SAVE)
@@ -188,7 +192,7 @@ class CudaMagics(Magics):
         return runs.run_program(project, options, transcript.print_output, on_status)
 
     def _define_kernels(self, project: Project, options: Options, parsed: argparse.Namespace) -> None:
-        from cudadbg._frontend.launching.kernels import Kernels
+        from cudadbg._frontend.launching.kernels import Kernel, Kernels
         from cudadbg._frontend.launching.library import Library
 
         for name in ("timeit", "profile", "json", "html", "args", "stdin"):
@@ -196,10 +200,17 @@ class CudaMagics(Magics):
                 raise UsageError(f"--{name} is for a whole program, and this code has no main().")
         library = Library(project, options)
         names = vars(Kernels._of(library))
+        before = vars(builtins) | self.shell.user_ns
         self.shell.push(names)
-        print(f"Kernels for {library.card.name}: {', '.join(names)}")
+        where = "the CPU, modelling " * (library.card.backend == "cpu") + library.card.name
+        print(f"Kernels for {where}: {', '.join(names)}")
         left_out = [source.name for source in project.sources[1:] if not is_header(source)]
-        for note in library.notes + [f"{name} was left out: kernels alone are not linked." for name in left_out]:
+        replaced = [name for name in names if name in before and not isinstance(before[name], Kernel | Kernels)]
+        for note in (
+            *library.notes,
+            *(f"{name} was left out: kernels alone are not linked." for name in left_out),
+            *(f"In Python, {name} now means the kernel, and no longer what it did." for name in replaced),
+        ):
             print(f"Note: {note}")
 
     def _options(self, parsed: argparse.Namespace) -> Options:

@@ -12,6 +12,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn, get_args
 
+from cudadbg._build.pasted import complaint, odd_characters
 from cudadbg._errors import UsageError
 from cudadbg._options import Backend, Options, Schedule
 
@@ -29,7 +30,8 @@ class Parser(argparse.ArgumentParser):
         super().__init__(**{"allow_abbrev": False, **settings})
 
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}. See `{self.prog} --help`.")
+        advice = [complaint(character, "what it looks like") for character in odd_characters(message)]
+        raise UsageError(" ".join([f"{message}.", *advice[:2], f"See `{self.prog} --help`."]))
 
     def read(self, words: Sequence[str], *, shortenable: Sequence[str] = ()) -> argparse.Namespace:
         """Parses the words; those after `--` become `program_args`."""

@@ -20,6 +20,8 @@ class Destinations:
         for form, path in self.paths.items():
             if problem := _problem(path, inputs):
                 raise UsageError(f"Cannot write --{form} {path}: {problem}.")
+        if len(set(map(os.path.realpath, self.paths.values()))) < len(self.paths):
+            raise UsageError("--json and --html name the same file. Give each its own.")
 
     def save(self, record: Record) -> None:
         for form, path in self.paths.items():

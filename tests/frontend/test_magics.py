@@ -82,6 +82,13 @@ def test_kernels_appear_by_name_and_a_new_cell_replaces_them(run):
     assert run("old[1, 1](x, 1); scale[1, 1](x, 10); float(x[0])").value == 12
 
 
+def test_a_kernel_that_hides_a_python_name_says_so_once(run):
+    code = "%%cuda\n__global__ void sum() {}\n__global__ void data() {}\n__global__ void other() {}"
+    run("data = 1")
+    assert sorted(re.findall(r"In Python, (\w+) now", run(code).out)) == ["data", "sum"]
+    assert "In Python" not in run(code).out
+
+
 def test_run_takes_a_file(run, program):
     assert run(f"%cuda run '{program}' -- echo x").out == "started\n[x]\nvalue 0\n"
 
@@ -122,6 +129,11 @@ def test_a_character_from_a_web_page_is_named_with_its_line(run, tail):
         ("%%cuda --bogus\nint main() {}", "--bogus"),
         ('%%cuda -c "-O3\nint main() {}', "quotation"),
         ("%%cuda -t\n__global__ void k() {}", "no main()"),
+        ("%%cuda \N{EN DASH}t\nint main() {}", "EN DASH"),
+        ("%%cuda -c \u201c-O3 -DX\u201d\nint main() {}", "QUOTATION MARK"),
+        ("%%cuda -c \u201c-O3\u201d\nint main() {}", "QUOTATION MARK"),
+        ("%%cuda --json r --html ./r\nint main() {}", "same file"),
+        ("%cuda run no/such.cu", "no/such.cu"),
         ("%cuda dance", "info, where, run"),
         ("%%cuda_group_save -n notes.txt -g g\nx", ".cu"),
         ("%%cuda_group_save -n ../a.h -g g\nx", "'..'"),
@@ -190,12 +202,13 @@ def test_timeit_replaces_the_output_and_wins_over_profile(run):
     assert cell.out == "started\n" and "HUNG" in cell.err
 
 
-def test_profile_runs_the_tool_on_the_plain_build_or_says_why_not(run, backend, tmp_path, monkeypatch):
+@pytest.mark.parametrize("line", ['cuda -p -l nsys -a "profile --stats=true"', "cu -p -l nsys -a profile --stats=true"])
+def test_profile_runs_the_tool_on_the_plain_build_or_says_why_not(run, backend, tmp_path, monkeypatch, line):
     tool = tmp_path / "nsys"
     tool.write_text('#!/bin/sh\necho "profiler got $1 $2"\nexec "$3"\n')
     tool.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    cell = run(f'%%cuda -p -l nsys -a "profile --stats=true"\n{HELLO}')
+    cell = run(f"%%{line}\n{HELLO}")
     if backend == "gpu":
         assert cell.out == "profiler got profile --stats=true\nhello 1\n"
     else:
