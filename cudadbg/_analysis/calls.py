@@ -101,7 +101,7 @@ class Program:
             if self.callee(call) is code
         ]
         for root in found - resolved:
-            if not callers or not depth:
+            if not callers or not depth or self.summary(kernel).opaque:  # a call through a pointer may come here too
                 resolved.add(UNKNOWN)
                 continue
             for caller, call in callers:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cudadbg._analysis.dataflow import Code
 from cudadbg._ptx import effects
-from cudadbg._ptx.model import TYPE_BYTES, Address, Instruction, Operand, Reg, Sym
+from cudadbg._ptx.model import TYPE_BYTES, Address, Group, Imm, Instruction, Operand, Reg, Sym
 
 SHARED_TAG = 1 << 62  # marks an address as an offset in shared memory
 SHARED_OFFSET = 0xFFFFFF  # the bits above it name a block of the cluster
@@ -120,7 +120,9 @@ def local_roots(code: Code, operand: Operand | None) -> set[Root]:
             for made in code.definitions.get(leaf.name, ()) if isinstance(leaf, Reg) else ():
                 wide = code.function.registers.get(leaf.name, "").endswith("64")
                 address = effects.address_of(made)
-                if made.op in _KEEPS_POINTER:
+                if wide and _joins_halves(made):
+                    roots.add(UNKNOWN)
+                elif made.op in _KEEPS_POINTER:
                     pending += made.operands[1:3]
                 elif made.op == "mad":
                     pending.append(made.operands[3])
@@ -131,3 +133,12 @@ def local_roots(code: Code, operand: Operand | None) -> set[Root]:
                 elif wide and (address or made.op in ("shfl", "call")):
                     roots.add(UNKNOWN)
     return roots or {UNKNOWN}
+
+
+def _joins_halves(made: Instruction) -> bool:
+    """As when a pointer comes through two shuffles."""
+    return (
+        made.op == "bfi"
+        or (made.op == "shl" and made.operands[2] == Imm(32))
+        or (made.op == "mov" and isinstance(made.operands[1], Group))
+    )

@@ -24,6 +24,7 @@ from cudadbg._ptx.model import Variable
 # What an access can touch: a variable's name, or the address of a buffer. None stands for anything.
 Region = str | int | None
 _MOST_LOADS = 64
+_LOWEST_ADDRESS = 1 << 32
 
 
 class Memory:
@@ -107,9 +108,9 @@ class Arguments:
     def regions(self, access: Access) -> set[Region]:
         roots = self.kernel.plan.program.roots(self.kernel.info.symbol, access.code, access.address.base)
         found = {root: self._region(root) for root in roots}
-        # A 64-bit argument that points nowhere is an index or a stride.
-        placed = {region for root, region in found.items() if region is not None or root == UNKNOWN}
-        return placed or {None}
+        placed = {region for root, region in found.items() if region is not None or not self._is_index(root)}
+        dynamic = {each.name for each in self.kernel.plan.shared_variables(self.kernel.info.symbol) if not each.size}
+        return placed.union(dynamic if placed & dynamic else ()) or {None}  # `extern __shared__` arrays are one
 
     def is_private(self, access: Access) -> bool:
         """Whether it is in shared or local memory, where neither the host nor another launch can write."""
@@ -157,8 +158,15 @@ class Arguments:
     def _region(self, root: Root) -> Region:
         if root.offset is None:
             return root.name or None
-        data = self.values.get(root.name, b"")[root.offset : root.offset + 8]
-        return self.memory.region(int.from_bytes(data, "little")) if len(data) == 8 else None
+        return self.memory.region(self._argument(root))
+
+    def _is_index(self, root: Root) -> bool:
+        """A small 64-bit argument is an index or a stride. A large one may point into memory that is not listed."""
+        return root != UNKNOWN and abs(self._argument(root)) < _LOWEST_ADDRESS
+
+    def _argument(self, root: Root) -> int:
+        data = self.values.get(root.name, b"")[root.offset :][:8]
+        return int.from_bytes(data, "little", signed=True) if len(data) == 8 else _LOWEST_ADDRESS
 
     def _space(self, region: Region) -> str | None:
         return next((each.space for each in self._declared(region)), None)

@@ -6,6 +6,7 @@ tells. The CPU device does tell, and needs only `cycles_needed`.
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -49,8 +50,12 @@ def needed(scene: Scene, parking: Parking) -> Stillness:
 
 
 def cycles_needed(scene: Scene) -> int:
-    """Of each spinning thread, on either device. Silent threads may be going round with one that passes syncs."""
-    layout, program, most = scene.layout, scene.kernel.plan.program, 0
+    """Of each spinning thread, on either device.
+
+    Threads that pass syncs together repeat as a whole only after a common multiple of their periods, and silent
+    threads may be going round with them.
+    """
+    layout, program, most, periods = scene.layout, scene.kernel.plan.program, 0, set()
     for place in layout.among(scene.spinning):
         assert place.loop
         body = place.loop.code.body(place.loop.loop)
@@ -58,12 +63,14 @@ def cycles_needed(scene: Scene) -> int:
         body += [each for callee in callees for code in program.reached_from(callee.name) for each in code.live]
         kinds = {sync.kind if (sync := sync_of(each)) else only_arrives(each) and "barrier" for each in body}
         threads = layout.members(place)
+        if any(kinds):
+            periods.update(np.unique(scene.evidence["window"][threads]).tolist())
         near = beside(threads) if "warp-sync" in kinds else scene.rows([])
         if not kinds.isdisjoint({"barrier", "cluster"}):
             near = scene.rows(np.isin(scene.clusters, scene.clusters[threads.any(axis=1)]))
         for silent in layout.among(near & scene.residents.live & ~scene.spinning):
             most = max(most, 2 * _silent_passes(scene, silent))
-    return most
+    return max(most, 2 * math.lcm(*periods) // min(periods, default=1))
 
 
 def _silent_passes(scene: Scene, place: Place) -> int:

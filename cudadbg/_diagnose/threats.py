@@ -103,7 +103,9 @@ def _writes(scene: Scene) -> Iterator[Use]:
 def _may_alias(read: Use, write: Use) -> bool:
     if read.scene is not write.scene and read.scene.arguments.is_private(read.access):
         return False
-    if not may_touch(read, write.access, write.regions):
+    # An index can lead from one buffer into another, so a poll's exact address counts for more than its buffer.
+    is_near = may_touch(read, write.access, write.regions)
+    if not is_near and not (read.access.is_strong and read.addresses is not None and write.addresses is not None):
         return False
     if read.addresses is None or write.addresses is None:
         known, other = (read, write) if write.addresses is None else (write, read)
