@@ -14,12 +14,14 @@ import msgspec
 
 import cudadbg
 from cudadbg._adapters import arrays
-from cudadbg._device.base import Allocation, Card, Ending, Worker
+from cudadbg._card import Card
+from cudadbg._device.base import Allocation, Ending, Worker
 from cudadbg._device.gpu.card import find_card
 from cudadbg._device.gpu.worker import start_command
-from cudadbg._device.process import OnOutput, shared_memory
 from cudadbg._errors import SetupError, UsageError
 from cudadbg._options import Options
+from cudadbg._process.child import OnOutput
+from cudadbg._process.memory import shared_memory
 
 # This copy of cudadbg takes the working folder's place on the path, so that nothing can stand in for it.
 _BOOT = (

@@ -6,15 +6,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cudadbg._artifacts import ProbedModule
 from cudadbg._build.registers import Usage, cap_registers, read_usage
 from cudadbg._build.runner import Runner, ToolError
+from cudadbg._card import Card
 from cudadbg._options import Options
-
-if TYPE_CHECKING:
-    from cudadbg._device.base import Card
 
 
 @dataclass(frozen=True)

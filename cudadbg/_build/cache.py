@@ -20,8 +20,8 @@ from typing import TypeVar
 
 import msgspec
 
-from cudadbg._device.process import Scratch
 from cudadbg._errors import SetupError
+from cudadbg._process.scratch import Scratch
 
 MAX_BYTES = 1 << 30
 _IN_USE_S = 600  # a file used this recently may be about to run in another process
@@ -182,7 +182,9 @@ def _trim(home: Path) -> None:
 def _own_code() -> str:
     package = Path(__file__).parent.parent
     files = [path for name in _BUILD_CODE for path in (package / name).rglob("*.*") if path.suffix != ".pyc"]
-    return _digest(b"".join(path.read_bytes() for path in sorted([package / "_artifacts.py", *files])))
+    return _digest(
+        b"".join(path.read_bytes() for path in sorted([package / "_artifacts.py", package / "_card.py", *files]))
+    )
 
 
 def _digest(data: bytes) -> str:

@@ -37,13 +37,13 @@ def nvcc_flags(settings: Settings, toolkit: Toolkit, on_cpu: bool, observed: boo
 
 
 def adjust(plan: Plan, tree: SourceTree, toolkit: Toolkit, on_cpu: bool) -> None:
-    added = tree.search_flags()
-    added += [word for folder in wheel_folders(toolkit.version[0]) for word in ("-idirafter", f"{folder}/include")]
+    wheels = [word for folder in wheel_folders(toolkit.version[0]) for word in ("-idirafter", f"{folder}/include")]
     names = [f"-fmacro-prefix-map={path}={name}" for path, name in tree.prefix_map().items() if "=" not in name]
     for unit in plan.units:
         unit.to_object.argv += names
     for step in plan.preprocessing:
-        step.argv += [*added, *names, "-MD", "-MF", f"{step.output}.d"]
+        source = next((path for path in tree.units if str(path) in step.argv), tree.units[0])
+        step.argv += [*tree.search_flags(source), *wheels, *names, "-MD", "-MF", f"{step.output}.d"]
         if toolkit.version[0] >= 13 and step not in plan.host_files:
             step.argv += ["-include", str(OWN_HEADERS / "old_calls.h")]
     for step in (*plan.host_files, *(unit.to_object for unit in plan.units)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import platform
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from cudadbg._build import cache
 from cudadbg._build.nvrtc import kernel_toolkit, nvrtc_version
@@ -17,10 +17,8 @@ from cudadbg._build.toolkit import (
     install_hint,
     require_supported_system,
 )
+from cudadbg._card import Card
 from cudadbg._errors import SetupError
-
-if TYPE_CHECKING:
-    from cudadbg._device.base import Card
 
 
 @dataclass(frozen=True)

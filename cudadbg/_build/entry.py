@@ -71,10 +71,9 @@ def _preprocessed(
     command += [f"-I{folder}" for folder in toolkit.include_dirs]
     with Runner() as runner:
         tree = SourceTree(runner.folder, sources, absolute_dirs(include_dirs), toolkit)
-        command += tree.search_flags()
         try:
             for unit in tree.units:
-                runner.run([*command, unit, "-o", f"{unit}.ii"])
+                runner.run([*command, *tree.search_flags(unit), unit, "-o", f"{unit}.ii"])
         except ToolError:
             return None
         return [unit.with_name(f"{unit.name}.ii").read_text(errors="replace") for unit in tree.units]

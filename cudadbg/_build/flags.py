@@ -5,15 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from cudadbg._build.pasted import complaint, odd_characters
 from cudadbg._build.toolkit import Toolkit
+from cudadbg._card import Card
 from cudadbg._errors import UsageError
 from cudadbg._options import Options
-
-if TYPE_CHECKING:
-    from cudadbg._device.base import Card
 
 _SHORT_NAMES = {
     "--gpu-architecture": "-arch",

@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cudadbg._artifacts import KernelLibrary, SourceFile
 from cudadbg._build import cache
@@ -19,10 +18,8 @@ from cudadbg._build.nvrtc import compile_kernels, kernel_toolkit, nvrtc_librarie
 from cudadbg._build.runner import Runner, ToolError
 from cudadbg._build.source import make_sources
 from cudadbg._build.tree import SourceTree, absolute_dirs
+from cudadbg._card import Card
 from cudadbg._options import Options
-
-if TYPE_CHECKING:
-    from cudadbg._device.base import Card
 
 
 def build_kernels(

@@ -20,27 +20,26 @@ def build_native(
     flags: Sequence[str] = (),
     libraries: Sequence[str] = (),
     cuda_headers: bool = False,
-    executable: bool = False,
 ) -> Path:
-    """A cached shared library, or executable. `flags` go before the sources and `libraries` after them."""
+    """A cached shared library. `flags` go before the sources and `libraries` after them."""
     require_supported_system()
     compiler = require_host_compiler()
     command = [str(compiler), "-std=c++17", "-O2", "-fPIC", "-pthread", *flags]
     if cuda_headers:  # not -isystem, which breaks the C++ library where they are in /usr/include
         command += [f"-I{folder}" for folder in find_toolkit().include_dirs]
-    key = cache.make_key("native", name, sources, command, libraries, executable, cache.stamp(compiler))
+    key = cache.make_key("native", name, sources, command, libraries, cache.stamp(compiler))
     if found := cache.load(key, str):
         return Path(found)
     started = time.time_ns()
     with Runner() as runner:
-        output = runner.folder / (name if executable else f"{name}.so")
+        output = runner.folder / f"{name}.so"
         objects = [runner.folder / f"{index}.o" for index in range(len(sources))]
         steps = [
             [*command, "-MD", "-c", str(source), "-o", str(to)] for source, to in zip(sources, objects, strict=True)
         ]
         try:
             runner.together([partial(runner.run, step) for step in steps])
-            runner.run([*command, *([] if executable else ["-shared"]), *objects, *libraries, "-o", output])
+            runner.run([*command, "-shared", *objects, *libraries, "-o", output])
         except ToolError as error:
             raise SetupError(f"g++ cannot compile cudadbg's {name} library:\n{error}") from None
         read = [file for each in objects for file in read_dependencies(each.with_suffix(".d"))]

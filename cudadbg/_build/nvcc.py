@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cudadbg._artifacts import ProbedModule, Program, SourceFile
 from cudadbg._build import cache, commands
@@ -21,10 +20,8 @@ from cudadbg._build.registers import Usage, read_usage, register_cap
 from cudadbg._build.runner import Runner, ToolError, read_dependencies
 from cudadbg._build.toolkit import Toolkit
 from cudadbg._build.tree import SourceTree, absolute_dirs
+from cudadbg._card import Card
 from cudadbg._options import Options
-
-if TYPE_CHECKING:
-    from cudadbg._device.base import Card
 
 # In place of the device code, the CPU device's runtime is handed the module's number.
 _CPU_IMAGE = """\
@@ -65,7 +62,12 @@ def build(
             notes.append(f"The compiler said:\n{messages[:20_000]}")
         program = Program(str(cache.keep(output)), [] if plain else modules, tree.sources(), toolkit.label, notes)
         outside = [file for file in (*read, *_linked_files(plan)) if not file.startswith(f"{runner.folder}/")]
-    return program, outside, [*folders, *absolute_dirs(settings.values("-I"))]
+    searched = {folder for unit in tree.units for folder in tree.search_dirs_for(unit)}
+    return (
+        program,
+        outside,
+        [*(each for each in searched if not each.is_relative_to(tree.folder)), *absolute_dirs(settings.values("-I"))],
+    )
 
 
 class _Steps:

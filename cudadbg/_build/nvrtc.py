@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cudadbg._build import commands
 from cudadbg._build.flags import Flag, Settings
@@ -23,10 +23,8 @@ from cudadbg._build.toolkit import (
     wheel_folders,
 )
 from cudadbg._build.tree import OWN_HEADERS, SourceTree
+from cudadbg._card import Card
 from cudadbg._errors import SetupError
-
-if TYPE_CHECKING:
-    from cudadbg._device.base import Card
 
 # NVRTC has no standard library. What kernels use of these headers is built in, or is in `nvrtc_prelude.h`.
 _STANDARD_HEADERS = (

@@ -87,10 +87,10 @@ class Plan:
 
 def make_plan(runner: Runner, nvcc: Path, flags: Sequence[Flag], files: Sequence[Path], output: Path) -> Plan:
     words = [word for flag in flags for word in _shielded(flag)]
-    command = [str(nvcc), "--dryrun", "--keep", "--keep-dir", str(runner.folder), *words, *map(str, files)]
+    words += [_shield(str(word)) for word in ("--keep-dir", runner.folder, *files, "-o", output)]
     env: dict[str, str] = {}
     steps = []
-    for line in runner.run([*command, "-o", str(output)]).splitlines():
+    for line in runner.run([str(nvcc), "--dryrun", "--keep", *words]).splitlines():
         if setting := re.fullmatch(r"#\$ (\w+)=(.*)", line):
             env[setting[1]] = setting[2]
         elif line.startswith("#$ ") and not line.startswith("#$ rm "):
@@ -107,12 +107,11 @@ def _shielded(flag: Flag) -> list[str]:
     value = flag.value
     if value is not None and flag.name in _WORD_LISTS:
         value = ",".join(value.split())
+    return [_shield(word).replace("CUDADBGx5c,", "CUDADBGx2c") for word in Flag(flag.name, value).words()]
 
-    def shield(found: re.Match[str]) -> str:
-        return f"CUDADBGx{ord(found[0]):02x}"
 
-    words = Flag(flag.name, value).words()
-    return [_SHELL_CHARACTER.sub(shield, word).replace("CUDADBGx5c,", "CUDADBGx2c") for word in words]
+def _shield(word: str) -> str:
+    return _SHELL_CHARACTER.sub(lambda found: f"CUDADBGx{ord(found[0]):02x}", word)
 
 
 def _group(steps: list[Step], env: dict[str, str]) -> Plan:

@@ -7,7 +7,6 @@ import shutil
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cudadbg._artifacts import Program, SourceFile
 from cudadbg._build import cache
@@ -16,11 +15,9 @@ from cudadbg._build.flags import parse_flags
 from cudadbg._build.source import make_sources
 from cudadbg._build.toolkit import Toolkit, find_toolkit, require_host_compiler
 from cudadbg._build.tree import absolute_dirs
+from cudadbg._card import Card
 from cudadbg._errors import SetupError, UsageError
 from cudadbg._options import Options
-
-if TYPE_CHECKING:
-    from cudadbg._device.base import Card
 
 
 def build_program(

@@ -5,14 +5,12 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from cudadbg._device.base import Card
+from cudadbg._card import Card, blocks_per_sm
 
 _MAX_REGISTERS = 255
 _GRANULE = 8  # registers a thread
-_PARTITIONS = 4  # of an SM, each with its share of the register file
 _ENTRY = re.compile(r"\.entry\s+(?P<name>[\w$]+)\s*(?:\([^)]*\))?(?P<directives>[^{;]*)\{")
 _LIMIT = re.compile(r"\.maxnreg\s+(\d+)")
 
@@ -39,10 +37,7 @@ def register_cap(plain: Usage, card: Card, block_warps: range = range(1, 33)) ->
     """The most registers with which as many blocks fit on an SM as with `plain`, for each of these block sizes."""
 
     def blocks(registers: int) -> list[int]:
-        by_registers = card.registers_per_sm // _PARTITIONS // (32 * registers) * _PARTITIONS
-        warps = min(by_registers, card.threads_per_sm // 32)
-        by_shared = card.shared_per_sm // max(1, plain.static_shared)
-        return [min(warps // size, card.blocks_per_sm, by_shared) for size in block_warps]
+        return [blocks_per_sm(card, 32 * warps, registers, plain.static_shared) for warps in block_warps]
 
     least = _GRANULE * max(1, math.ceil(plain.registers / _GRANULE))
     wanted = blocks(least)

@@ -11,8 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cudadbg._device.process import Child, Scratch, deferred_interrupts
 from cudadbg._errors import SetupError
+from cudadbg._process.child import Child
+from cudadbg._process.interrupts import deferred_interrupts
+from cudadbg._process.scratch import Scratch
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -86,10 +86,6 @@ def without_line_directives(text: str) -> str:
     return "".join([*pieces, text[position:]])
 
 
-def line_at(text: str, offset: int) -> int:
-    return text.count("\n", 0, offset) + 1
-
-
 def _check_size(name: str, size: int) -> None:
     if size > MAX_SOURCE_BYTES:
         raise UsageError(f"{name} is larger than the limit of {MAX_SOURCE_BYTES >> 20} MB for source.")

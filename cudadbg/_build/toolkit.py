@@ -11,12 +11,10 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+from cudadbg._card import Card
 from cudadbg._errors import SetupError
-
-if TYPE_CHECKING:
-    from cudadbg._device.base import Card
 
 MAJORS = (13, 12)
 _DEFAULT_ROOT = Path("/usr/local/cuda")
@@ -95,9 +93,9 @@ def find_toolkit(card: Card | None = None) -> Toolkit:
     return min(usable_toolkits(card), key=lambda toolkit: toolkit.defect is not None)
 
 
-def newest_toolkit(card: Card | None = None, major: int | None = None) -> Toolkit:
-    """For PTX from another compiler, which an older ptxas would reject. Prefers that major version."""
-    return max(usable_toolkits(card), key=lambda toolkit: (toolkit.version[0] == major, toolkit.version))
+def newest_toolkit(card: Card | None = None) -> Toolkit:
+    """For PTX from another compiler, which an older ptxas would reject."""
+    return max(usable_toolkits(card), key=lambda toolkit: toolkit.version)
 
 
 def wheel_folders(major: int) -> list[Path]:

@@ -62,9 +62,18 @@ class SourceTree:
                 self.files[real] = SourceFile(self._name_for(path), read_source(real).text)
         return self.files.get(real)
 
-    def search_flags(self) -> list[str]:
+    def search_dirs_for(self, unit: Path) -> list[Path]:
+        """A file from a subfolder first finds the headers that are beside it on the disk."""
+        subfolder = unit.parent.relative_to(self.folder)
+        return list(dict.fromkeys([*(folder / subfolder for folder in self.search_dirs), *self.search_dirs]))
+
+    def search_flags(self, unit: Path) -> list[str]:
         """For g++. `-I` would let a file of the user's that is named like a standard header take its place."""
-        return [word for folder in self.search_dirs for word in ("-iquote", str(folder), "-idirafter", str(folder))]
+        return [
+            word
+            for folder in self.search_dirs_for(unit)
+            for word in ("-iquote", str(folder), "-idirafter", str(folder))
+        ]
 
     def with_stable_paths(self, ptx: str) -> str:
         """Without the scratch folder's random name, so that the same source gives the same PTX."""

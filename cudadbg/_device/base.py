@@ -10,27 +10,17 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from cudadbg._artifacts import ProbedModule
+from cudadbg._card import Card
 
 if TYPE_CHECKING:  # so that a build can start while NumPy is still loading
     import numpy as np
     from numpy.typing import NDArray
 
 Dim3 = tuple[int, int, int]
+Frames = tuple[tuple[str, int], ...]  # file and line, innermost first
 FaultKind = Literal["illegal-address", "misaligned-address", "assert", "trap", "host-crash"]
 
-
-@dataclass(frozen=True)
-class Card:
-    name: str
-    backend: Literal["gpu", "cpu"]
-    arch: str  # "sm_90"
-    sms: int
-    threads_per_sm: int
-    blocks_per_sm: int
-    registers_per_sm: int
-    shared_per_sm: int
-    shared_reserved_per_block: int
-    driver: str | None = None
+AFTER_FAULT_S = 0.5  # for a program to print its own error message
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,7 @@ import subprocess
 from collections.abc import Sequence
 
 from cudadbg._build.names import base_name, function_name
-from cudadbg._device.base import Fault
-
-Frames = tuple[tuple[str, int], ...]
+from cudadbg._device.base import Fault, Frames
 
 _NEAR_THE_STACK = 1 << 16
 _NEAR_NULL = 1 << 16

@@ -21,7 +21,7 @@ from cudadbg._artifacts import SourceFile
 from cudadbg._build.source import is_header, make_source
 from cudadbg._errors import UsageError
 from cudadbg._frontend.groups import Groups
-from cudadbg._frontend.options import Parser, add_run_options, parsed_options, split_words
+from cudadbg._frontend.options import PROFILERS, Parser, add_run_options, parsed_options, split_words
 from cudadbg._options import Backend, Options, Schedule
 
 if TYPE_CHECKING:
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from cudadbg._report.model import Record
 
 _Method = TypeVar("_Method", bound=Callable[..., None])
-_PROFILERS = ("ncu", "nsys")
 # nvcc4jupyter takes any unambiguous start of these.
 _SHORTENABLE = ("--timeit", "--profile", "--profiler", "--profiler-args", "--compiler-args", "--name", "--group")
 # In the releases of nvcc4jupyter that had %%cu, these ran to the end of the line.
@@ -53,7 +52,7 @@ def _parser(name: str, description: str, *, runs: bool = False, epilog: str | No
             "-t", "--timeit", action="store_true", help="time the program instead of showing its output"
         )
         parser.add_argument("-p", "--profile", action="store_true", help="run NVIDIA's profiler on the plain build")
-        parser.add_argument("-l", "--profiler", choices=_PROFILERS, help="Nsight Compute (the default) or Systems")
+        parser.add_argument("-l", "--profiler", choices=PROFILERS, help="Nsight Compute (the default) or Systems")
         parser.add_argument("-a", "--profiler-args", metavar='"ARGS"', help="arguments for the profiler")
     return parser
 
@@ -103,7 +102,7 @@ class CudaMagics(Magics):
     arch = Unicode(None, allow_none=True, help="The architecture to compile for.").tag(config=True)
     instrument = Bool(True, help="Whether kernels get probes.").tag(config=True)
     compiler_args = Unicode("", help="More arguments for the compiler.").tag(config=True)
-    profiler = Enum(_PROFILERS, None, allow_none=True, help="The profiler for -p; ncu if None.").tag(config=True)
+    profiler = Enum([*PROFILERS], None, allow_none=True, help="The profiler for -p; ncu if None.").tag(config=True)
     profiler_args = Unicode("", help="Arguments for the profiler.").tag(config=True)
 
     shell: Any

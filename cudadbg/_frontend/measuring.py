@@ -7,14 +7,16 @@ import shutil
 import time
 from collections.abc import Callable, Sequence
 
-from cudadbg._device.process import Child, OnOutput, Scratch
+from cudadbg._build.toolkit import all_toolkits
+from cudadbg._frontend.options import PROFILERS
 from cudadbg._frontend.runs import OnStatus, Project, run_program
 from cudadbg._frontend.target import choose_target
 from cudadbg._frontend.transcript import Transcript, print_output
 from cudadbg._options import Options
+from cudadbg._process.child import Child, OnOutput
+from cudadbg._process.scratch import Scratch
 from cudadbg._report.model import Record
 
-PROFILERS = {"ncu": "Nsight Compute", "nsys": "Nsight Systems"}
 _TIMED_RUNS = 7
 
 
@@ -47,8 +49,8 @@ def profile_program(
     project: Project, options: Options, on_status: OnStatus, profiler: str, arguments: Sequence[str]
 ) -> Record:
     card = choose_target(options).card
-    toolkit = os.path.join(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
-    tool = shutil.which(profiler, path=os.pathsep.join([*os.get_exec_path(), toolkit]))
+    toolkits = [str(toolkit.bin_dir) for toolkit in all_toolkits()]
+    tool = shutil.which(profiler, path=os.pathsep.join([*os.get_exec_path(), *toolkits]))
     if tool is None or card.backend != "gpu":
         record = run_program(project, options, print_output, on_status)
         reasons = [f"{profiler} is missing: install {PROFILERS[profiler]} and put it on PATH"] * (tool is None)

@@ -16,6 +16,7 @@ from cudadbg._build.pasted import complaint, odd_characters
 from cudadbg._errors import UsageError
 from cudadbg._options import Backend, Options, Schedule
 
+PROFILERS = {"ncu": "Nsight Compute", "nsys": "Nsight Systems"}
 # Their values often start with a dash, which argparse would take for another option.
 _TAKE_ANY_VALUE = {
     "-c": "--compiler-args",

@@ -6,8 +6,8 @@ import contextlib
 import traceback
 from collections.abc import Iterator
 
-from cudadbg._device.interrupts import spaced_interrupts
 from cudadbg._errors import CudadbgError
+from cudadbg._process.interrupts import spaced_interrupts
 from cudadbg._report.model import Record
 from cudadbg._views.notebook import in_notebook
 from cudadbg._views.report import Report

@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
+import os
 import re
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cudadbg._artifacts import Program, SourceFile
 from cudadbg._build.entry import has_main
 from cudadbg._build.program import build_program
-from cudadbg._build.source import read_source
-from cudadbg._device.base import Card, Worker
-from cudadbg._device.interrupts import deferred_interrupts
-from cudadbg._device.process import OnOutput
-from cudadbg._errors import SetupError, UsageError
+from cudadbg._build.source import make_sources, read_source
+from cudadbg._build.toolkit import require_supported_system
+from cudadbg._card import Card
+from cudadbg._device.base import Worker
+from cudadbg._errors import UsageError
 from cudadbg._frontend import deadline, head_start
 from cudadbg._frontend.options import describe
 from cudadbg._frontend.target import choose_target
 from cudadbg._frontend.transcript import Transcript
 from cudadbg._options import Options
+from cudadbg._process.child import OnOutput
+from cudadbg._process.interrupts import deferred_interrupts
 from cudadbg._report.model import Record, Source, Status
 
 OnStatus = Callable[[Status], None]
@@ -39,8 +41,14 @@ class Project:
 
     @classmethod
     def read(cls, paths: Sequence[Path]) -> Project:
-        folders = dict.fromkeys(str(path.absolute().parent) for path in paths)
-        return cls([read_source(path) for path in paths], list(folders))
+        """Each file is named by its path from the folder that holds them all."""
+        folders = [os.path.realpath(path.parent) for path in paths]
+        root = os.path.commonpath(folders)
+        sources = [
+            replace(source, name=os.path.relpath(os.path.join(folder, source.name), root))
+            for source, folder in zip(map(read_source, paths), folders, strict=True)
+        ]
+        return cls(make_sources(sources), [root])
 
     def is_program(self, options: Options) -> bool:
         return has_main(self.sources, options, include_dirs=self.include_dirs)
@@ -89,9 +97,9 @@ def _run_script(path: Path, options: Options, echo: OnOutput, on_status: OnStatu
     read_source(path)  # refuses a missing or unreadable file in the usual words
     if options.backend == "cpu":
         raise UsageError("A Python script runs only on a GPU: Triton, CuPy and Numba need the real driver.")
-    if choose_target(options).card.backend != "gpu":
-        raise SetupError("No GPU was found, and a Python script needs one. See `cudadbg doctor`.")
-    start_script = importlib.import_module("cudadbg._adapters.start").start_script
+    require_supported_system()
+    from cudadbg._adapters.start import start_script
+
     record = _watch_process(lambda on_output: start_script(path, options, on_output), options, echo, on_status)
     complete(record, options, record.toolkit, [], [])
     return record

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from cudadbg._build.toolkit import require_supported_system
-from cudadbg._device.base import Card
+from cudadbg._card import Card
 from cudadbg._errors import SetupError
 from cudadbg._options import Options
 from cudadbg._report.model import NO_GPU_NOTE

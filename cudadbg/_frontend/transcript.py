@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from cudadbg._views.notebook import in_notebook
 
 if TYPE_CHECKING:
-    from cudadbg._device.process import OnOutput, Stream
+    from cudadbg._process.child import OnOutput, Stream
 
 # Characters of each stream. A notebook gets fewer, since Jupyter drops faster output and browsers choke on it.
 START_KEPT = 16_000_000

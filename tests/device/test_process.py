@@ -8,9 +8,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from cudadbg._device.interrupts import deferred_interrupts
-from cudadbg._device.process import Child, Scratch
 from cudadbg._errors import SetupError
+from cudadbg._process.child import Child
+from cudadbg._process.interrupts import deferred_interrupts
+from cudadbg._process.scratch import Scratch
 
 
 class Output:
@@ -73,7 +74,8 @@ def test_a_flood_does_not_keep_wait_from_returning():
 def test_nothing_outlives_a_killed_parent_even_if_it_has_forked():
     code = """
 import os, time
-from cudadbg._device.process import Child, Scratch
+from cudadbg._process.child import Child
+from cudadbg._process.scratch import Scratch
 scratch = Scratch()
 child = Child(["sh", "-c", "setsid sleep 60 & echo $$ $!; wait"], lambda _, text: print(text, end="", flush=True))
 if (fork := os.fork()) == 0:

@@ -113,6 +113,19 @@ def test_a_header_beside_a_file_with_an_awkward_path_is_found_and_blamed(tmp_pat
     assert (cause["files"][0], cause["lines"][0]) == ("wait.cuh", 3)
 
 
+def test_files_of_one_name_in_two_folders_each_get_the_header_beside_them(tmp_path):
+    lib = 'it\'s "my" $lib é'
+    texts = {"app": "int tens(); int main() { return 10 * tens() + DIGIT; }", lib: "int tens() { return DIGIT; }"}
+    for digit, (folder, text) in enumerate(texts.items(), 1):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "digit.h").write_text(f"#define DIGIT {digit}")
+        (tmp_path / folder / "part.cu").write_text(f'#include "digit.h"\n{text}')
+    done = cudadbg("run", "part.cu", f"../{lib}/part.cu", "--backend", "cpu", "--json", "r.json", cwd=tmp_path / "app")
+    assert done.returncode == 21, done.stderr
+    names = {source["name"] for source in json.loads((tmp_path / "app/r.json").read_text())["sources"]}
+    assert names == {"app/part.cu", "app/digit.h", f"{lib}/part.cu", f"{lib}/digit.h"}
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from cudadbg._device.base import Card
+from cudadbg._card import Card
 from cudadbg._errors import UsageError
 
 DEFAULT = "H100"

@@ -19,7 +19,6 @@ class Code(IntEnum):
     InvalidNormSetting = 27
     InvalidDeviceFunction = 98
     InvalidDevice = 101
-    UnsupportedLimit = 215
     InvalidResourceHandle = 400
     IllegalState = 401
     NotReady = 600

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cudadbg._artifacts import KernelLibrary
-from cudadbg._device.base import Allocation, Card, Ending, Launch
+from cudadbg._card import Card
+from cudadbg._device.base import Allocation, Ending, Launch
 from cudadbg._device.cpu.codes import CudaFailure
 from cudadbg._device.cpu.executor import Executor
 from cudadbg._device.cpu.functions import Function

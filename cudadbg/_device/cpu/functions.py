@@ -7,7 +7,8 @@ from math import prod
 from typing import TYPE_CHECKING
 
 from cudadbg._artifacts import KernelInfo
-from cudadbg._device.base import Card, Dim3, Launch
+from cudadbg._card import Card
+from cudadbg._device.base import Dim3, Launch
 from cudadbg._device.cpu.cards import capability, shared_per_block
 from cudadbg._device.cpu.codes import Code, CudaFailure
 from cudadbg._device.cpu.executor import blocks_per_sm

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from cudadbg._device.base import Fault
+from cudadbg._device.base import Fault, Frames
 from cudadbg._device.cpu.memory import DEVICE_ADDRESSES
 from cudadbg._device.cpu.messages import LastWords
-from cudadbg._device.host_crash import Frames, host_crash
+from cudadbg._device.host_crash import host_crash
 from cudadbg._errors import UnsupportedError
 
 

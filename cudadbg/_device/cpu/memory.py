@@ -14,7 +14,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from cudadbg._device.base import Allocation, Card
+from cudadbg._card import Card, round_up
+from cudadbg._device.base import Allocation
 from cudadbg._device.cpu.cards import model_of
 from cudadbg._device.cpu.codes import Code, CudaFailure
 
@@ -105,10 +106,6 @@ class Memory:
         if self._next_mapped + self._capacity not in _MAPPED_ADDRESSES:
             self._next_mapped = _MAPPED_ADDRESSES.start
         return address, address
-
-
-def round_up(size: int, multiple: int) -> int:
-    return -(-size // multiple) * multiple
 
 
 def _mapped_size(size: int) -> int:

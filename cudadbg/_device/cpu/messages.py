@@ -6,7 +6,8 @@ import ctypes
 from typing import NamedTuple
 
 from cudadbg._artifacts import Program
-from cudadbg._device.base import Card, Fault, LaunchCount
+from cudadbg._card import Card
+from cudadbg._device.base import Fault, LaunchCount
 from cudadbg._options import Options
 
 MAX_FRAMES = 32

@@ -19,14 +19,17 @@ from numpy.typing import NDArray
 import cudadbg
 from cudadbg._artifacts import ProbedModule, Program
 from cudadbg._build.toolkit import find_toolkit
-from cudadbg._device.base import Allocation, Card, Ending, Fault, HostState, LaunchCount
+from cudadbg._card import Card
+from cudadbg._device.base import AFTER_FAULT_S, Allocation, Ending, Fault, HostState, LaunchCount
 from cudadbg._device.cpu import last_words, messages
 from cudadbg._device.cpu.host_library import real_runtime, stand_ins
 from cudadbg._device.host_crash import source_lines
 from cudadbg._device.ignored_errors import ErrorJournal, launch_call
-from cudadbg._device.process import Child, OnOutput, deferred_interrupts, shared_memory
 from cudadbg._options import Options
 from cudadbg._probe import table
+from cudadbg._process.child import Child, OnOutput
+from cudadbg._process.interrupts import deferred_interrupts
+from cudadbg._process.memory import shared_memory
 
 # Without the working folder, where a user's `queue.py` could stand in for a library.
 _BOOT = (
@@ -34,7 +37,6 @@ _BOOT = (
 )
 _OVERRUN_S = 1.0  # how long a `wait` may run over, in real time, before it is left to go on in the background
 _PATIENCE_S = 3.0
-_AFTER_FAULT_S = 0.5  # for the program to print its own error message
 _MAX_PLACES = 100
 
 
@@ -139,7 +141,7 @@ class CpuWorker:
             self.end()
             raise self._error
         if self._fault is not None:
-            self._listen(_AFTER_FAULT_S, lambda: self._exit_code is not None and not self._running)
+            self._listen(AFTER_FAULT_S, lambda: self._exit_code is not None and not self._running)
             return Ending(self._exit_code, self._fault)
         words = messages.LastWords.from_buffer_copy(self._last_words)
         frames = tuple(words.frames[: words.frame_count])

@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 
 from cudadbg._device.base import Allocation
 from cudadbg._device.gpu.journal import STAGING_BYTES, Event, Journal, MemoryKind, Request
-from cudadbg._device.gpu.outside import OutsideReader
-from cudadbg._device.process import deferred_interrupts
+from cudadbg._device.gpu.outside import READER_START_S, OutsideReader
+from cudadbg._process.interrupts import deferred_interrupts
 
 _AGENT_PATIENCE_S = 0.1
-_READER_START_S = 5.0
 _PAUSED = 600  # the agent's answer while a context is being destroyed
 _KINDS: dict[int, Any] = {
     MemoryKind.DEVICE: "device",
@@ -136,4 +135,4 @@ class Access:
             return None
         self.prepare_outside()
         # After a fault there is only one more snapshot, and nothing else to attend to.
-        return self._reader if self._reader and self._reader.ready(_READER_START_S if header["fault"] else 0) else None
+        return self._reader if self._reader and self._reader.ready(READER_START_S if header["fault"] else 0) else None

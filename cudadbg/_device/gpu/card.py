@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from cudadbg._device.base import Card
+from cudadbg._card import Card
 from cudadbg._errors import SetupError
 
 _QUERY = Path(__file__).with_name("scripts") / "query_card.py"

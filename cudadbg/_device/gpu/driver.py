@@ -16,23 +16,23 @@ from cuda.bindings import driver as cuda
 from numpy.typing import NDArray
 
 from cudadbg._artifacts import KernelLibrary, ProbedModule
-from cudadbg._device.base import Allocation, Card, Ending, Launch
+from cudadbg._card import Card
+from cudadbg._device.base import Allocation, Ending, Launch
 from cudadbg._device.gpu import faults
 from cudadbg._device.gpu.announcements import variables
 from cudadbg._device.gpu.dumping import SWEEPER, SWEEPER_PTX, Dumping
 from cudadbg._device.gpu.function import Function
 from cudadbg._device.gpu.notes import NO_THREADS_AFTER_FAULT
-from cudadbg._device.gpu.outside import OutsideReader
-from cudadbg._device.process import shared_memory
+from cudadbg._device.gpu.outside import READER_START_S, OutsideReader
+from cudadbg._device.launcher.messages import IPC_HANDLE_BYTES
 from cudadbg._errors import SetupError, UsageError
 from cudadbg._options import Options
 from cudadbg._probe import table
+from cudadbg._process.memory import shared_memory
 
 _NOT_READY = cuda.CUresult.CUDA_ERROR_NOT_READY
 _SPIN_S = 0.002  # a sleep would add its own length to a quick launch
-_READER_START_S = 5.0
 _LATE_ERROR_S = 5.0
-_IPC_HANDLE_BYTES = 64
 _libc = ctypes.CDLL(None)
 
 
@@ -93,7 +93,7 @@ class GpuDriver:
         module = _checked(cuda.cuModuleLoadData(SWEEPER_PTX.encode() + b"\0"))
         self._sweeper = _checked(cuda.cuModuleGetFunction(module, SWEEPER.encode()))
         status, handle = cuda.cuIpcGetMemHandle(self._table)
-        self._table_handle = None if status else ctypes.string_at(handle.getPtr(), _IPC_HANDLE_BYTES)
+        self._table_handle = None if status else ctypes.string_at(handle.getPtr(), IPC_HANDLE_BYTES)
 
     def load(self, library: KernelLibrary) -> int:
         handle = _checked(cuda.cuModuleLoadData(library.cubin))
@@ -127,7 +127,7 @@ class GpuDriver:
 
     def open_shared(self, handle: bytes) -> int | None:
         opaque = cuda.CUipcMemHandle()
-        ctypes.memmove(opaque.getPtr(), handle, _IPC_HANDLE_BYTES)
+        ctypes.memmove(opaque.getPtr(), handle, IPC_HANDLE_BYTES)
         status, address = cuda.cuIpcOpenMemHandle(opaque, cuda.CUipcMem_flags.CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)
         return None if status else int(address)
 
@@ -178,7 +178,7 @@ class GpuDriver:
         if self._table_handle is None:
             return None
         self._reader = self._reader or OutsideReader(0)
-        self._reader.ready(_READER_START_S)
+        self._reader.ready(READER_START_S)
         data = self._reader.read(self._table_handle, offset, size, is_table=True)
         return None if data is None else np.frombuffer(data, np.uint8)
 

@@ -8,9 +8,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from cudadbg._artifacts import ProbedModule
-from cudadbg._device.base import Fault, FaultKind, Launch
+from cudadbg._device.base import Fault, FaultKind, Frames, Launch
 from cudadbg._device.gpu.coredump import read_core_dump
-from cudadbg._device.gpu.cubin import Frames
 
 _Meaning = tuple[FaultKind, str]
 

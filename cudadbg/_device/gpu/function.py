@@ -9,7 +9,8 @@ from typing import Any
 from cuda.bindings import driver as cuda
 
 from cudadbg._artifacts import KernelInfo
-from cudadbg._device.base import Card, Launch
+from cudadbg._card import Card
+from cudadbg._device.base import Launch
 from cudadbg._errors import UsageError
 
 _Attribute = cuda.CUfunction_attribute

@@ -11,9 +11,12 @@ import sys
 
 from cudadbg._device.gpu.scripts import serve_memory
 from cudadbg._device.gpu.scripts.serve_memory import ANSWER, QUESTION
-from cudadbg._device.process import Child, deferred_interrupts, shared_memory
 from cudadbg._probe import table
+from cudadbg._process.child import Child
+from cudadbg._process.interrupts import deferred_interrupts
+from cudadbg._process.memory import shared_memory
 
+READER_START_S = 5.0
 _PATIENCE_S = 0.5
 # The copies need little, and a context's other queues take time and memory to make.
 _ENVIRONMENT = {"CUDA_DEVICE_MAX_CONNECTIONS": "1", "CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "0"}

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from cudadbg._artifacts import ProbedModule, Program
 from cudadbg._build.native import build_native
-from cudadbg._device.base import Allocation, Ending, Fault, HostState, LaunchCount
+from cudadbg._device.base import AFTER_FAULT_S, Allocation, Ending, Fault, HostState, LaunchCount
 from cudadbg._device.gpu import faults, journal
 from cudadbg._device.gpu.access import Access
 from cudadbg._device.gpu.announcements import Announcements
@@ -24,15 +24,17 @@ from cudadbg._device.gpu.host import Host
 from cudadbg._device.gpu.journal import Event, Journal
 from cudadbg._device.gpu.notes import NO_OUTSIDE_ACCESS, journal_notes
 from cudadbg._device.host_crash import host_crash, source_lines
-from cudadbg._device.process import Child, OnOutput, Scratch, Stream, deferred_interrupts, shared_memory
 from cudadbg._errors import SetupError
 from cudadbg._options import Options
 from cudadbg._probe import table
+from cudadbg._process.child import Child, OnOutput, Stream
+from cudadbg._process.interrupts import deferred_interrupts
+from cudadbg._process.memory import shared_memory
+from cudadbg._process.scratch import Scratch
 
 _OBSERVER = Path(__file__).with_name("observer")
 _STEP_S = 0.02
 _CORE_DUMP_S = 60.0  # it grows with the threads that are resident
-_AFTER_FAULT_S = 0.5  # for the program to print its own error message
 _FLUSH_S = 0.2
 
 
@@ -195,7 +197,7 @@ class GpuWorker:
             self._wait_until(lambda: bool(header["fault"]), _CORE_DUMP_S)
             self._access.prepare_outside()
             fault = self._kernel_fault()
-            self._wait_until(lambda: Event.EXITING in self._journal.events, _AFTER_FAULT_S, step=0.005)
+            self._wait_until(lambda: Event.EXITING in self._journal.events, AFTER_FAULT_S, step=0.005)
             return Ending(int(header["exit_status"]) if Event.EXITING in self._journal.events else None, fault)
         status = self._child.returncode
         assert status is not None

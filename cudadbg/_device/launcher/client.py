@@ -17,12 +17,15 @@ from typing import Any
 
 import cudadbg
 from cudadbg._artifacts import KernelLibrary
-from cudadbg._device.base import Card, Ending, Fault
-from cudadbg._device.interrupts import deferred_interrupts
+from cudadbg._card import Card
+from cudadbg._device.base import Ending, Fault
 from cudadbg._device.launcher.messages import Progress, Request
-from cudadbg._device.process import Child, OnOutput, Scratch, shared_memory
 from cudadbg._errors import SetupError
 from cudadbg._options import Options
+from cudadbg._process.child import Child, OnOutput
+from cudadbg._process.interrupts import deferred_interrupts
+from cudadbg._process.memory import shared_memory
+from cudadbg._process.scratch import Scratch
 
 _SMALL_ARENA = 1 << 20
 _KEPT_ARENA = 64 << 20

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from cudadbg._device.base import Ending, Launch
 from cudadbg._errors import CudadbgError
 
+IPC_HANDLE_BYTES = 64
+
 
 class Region(NamedTuple):
     """Memory that a kernel's pointers lead into."""

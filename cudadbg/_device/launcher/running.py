@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cudadbg._artifacts import ProbedModule
-from cudadbg._device.base import Allocation, Card, Ending, HostState, HostThread, Launch, LaunchCount, Work
+from cudadbg._card import Card
+from cudadbg._device.base import Allocation, Ending, HostState, HostThread, Launch, LaunchCount, Work
 from cudadbg._device.launcher.client import Launcher, NoAnswer
 from cudadbg._device.launcher.messages import Progress
 

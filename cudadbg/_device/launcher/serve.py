@@ -10,7 +10,8 @@ import traceback
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from cudadbg._device.base import Allocation, Card, Ending, Launch
+from cudadbg._card import Card
+from cudadbg._device.base import Allocation, Ending, Launch
 from cudadbg._device.launcher.driver import DRIVERS, Driver
 from cudadbg._device.launcher.messages import Progress, Region, Request, SharingRefused
 from cudadbg._errors import CudadbgError

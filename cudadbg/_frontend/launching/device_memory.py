@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from cuda.bindings import driver
 
+from cudadbg._device.launcher.messages import IPC_HANDLE_BYTES
 from cudadbg._errors import UsageError
-
-_IPC_HANDLE_BYTES = 64
 
 
 def _checked(result: tuple[Any, ...]) -> Any:
@@ -63,4 +62,4 @@ def share(address: int, size: int) -> tuple[bytes, int] | None:
         status, handle = driver.cuIpcGetMemHandle(base)
         if status != driver.CUresult.CUDA_SUCCESS:
             return None
-        return ctypes.string_at(handle.getPtr(), _IPC_HANDLE_BYTES), address - int(base)
+        return ctypes.string_at(handle.getPtr(), IPC_HANDLE_BYTES), address - int(base)

@@ -10,7 +10,6 @@ import threading
 import time
 
 from cudadbg._device.base import Launch
-from cudadbg._device.interrupts import deferred_interrupts
 from cudadbg._device.launcher.client import Launcher
 from cudadbg._device.launcher.messages import Progress, Request, SharingRefused
 from cudadbg._device.launcher.running import RunningLaunch
@@ -23,6 +22,7 @@ from cudadbg._frontend.outcome import one_interrupt, raise_unless_finished, reme
 from cudadbg._frontend.runs import complete
 from cudadbg._frontend.transcript import Transcript, print_output
 from cudadbg._options import Options
+from cudadbg._process.interrupts import deferred_interrupts
 from cudadbg._report.model import LaunchRecord, Record
 from cudadbg._views.notebook import RunDisplay
 from cudadbg._watchdog.watch import watch

@@ -15,8 +15,8 @@ from cudadbg._frontend.runs import Project
 from cudadbg._frontend.target import choose_target
 from cudadbg._frontend.transcript import print_output
 from cudadbg._options import Options
-from cudadbg._ptx.model import Module
-from cudadbg._ptx.parse import PtxError, parse
+from cudadbg._ptx.model import Module, PtxError
+from cudadbg._ptx.parse import parse
 
 
 class Library:

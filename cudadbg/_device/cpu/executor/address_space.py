@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cudadbg._card import round_up
 from cudadbg._device.base import Allocation
-from cudadbg._device.cpu.executor.layout.frames import round_up
 from cudadbg._device.cpu.executor.native.records import CONSTANT_ADDRESSES, HINTS, Machine, Regions
 
 # The executor's own addresses. Nothing is mapped there, so host code that uses one crashes, as it does with a GPU.

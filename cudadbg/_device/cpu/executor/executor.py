@@ -11,7 +11,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from cudadbg._device.base import Allocation, Card, Dim3, Fault, Launch
+from cudadbg._card import Card
+from cudadbg._device.base import Allocation, Dim3, Fault, Launch
 from cudadbg._device.cpu.executor.address_space import TABLE_ADDRESS, AddressSpace, Pages
 from cudadbg._device.cpu.executor.faults import Scene
 from cudadbg._device.cpu.executor.jit import jit

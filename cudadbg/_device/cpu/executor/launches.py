@@ -8,13 +8,12 @@ from math import prod
 
 import numpy as np
 
-from cudadbg._device.base import Card, Dim3, Launch
+from cudadbg._card import Card, blocks_per_sm, footprint, round_up
+from cudadbg._device.base import Dim3, Launch
 from cudadbg._device.cpu.executor.address_space import Pages
-from cudadbg._device.cpu.executor.layout.frames import round_up
 from cudadbg._device.cpu.executor.modules import Kernel
 from cudadbg._device.cpu.executor.native.language import fields, size_of
 from cudadbg._device.cpu.executor.native.records import BLOCK_BYTES, CLUSTER_HEAD, PARAMETER_WINDOW, WARP_HEAD, Grid
-from cudadbg._device.occupancy import blocks_per_sm, footprint
 from cudadbg._errors import UsageError
 
 _AT = {name: field.offset // 8 for name, field in fields(Grid).items()}

@@ -8,7 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cudadbg._device.base import Allocation, Card
+from cudadbg._card import Card
+from cudadbg._device.base import Allocation
 from cudadbg._device.cpu.executor.address_space import TABLE_ADDRESS, AddressSpace, Pages
 from cudadbg._device.cpu.executor.jit import jit
 from cudadbg._device.cpu.executor.layout.program import Library, Program

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from functools import lru_cache
 from pathlib import PurePath
 
+from cudadbg._card import round_up
 from cudadbg._device.base import Allocation, FaultKind
 from cudadbg._device.cpu.executor.address_space import AddressSpace
 from cudadbg._device.cpu.executor.faults import thread_of
 from cudadbg._device.cpu.executor.formatting import Template
 from cudadbg._device.cpu.executor.jit import jit
-from cudadbg._device.cpu.executor.layout.frames import round_up
 from cudadbg._device.cpu.executor.native.language import lanes
 from cudadbg._device.cpu.executor.native.memory import fail, locate
 from cudadbg._device.cpu.executor.native.records import Machine, Service, Space, Trouble, Warp

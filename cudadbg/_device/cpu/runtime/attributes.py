@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from cudadbg._device.base import Card
+from cudadbg._card import Card
 from cudadbg._device.cpu.cards import capability, model_of, shared_per_block
 from cudadbg._device.cpu.executor import CLOCK_KHZ
 from cudadbg._device.cpu.functions import DEFAULT_SHARED, MAX_BLOCK, MAX_GRID, MAX_THREADS

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from cudadbg._artifacts import ProbedModule
-from cudadbg._device.base import Allocation, Card
+from cudadbg._card import Card
+from cudadbg._device.base import Allocation
 from cudadbg._device.cpu.codes import Code, CudaFailure
 from cudadbg._device.cpu.functions import Function
 

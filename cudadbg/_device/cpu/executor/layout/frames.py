@@ -6,6 +6,7 @@ import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from cudadbg._card import round_up
 from cudadbg._device.cpu.executor.layout.segments import Callees, Piece, cut
 from cudadbg._device.cpu.executor.native.language import lanes
 from cudadbg._device.cpu.executor.native.records import (
@@ -25,10 +26,6 @@ ALLOCA_BYTES = 16 << 10
 _PURE = {"mov", "cvt", "cvta", "add", "sub", "mul", "mad", "fma", "div", "rem", "neg", "abs", "min", "max"}
 _PURE |= {"and", "or", "xor", "not", "shl", "shr", "setp", "selp", "rcp", "sqrt"}
 _SAME_IN_A_WARP = ("%ctaid", "%nctaid", "%ntid", "%cluster", "%ncluster", "%envreg", "%dynamic_smem")
-
-
-def round_up(size: int, multiple: int) -> int:
-    return -(-size // multiple) * multiple
 
 
 def argument_offsets(variables: Iterable[Variable]) -> Iterator[tuple[Variable, int]]:

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from cudadbg._device.cpu.executor.layout.frames import Frame, round_up
+from cudadbg._card import round_up
+from cudadbg._device.cpu.executor.layout.frames import Frame
 from cudadbg._device.cpu.executor.layout.segments import Callees, Piece, polls
 from cudadbg._device.cpu.executor.native.records import ROW_BYTES
 from cudadbg._ptx import effects

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Literal
 
+from cudadbg._card import round_up
 from cudadbg._device.base import Allocation
 from cudadbg._device.cpu import messages
 from cudadbg._device.cpu.codes import Code, CudaFailure
-from cudadbg._device.cpu.memory import round_up
 from cudadbg._device.cpu.runtime.api import structs
 from cudadbg._device.cpu.runtime.api.registry import (
     implements,

@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import ctypes
 
+from cudadbg._card import round_up
 from cudadbg._device.cpu.cards import model_of
 from cudadbg._device.cpu.codes import Code, CudaFailure
-from cudadbg._device.cpu.memory import round_up
 from cudadbg._device.cpu.runtime.api.registry import implements, put, put_int, require, require_device, signed
 from cudadbg._device.cpu.runtime.api.streams import HIGHEST_PRIORITY
 from cudadbg._device.cpu.runtime.attributes import device_attributes

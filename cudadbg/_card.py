@@ -1,0 +1,54 @@
+"""A GPU's resources, and what a block takes of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+_REGISTER_UNIT = 256
+_PARTITIONS = 4  # of a multiprocessor; each holds the registers of whole warps
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    backend: Literal["gpu", "cpu"]
+    arch: str  # "sm_90"
+    sms: int
+    threads_per_sm: int
+    blocks_per_sm: int
+    registers_per_sm: int
+    shared_per_sm: int
+    shared_reserved_per_block: int
+    driver: str | None = None
+
+
+class Footprint(NamedTuple):
+    warps: int
+    registers: int
+    shared: int
+
+
+def footprint(card: Card, threads: int, registers: int, shared: int) -> Footprint:
+    warps, per_warp = -(-threads // 32), round_up(32 * max(registers, 1), _REGISTER_UNIT)
+    most_warps = card.registers_per_sm // _PARTITIONS // per_warp * _PARTITIONS
+    blocks = most_warps // warps
+    # Charged as an equal share, so that what is lost between the partitions counts too.
+    charged = max(warps * per_warp, card.registers_per_sm // (blocks + 1) + 1)
+    unit = 128 if card.shared_reserved_per_block else 256
+    return Footprint(warps, charged, round_up(shared + card.shared_reserved_per_block, unit))
+
+
+def blocks_per_sm(card: Card, threads: int, registers: int, shared: int) -> int:
+    """`registers` is for a thread, and `shared` is a block's static and dynamic bytes."""
+    block = footprint(card, max(threads, 1), registers, shared)
+    return min(
+        card.blocks_per_sm,
+        card.threads_per_sm // 32 // block.warps,
+        card.registers_per_sm // block.registers,
+        card.shared_per_sm // max(block.shared, 1),
+    )
+
+
+def round_up(value: int, unit: int) -> int:
+    return -(-value // unit) * unit

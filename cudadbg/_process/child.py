@@ -1,0 +1,180 @@
+"""Runs a program under the supervisor, and passes on its output."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import marshal
+import os
+import select
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import time
+import tty
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Literal
+
+from cudadbg._errors import SetupError
+from cudadbg._process.interrupts import deferred_interrupts
+from cudadbg._process.lifeline import new_lifeline
+from cudadbg._process.memory import shared_memory
+
+Stream = Literal["stdout", "stderr"]
+OnOutput = Callable[[Stream, str], None]
+
+_SUPERVISOR = str(Path(__file__).with_name("supervisor.py"))
+_WORD = struct.Struct("i")
+_KILL_PATIENCE_S = 20.0  # a process with a large GPU context takes a while to go
+_BYTES_PER_PUMP = 1 << 18  # more than a pipe holds, yet bounded, so that a flood cannot keep the caller from its work
+
+
+class Child:
+    """A program in a process group of its own, so that Ctrl-C does not reach it.
+
+    When it exits, when `kill` is called, or when this process dies, it and all its descendants are killed.
+    Its stdout is a terminal, so C's stdio hands over each line as it is printed and a kill loses none.
+
+    Output is passed on only inside `wait`, `pump` and `kill`, on the caller's thread, and a child whose output is
+    not read blocks. So to wait for a message from it, use `wait(seconds, also=[descriptor])`.
+    Always finish with `kill`, which also releases the descriptors.
+    """
+
+    def __init__(
+        self,
+        argv: Sequence[str | os.PathLike[str]],
+        on_output: OnOutput,
+        *,
+        env: Mapping[str, str] | None = None,
+        stdin: str | None = "",
+        pass_fds: Sequence[int] = (),
+        cwd: str | os.PathLike[str] | None = None,
+    ) -> None:
+        """`env` is added to this process's environment. `stdin` is the text to read; None passes on our own."""
+        self.on_output = on_output
+        self.pid = 0
+        self.returncode: int | None = None  # minus the signal's number, if one ended it
+        self._streams: dict[int, tuple[Stream, codecs.IncrementalDecoder]] = {}
+        command = [os.fspath(part) for part in argv]
+        try:
+            with deferred_interrupts():
+                self._start_supervisor(stdin, pass_fds, cwd)
+                self._link.sendall(marshal.dumps((command, {**os.environ, **(env or {})}, list(pass_fds))))
+                self.pid = self._receive() or 0
+            if self.pid <= 0:
+                reason = os.strerror(-self.pid) if self.pid else "its supervisor died"
+                raise SetupError(f"Cannot start {Path(command[0]).name}: {reason}.")
+        except BaseException:
+            if hasattr(self, "_supervisor"):
+                self.kill()
+            raise
+
+    def _start_supervisor(self, stdin: str | None, pass_fds: Sequence[int], cwd: str | os.PathLike[str] | None) -> None:
+        with contextlib.ExitStack() as their_ends:
+            self._link, link = new_lifeline()
+            their_ends.enter_context(link)
+            stdout, stderr = os.openpty(), os.pipe()
+            tty.setraw(stdout[1])
+            names: tuple[Stream, Stream] = ("stdout", "stderr")
+            for name, (ours, theirs) in zip(names, (stdout, stderr), strict=True):
+                their_ends.callback(os.close, theirs)
+                os.set_blocking(ours, False)
+                self._streams[ours] = (name, codecs.getincrementaldecoder("utf-8")("surrogateescape"))
+            text = None
+            if stdin is not None:
+                text = their_ends.enter_context(open(shared_memory(), "w+b"))
+                text.write(stdin.encode(errors="replace"))
+                text.seek(0)
+            self._supervisor = subprocess.Popen(
+                [sys.executable, "-I", "-S", _SUPERVISOR, str(link.fileno())],
+                stdin=text,
+                stdout=stdout[1],
+                stderr=stderr[1],
+                pass_fds=(link.fileno(), *pass_fds),
+                cwd=cwd,
+                start_new_session=True,
+            )
+
+    def wait(self, seconds: float, also: Sequence[int] = ()) -> int | None:
+        """Passes output on until the child is gone, one of `also` is readable, or the time is up.
+
+        Returns `returncode`. All that the child wrote before it exited, or made `also` readable, has been passed on.
+        """
+        deadline = time.monotonic() + seconds
+        while self.returncode is None:
+            poller = select.poll()
+            for descriptor in (self._link.fileno(), *self._streams, *also):
+                poller.register(descriptor, select.POLLIN)
+            ready = {descriptor for descriptor, _ in poller.poll(max(0.0, deadline - time.monotonic()) * 1000)}
+            if self._link.fileno() in ready:
+                self.kill()
+                break
+            if not ready.isdisjoint(self._streams):
+                self.pump()
+            if not ready.isdisjoint(also) or time.monotonic() >= deadline:
+                break
+        return self.returncode
+
+    def poll(self) -> int | None:
+        return self.wait(0)
+
+    def pump(self) -> None:
+        """Passes on the output that is waiting."""
+        with deferred_interrupts():
+            for descriptor, (name, decoder) in list(self._streams.items()):
+                data, ended = _read_available(descriptor)
+                if ended:
+                    del self._streams[descriptor]
+                    os.close(descriptor)
+                if text := decoder.decode(data, final=ended):
+                    self.on_output(name, text)
+
+    def kill(self) -> None:
+        """Kills whatever is left, waits until it is gone and passes on the last output. Safe to call again."""
+        with deferred_interrupts():
+            if self.returncode is not None:
+                return
+            self.returncode = -signal.SIGKILL
+            try:
+                with self._link, contextlib.suppress(OSError, subprocess.TimeoutExpired):
+                    self._link.shutdown(socket.SHUT_WR)
+                    self._link.settimeout(_KILL_PATIENCE_S)
+                    if (status := self._receive()) is not None:
+                        self.returncode = status
+                    elif self.pid > 0:  # the supervisor itself was killed
+                        with contextlib.suppress(ProcessLookupError):
+                            os.killpg(self.pid, signal.SIGKILL)
+                    self._supervisor.wait(_KILL_PATIENCE_S)
+                self.pump()
+            finally:
+                while self._streams:
+                    os.close(self._streams.popitem()[0])
+
+    def _receive(self) -> int | None:
+        data = self._link.recv(_WORD.size)
+        return int(_WORD.unpack(data)[0]) if data else None
+
+    def __enter__(self) -> Child:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+
+def _read_available(descriptor: int) -> tuple[bytes, bool]:
+    """What can be read without waiting, and whether the stream has ended."""
+    data = bytearray()
+    while len(data) < _BYTES_PER_PUMP:
+        try:
+            chunk = os.read(descriptor, 1 << 16)
+        except BlockingIOError:
+            break
+        except OSError:  # how a terminal says that its other end has closed
+            chunk = b""
+        if not chunk:
+            return bytes(data), True
+        data += chunk
+    return bytes(data), False
