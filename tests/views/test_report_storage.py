@@ -69,6 +69,21 @@ def test_a_format_1_report_still_opens():
     show_every_way(report._record)
 
 
+def holds_all_of(new, old):
+    """A later release may add keys, and must keep every value."""
+    if isinstance(old, dict):
+        return all(key in new and holds_all_of(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds_all_of, new, old))
+    return new == old
+
+
+def test_a_format_1_report_is_read_whole(tmp_path):
+    Report.load(FORMAT_1).save(tmp_path / "again.json", buffers=True)
+    again, original = (json.loads(path.read_bytes()) for path in (tmp_path / "again.json", FORMAT_1))
+    assert holds_all_of(again | {"format": 1}, original)
+
+
 def test_keys_from_a_later_release_are_ignored():
     assert load_changed(weather="fine") == load_changed()
 
