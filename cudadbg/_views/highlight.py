@@ -7,7 +7,7 @@ from pygments.token import Token, is_token_subtype
 
 from cudadbg._report import ranges
 from cudadbg._report.model import Ranges, Record
-from cudadbg._views import tables, wording
+from cudadbg._views import sources, wording
 
 Tokens = list[tuple[str, str]]  # a CSS class, or none, and text
 Listing = dict[int, Tokens]  # by line number
@@ -32,8 +32,8 @@ def listings(record: Record, *, whole_below: int, context: int, marks: int) -> d
 
     After that, only `context` lines either side of the `marks` most important ones are.
     """
-    marked = tables.marked_lines(record)[:marks]
-    texts = tables.source_lines(record)
+    marked = sources.marked_lines(record)[:marks]
+    texts = sources.source_lines(record)
     result = {}
     for source in sorted(record.sources, key=lambda source: all(mark.file != source.name for mark in marked)):
         lines = texts[source.name]

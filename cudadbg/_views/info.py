@@ -11,7 +11,7 @@ from cudadbg._errors import UsageError
 from cudadbg._report import ranges
 from cudadbg._report.model import Dim3, Frame, Record, Span, ThreadGroup, WaitNode
 from cudadbg._report.ranges import WARP
-from cudadbg._views import filters, tables, wording
+from cudadbg._views import filters, sources, tables, wording
 from cudadbg._views.states import LOOKS, by_interest, is_live
 
 HELP = """\
@@ -110,8 +110,7 @@ def _star(in_focus: bool) -> str:
 
 
 def _position(group: ThreadGroup) -> list[str]:
-    line = "" if group.line is None else f"{'' if group.exact else '~'}{group.line}"
-    return [LOOKS[group.state].label, wording.one_line(group.file or "", 60), line]
+    return [LOOKS[group.state].label, wording.one_line(group.file or "", 60), wording.group_line(group)]
 
 
 def _threads(query: _Query) -> str:
@@ -289,8 +288,8 @@ def _where(query: _Query) -> str:
         f"warp {thread // WARP}, lane {thread % WARP}] {LOOKS[group.state].label}"
         + (f", after {counted} passes" if counted else "")
     ]
-    chain = group.chain or ([Frame(tables.file_name(record, group.file), group.line)] if group.line else [])
-    texts = tables.source_lines(record)
+    chain = group.chain or ([Frame(sources.file_name(record, group.file), group.line)] if group.line else [])
+    texts = sources.source_lines(record)
     for depth, frame in enumerate(chain):
         lines.append(f"#{depth}  {wording.frame(frame)}")
         text = texts.get(frame.file, []) if frame.user else []

@@ -1,4 +1,4 @@
-"""The content of the live widget."""
+"""The HTML of a run that has no report to show: the live view, and the line that a healthy run leaves."""
 
 from __future__ import annotations
 
@@ -13,6 +13,17 @@ _BOX = (
     "font-size:13px;font-variant-numeric:tabular-nums"
 )
 _FAINT = "opacity:.7"
+
+
+def quiet_html(line: str | None, notes: list[str]) -> Html:
+    """All that a healthy run shows."""
+    note_style = "border-left:3px solid #c99a06;padding:1px 8px;margin:4px 0;white-space:pre-wrap"
+    return tag(
+        "div",
+        tag("div", line, style="opacity:.6;font-size:12px") if line else None,
+        *(tag("div", tag("b", "Note: "), note, style=note_style) for note in notes),
+        class_=f"cudadbg-quiet {NO_MATH}",
+    )
 
 
 def status_html(status: Status) -> Html:

@@ -21,14 +21,3 @@ def tag(name: str, /, *children: str | None, **attributes: str) -> Html:
         return Html(f"<{name}{listed}>")
     inner = "".join(child if isinstance(child, Html) else escape(printable(child)) for child in children if child)
     return Html(f"<{name}{listed}>{inner}</{name}>")
-
-
-def quiet_html(line: str | None, notes: list[str]) -> Html:
-    """All that a healthy run shows."""
-    note_style = "border-left:3px solid #c99a06;padding:1px 8px;margin:4px 0;white-space:pre-wrap"
-    return tag(
-        "div",
-        tag("div", line, style="opacity:.6;font-size:12px") if line else None,
-        *(tag("div", tag("b", "Note: "), note, style=note_style) for note in notes),
-        class_=f"cudadbg-quiet {NO_MATH}",
-    )

@@ -1,4 +1,4 @@
-"""What a cell shows: a live widget while it runs, and then the report."""
+"""What a run shows: a live view while it goes on, and then the report. Outside a notebook, both are text."""
 
 from __future__ import annotations
 
@@ -8,11 +8,10 @@ import uuid
 from typing import Any
 
 from cudadbg._report.model import Record, Status
-from cudadbg._views import markup, text, wording
-from cudadbg._views.terminal import TerminalStatus, status_line
+from cudadbg._views import live, text, wording
+from cudadbg._views.terminal import REDRAW_SECONDS, TerminalStatus, status_line
 
 _QUIET_SECONDS = 0.5
-_REDRAW_SECONDS = 0.2
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 Bundle = dict[str, Any]
@@ -86,16 +85,14 @@ class RunDisplay:
             return
         if time.monotonic() < self._next_draw or (self._live is None and status.elapsed < _QUIET_SECONDS):
             return
-        self._next_draw = time.monotonic() + _REDRAW_SECONDS
-        from cudadbg._views.live import status_html
-
+        self._next_draw = time.monotonic() + REDRAW_SECONDS
         if self._live is None:
             import ipywidgets
 
-            self._live = ipywidgets.HTML(status_html(status))
+            self._live = ipywidgets.HTML(live.status_html(status))
             self._output.show(_widget_bundle(self._live, status_line(status)))
         else:
-            self._live.value = status_html(status)
+            self._live.value = live.status_html(status)
 
     def make_room(self) -> None:
         """Call before printing: in a terminal, the status line is in the way."""
@@ -115,17 +112,17 @@ class RunDisplay:
             print(plain, file=sys.stderr, flush=True)
         elif finished:
             line, notes = (None, record.notes) if quiet else (wording.quiet_line(record), wording.other_notes(record))
-            self._output.show({"text/plain": plain, "text/html": markup.quiet_html(line, notes)})
+            self._output.show({"text/plain": plain, "text/html": live.quiet_html(line, notes)})
         else:
             show(record, self._output)
 
     def _close_live(self) -> bool:
         self.make_room()
-        live, self._live = self._live, None
-        if live is not None:
-            for widget in (live, live.layout, live.style):
+        view, self._live = self._live, None
+        if view is not None:
+            for widget in (view, view.layout, view.style):
                 widget.close()
-        return live is not None
+        return view is not None
 
 
 def _widget_bundle(widget: Any, plain: str) -> Bundle:

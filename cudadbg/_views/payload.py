@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from cudadbg._report.model import Frame, Record, Sample, Span, ThreadGroup
-from cudadbg._views import highlight, tables, timeline, wording
+from cudadbg._views import highlight, sources, tables, timeline, wording
 from cudadbg._views.states import LOOKS, by_interest, is_live, is_outlined
 
 _OUTPUT_CHARACTERS = 100_000
@@ -37,7 +37,7 @@ def _payload(record: Record) -> dict[str, Any]:
         data = {
             "state": group.state,
             "count": group.count,
-            "file": None if group.line is None else tables.file_name(record, group.file),
+            "file": None if group.line is None else sources.file_name(record, group.file),
             "line": group.line,
             "inexact": None if group.exact else True,
             "role": group.role,
@@ -67,11 +67,11 @@ def _payload(record: Record) -> dict[str, Any]:
         "summary": record.cause.summary,
         "details": wording.cause_details(record.cause),
         "fix": record.cause.fix,
-        "places": tables.cause_places(record),
+        "places": sources.cause_places(record),
     }
     listings = highlight.listings(record, whole_below=1500, context=25, marks=30)
     nodes = [
-        msgspec.to_builtins(node) | {"spans": _spans(node.spans, None), "file": tables.file_name(record, node.file)}
+        msgspec.to_builtins(node) | {"spans": _spans(node.spans, None), "file": sources.file_name(record, node.file)}
         for node in record.graph.nodes
     ]
     return {

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from importlib.resources import files
 
 from cudadbg._report.model import Record
-from cudadbg._views import highlight, tables, timeline, wording
+from cudadbg._views import highlight, sources, tables, timeline, wording
 from cudadbg._views.markup import NO_MATH, Html, tag
 
 _TABLE_ROWS = 24
@@ -67,7 +67,7 @@ def _list(items: list[str]) -> Html:
 
 
 def _source(record: Record, complete: bool) -> list[Html]:
-    marks = {(mark.file, mark.line): mark for mark in tables.marked_lines(record)}
+    marks = {(mark.file, mark.line): mark for mark in sources.marked_lines(record)}
     listings = highlight.listings(record, whole_below=400 if complete else 0, context=8 if complete else 3, marks=12)
     parts = []
     for name, listing in listings.items():

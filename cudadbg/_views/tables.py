@@ -1,17 +1,14 @@
-"""The source lines and thread rows that the text, Markdown and script-free HTML views lay out."""
+"""The tables that the text, Markdown and script-free HTML views lay out."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from cudadbg._report import ranges
-from cudadbg._report.model import Record, Span, State, ThreadGroup
-from cudadbg._views import wording
+from cudadbg._report.model import Record, Span, ThreadGroup
+from cudadbg._views import sources, wording
 from cudadbg._views.states import LOOKS, by_interest, is_live
-
-Place = tuple[str, int]  # a file's name and a line
 
 
 @dataclass
@@ -37,85 +34,6 @@ class Table:
         return [*lines, self.footer] if self.footer else lines
 
 
-@dataclass
-class MarkedLine:
-    """A line of the user's source that the report has something to say about."""
-
-    file: str
-    line: int
-    code: str
-    groups: list[ThreadGroup] = field(default_factory=list)
-    callers: int = 0  # live threads that are inside a call made from here
-    root: bool = False
-    in_cause: bool = False
-
-    def remark(self) -> str:
-        counts: Counter[tuple[State, bool]] = Counter()
-        for group in self.groups:
-            counts[group.state, group.role == "behind"] += group.count
-        parts = [
-            f"{count:,} {LOOKS[state].label}{', behind the root' if behind else ''}"
-            for (state, behind), count in counts.items()
-        ]
-        if not parts and self.callers:
-            parts.append(f"{self.callers:,} inside this call")
-        return "; ".join(parts) or ("see the cause" if self.in_cause else "")
-
-
-def file_name(record: Record, name: str | None) -> str:
-    return name or (record.sources[0].name if record.sources else "")
-
-
-def cause_places(record: Record) -> list[Place]:
-    if record.cause is None:
-        return []
-    files = record.cause.files
-    return [
-        (file_name(record, files[index] if index < len(files) else None), line)
-        for index, line in enumerate(record.cause.lines)
-    ]
-
-
-def source_lines(record: Record) -> dict[str, list[str]]:
-    return {source.name: source.text.replace("\r\n", "\n").removesuffix("\n").split("\n") for source in record.sources}
-
-
-def marked_lines(record: Record) -> list[MarkedLine]:
-    """The lines that matter, the most important first."""
-    texts = source_lines(record)
-    marked: dict[Place, MarkedLine] = {}
-
-    def mark(file: str | None, line: int) -> MarkedLine:
-        name = file_name(record, file)
-        text = texts.get(name, [])
-        code = text[line - 1] if 0 < line <= len(text) else ""
-        return marked.setdefault((name, line), MarkedLine(name, line, code))
-
-    for index, place in enumerate(cause_places(record)):
-        mark(*place).in_cause = True
-        mark(*place).root |= index == 0
-    groups = sorted(record.threads, key=lambda group: (group.role != "root", not is_live(group.state), -group.count))
-    for group in groups:
-        if group.line is not None:
-            mark(group.file, group.line).groups.append(group)
-    for group in groups:
-        if is_live(group.state):
-            for file, line in dict.fromkeys((frame.file, frame.line) for frame in group.chain if frame.user):
-                if (file, line) != (file_name(record, group.file), group.line):
-                    mark(file, line).callers += group.count
-    return list(marked.values())
-
-
-def several_files(record: Record) -> bool:
-    return len(record.sources) > 1
-
-
-def line_label(file: str | None, line: int | None, with_file: bool) -> str:
-    if line is None:
-        return ""
-    return f"{wording.one_line(file, 40)}:{line}" if with_file and file else str(line)
-
-
 def thread_table(record: Record, limit: int) -> Table:
     """At most `limit` rows, each standing for these threads of each of these blocks."""
     groups = by_interest(record.threads)
@@ -137,10 +55,10 @@ def thread_table(record: Record, limit: int) -> Table:
 
 
 def _group_rows(record: Record, group: ThreadGroup, limit: int) -> list[list[str]]:
-    line = line_label(group.file, group.line, several_files(record))
+    line = wording.group_line(group, sources.several_files(record))
     # In a hang nothing advances, and saying so on every row would be noise.
     progress = wording.progress(group) if record.verdict == "timeout" else ""
-    shared = [LOOKS[group.state].label, f"~{line}" if line and not group.exact else line, wording.passes(group)]
+    shared = [LOOKS[group.state].label, line, wording.passes(group)]
 
     def row(spans: list[Span]) -> list[str]:
         blocks = wording.numbers(ranges.blocks_of(spans), record.grid)

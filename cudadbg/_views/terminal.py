@@ -10,7 +10,7 @@ from cudadbg._views import wording
 from cudadbg._views.states import is_live
 
 _QUIET_SECONDS = 1.0
-_REDRAW_SECONDS = 0.2
+REDRAW_SECONDS = 0.2
 _FIRST_LOGGED_SECONDS = 5.0
 
 
@@ -45,7 +45,7 @@ class TerminalStatus:
             if status.elapsed >= self._next_logged:
                 self._next_logged = 2 * status.elapsed
                 self._write(status_line(status) + "\n")
-        elif self._drawn_at is None or abs(status.elapsed - self._drawn_at) >= _REDRAW_SECONDS:
+        elif self._drawn_at is None or abs(status.elapsed - self._drawn_at) >= REDRAW_SECONDS:
             self._drawn_at = status.elapsed
             self._write("\r\x1b[K" + status_line(status)[: shutil.get_terminal_size().columns - 1])
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 
 from cudadbg._report.model import Record
-from cudadbg._views import tables, wording
+from cudadbg._views import sources, tables, wording
 
 WIDTH = 116
 _SOURCE_LINES = 8
@@ -39,10 +39,10 @@ def note_lines(notes: list[str]) -> list[str]:
 
 def source_excerpt(record: Record, limit: int = _SOURCE_LINES) -> list[str]:
     """The lines where threads are, with their counts. The root comes first, marked with `>`."""
-    marked = sorted(tables.marked_lines(record)[:limit], key=lambda line: (not line.root, line.file, line.line))
+    marked = sorted(sources.marked_lines(record)[:limit], key=lambda line: (not line.root, line.file, line.line))
     if not marked:
         return []
-    labels = [tables.line_label(line.file, line.line, tables.several_files(record)) for line in marked]
+    labels = [wording.line_number(line.file, line.line, sources.several_files(record)) for line in marked]
     codes = [line.code[:1000].expandtabs(4).rstrip() for line in marked]
     indent = min((len(code) - len(code.lstrip(" ")) for code in codes if code), default=0)
     codes = [wording.one_line(code[indent:], _CODE_WIDTH) for code in codes]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from cudadbg._report import ranges
 from cudadbg._report.model import Frame, Record, Sample, State, ThreadGroup
-from cudadbg._views import tables, wording
+from cudadbg._views import sources, wording
 from cudadbg._views.states import LOOKS, is_live
 
 _MOMENTS = 60
@@ -19,8 +19,9 @@ _TRACKS = 8
 
 @dataclass
 class Point:
-    state: State  # of most of the threads here
+    state: State  # of the root, or else of most of the threads here
     count: int
+    label: str  # "2 spinning, 126 at barrier"
     rate: float | None
 
 
@@ -50,7 +51,7 @@ class Track:
         if last is None:
             return "none at the end"
         rate = f", {wording.rough(last.rate)} passes/s" if last.rate else ""
-        return f"{last.count:,} {LOOKS[last.state].label}{rate}"
+        return last.label + rate
 
 
 def has_history(record: Record) -> bool:
@@ -84,7 +85,7 @@ def _with_hindsight(samples: list[Sample], record: Record) -> list[Sample]:
     at_rest = set(map(_place, [*record.threads, *samples[-1].threads]))
 
     def settled(sample: Sample) -> Sample:
-        seen = {_place(group): group for group in sample.threads}
+        seen = {_place(group): group for group in sorted(sample.threads, key=lambda group: group.rate or 0)}
         if sample.time <= stall or not at_rest.issuperset(seen):
             return sample
         threads = []
@@ -125,7 +126,7 @@ def tracks(record: Record, samples: list[Sample]) -> list[Track]:
         if group.line is None:
             return _Key("line unknown")
         callers = [frame.line for frame in group.chain if frame.user][1:]
-        return _Key("", tables.file_name(record, group.file), group.line, tuple(callers))
+        return _Key("", sources.file_name(record, group.file), group.line, tuple(callers))
 
     roots = {key(group) for group in record.threads if group.role == "root"}
     at_end = {key(group) for group in record.threads}
@@ -144,7 +145,7 @@ def tracks(record: Record, samples: list[Sample]) -> list[Track]:
                 members[place if place.name or place in busiest else _Key("other lines")][index].append(group)
 
     def label(place: _Key) -> str:
-        line = wording.place(place.file, place.line, tables.several_files(record))
+        line = wording.place(place.file, place.line, sources.several_files(record))
         is_shared = sum((other.file, other.line) == (place.file, place.line) for other in busiest) > 1
         return f"{line} from {', '.join(map(str, place.callers))}" if is_shared and place.callers else line
 
@@ -158,5 +159,9 @@ def tracks(record: Record, samples: list[Sample]) -> list[Track]:
 def _point(groups: list[ThreadGroup]) -> Point | None:
     if not groups:
         return None
-    main = max(groups, key=lambda group: (group.role == "root", group.count))
-    return Point(main.state, sum(group.count for group in groups), main.rate)
+    groups = sorted(groups, key=lambda group: (group.role != "root", -group.count))
+    counts: Counter[State] = Counter()
+    for group in groups:
+        counts[group.state] += group.count
+    label = ", ".join(f"{count:,} {LOOKS[state].label}" for state, count in counts.items())
+    return Point(groups[0].state, counts.total(), label, groups[0].rate)

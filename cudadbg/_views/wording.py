@@ -189,8 +189,19 @@ def block_counts(sample: Sample, noun: str = "block") -> str:
     return f"{plural(done, noun)} done, {running:,} running, {waiting:,} not started"
 
 
+def line_number(file: str | None, line: int, with_file: bool) -> str:
+    return f"{one_line(file, 40)}:{line}" if with_file and file else str(line)
+
+
 def place(file: str | None, line: int, with_file: bool) -> str:
-    return f"{one_line(file, 40)}:{line}" if with_file and file else f"line {line}"
+    return ("" if with_file else "line ") + line_number(file, line, with_file)
+
+
+def group_line(group: ThreadGroup, with_file: bool = False) -> str:
+    """For a table's column. `~` marks a line that is inferred, or the last one known."""
+    if group.line is None:
+        return ""
+    return ("" if group.exact else "~") + line_number(group.file, group.line, with_file)
 
 
 def frame(entry: Frame) -> str:

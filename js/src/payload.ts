@@ -53,7 +53,7 @@ export interface Track {
   label: string;
   place: Place | null;
   root: boolean;
-  points: ({ state: string; count: number; rate: number | null } | null)[];
+  points: ({ state: string; count: number; label: string; rate: number | null } | null)[];
 }
 
 export interface WaitNode {

@@ -67,6 +67,12 @@ def test_threads_that_were_still_elsewhere_are_not_moved_to_where_they_ended():
     assert "progress stopped in the first 50 ms" in [text.get_text() for text in ax.get_legend().get_texts()]
 
 
+def test_a_line_with_threads_in_two_states_counts_each():
+    record = made_up.gate()
+    record.threads[1].line, record.threads[1].chain = 7, record.threads[2].chain
+    assert "1,056 spinning, 269,280 at barrier, 5.2 M passes/s" in report_page(record)
+
+
 def test_the_grid_tells_the_root_from_others_in_its_state():
     ax = Figure().subplots()
     Report(made_up.two_barriers()).plot_grid(ax)

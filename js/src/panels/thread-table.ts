@@ -21,7 +21,7 @@ export function threadTable(store: Store): Panel {
   const allColumns: Column[] = [
     {
       title: "Threads",
-      cell: (row) => [twisty(row), h("span", { title: row.label }, row.label)],
+      cell: (row) => [twisty(row), row.label],
       order: ({ group: { spans } }) => Math.min(...spans.map(([b, t]) => (b[0]?.[0] ?? 0) * 1024 + (t[0]?.[0] ?? 0))),
     },
     { title: "Count", numeric: true, cell: (row) => [whole(row.count)], order: (row) => row.count },

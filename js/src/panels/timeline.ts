@@ -103,7 +103,7 @@ export function timelinePanel(store: Store): Panel {
     const point = points[store.momentIndex];
     if (!point) return h("div.cd-faint", {}, "none");
     const rate = !!point.rate && h("span.cd-faint", {}, `, ${rough(point.rate)}/s`);
-    return h("div", {}, store.swatch(point.state), `${whole(point.count)} ${store.look(point.state).label}`, rate);
+    return h("div", { title: point.label }, store.swatch(point.state), point.label, rate);
   }
 
   function label(track: Track, at: number): HTMLElement {
