@@ -69,6 +69,8 @@ class _Dump:
         index = int(guilty.argmax())
         lane, callers = elf.rows(section, _LANE)[index], self._callers(section, index)
         pc = int(warp["pc"] if warp["has_pc"] else lane["pc"])
+        if warp["trapped"] and not warp["has_pc"] and not lane["exception"]:
+            pc -= 1  # it stops just past the trap
         # The thread runs on for a moment after a bad access, and may have left the function.
         if self._functions_at(pc) != self._functions_at(int(lane["pc"])):
             callers = ()
