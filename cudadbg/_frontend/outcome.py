@@ -27,15 +27,30 @@ def remember(record: Record) -> Report:
     return _latest
 
 
-class RunError(CudadbgError):
+class _ShowsReport:
+    """IPython renders only an exception that nobody caught, which is when the inspector is wanted."""
+
+    report: Report | None
+    _is_shown = False
+
+    def _render_traceback_(self) -> list[str]:
+        name = "KeyboardInterrupt" if isinstance(self, KeyboardInterrupt) else type(self).__name__
+        if self.report is None or not in_notebook():
+            return [f"{name}: {self}"]
+        if not self._is_shown:  # IPython 9 renders it again for its history
+            self._is_shown = True
+            self.report._ipython_display_()
+        return [f"{name}: {str(self).splitlines()[0]}", *([self.report.cause.summary] if self.report.cause else [])]
+
+
+class RunError(_ShowsReport, CudadbgError):
     """A program or launch did not finish. The message is the diagnosis, and `report` has the rest."""
+
+    report: Report
 
     def __init__(self, report: Report) -> None:
         super().__init__(report)
         self.report = report
-
-    def _render_traceback_(self) -> list[str]:
-        return _show(type(self).__name__, self.report)
 
 
 class HangError(RunError):
@@ -50,23 +65,12 @@ for _public in (RunError, HangError, FaultError):
     _public.__module__ = "cudadbg"  # as tracebacks should name them
 
 
-class Interrupted(KeyboardInterrupt):
+class Interrupted(_ShowsReport, KeyboardInterrupt):
     """Still stops the caller's loop or test session, as an interrupt should, but with the report and no traceback."""
 
     def __init__(self, report: Report | None = None) -> None:
         super().__init__(report or "Interrupted. Nothing is left running.")
         self.report = report
-
-    def _render_traceback_(self) -> list[str]:
-        return _show("KeyboardInterrupt", self.report) if self.report else [f"KeyboardInterrupt: {self}"]
-
-
-def _show(name: str, report: Report) -> list[str]:
-    """IPython calls this only for an exception that nobody caught, which is when the inspector is wanted."""
-    if not in_notebook():
-        return [f"{name}: {report}"]
-    report._ipython_display_()
-    return [f"{name}: {str(report).splitlines()[0]}", *([report.cause.summary] if report.cause else [])]
 
 
 def raise_unless_finished(report: Report) -> None:

@@ -80,7 +80,7 @@ def test_fine():
     assert x[0] == 2
 """)
     words = [sys.executable, "-m", "pytest", "-q", "-p", "cudadbg._frontend.pytest_plugin"]
-    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
     done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, env=environment, timeout=PATIENCE_S)
     assert "3 failed, 1 passed" in done.stdout, done.stdout
     assert "HUNG" in done.stdout and "the test's deadline of 1 s" in done.stdout

@@ -44,7 +44,7 @@ def test_a_cell_hangs_the_report_appears_and_the_next_cell_runs(notebook, backen
 def test_a_hung_launch_shows_the_report_and_a_short_error(notebook):
     notebook.ok(f"%%cuda\n{KERNELS}")
     cell = notebook.run("x = np.ones(32, 'f4'); stuck[1, 32](x, np.zeros(1, 'i4'))")
-    assert cell.error["ename"] == "HangError" and "HUNG" in cell.shown
+    assert cell.error["ename"] == "HangError" and cell.shown.count("HUNG") == 1
     assert ".py" not in "".join(cell.error["traceback"])
     assert notebook.leftovers() == []
     assert notebook.ok("scale[1, 32](x, 32); print(x.sum())").stdout == "64.0\n"
@@ -107,6 +107,7 @@ def test_an_interrupted_launch_stops_the_cell_and_keeps_its_arguments(notebook):
     notebook.interrupt()
     notebook.follow(cell)
     assert cell.stdout == "" and "KeyboardInterrupt" in cell.error["traceback"][0]
+    assert cell.shown.count("INTERRUPTED") == 1
     assert notebook.ok("print(total[0], cudadbg.last().verdict)").stdout == "0 timeout\n"
 
 
