@@ -249,6 +249,12 @@ def _waits_of(record: Record, group: ThreadGroup, block: int, thread: int) -> li
 
 
 def _barriers(query: _Query) -> str:
+    def witnesses(wait: WaitNode) -> str:
+        if len(wait.spans) != 1:
+            return wait.who
+        blocks, threads = wait.spans[0].blocks, wait.spans[0].threads
+        return f"block {wording.numbers(blocks, query.grid)} thread {wording.numbers(threads, query.block)}"
+
     def facts(group: ThreadGroup, span: Span) -> list[str]:
         waits = _waits_of(query.record, group, span.blocks[0][0], span.threads[0][0])
         if not waits:
@@ -256,7 +262,7 @@ def _barriers(query: _Query) -> str:
         wait = waits[0]
         shared = filters.Selection(span.blocks, span.threads).cut(wait.spans)
         is_for_all = sum(map(ranges.span_size, shared)) == ranges.span_size(span)
-        told = (wait.subject, wait.expected, wait.actual, "" if is_for_all else wait.who)
+        told = (wait.subject, wait.expected, wait.actual, "" if is_for_all else witnesses(wait))
         return [wording.one_line(fact or "", 60) for fact in told]
 
     rows = (

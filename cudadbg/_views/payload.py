@@ -47,7 +47,7 @@ def _payload(record: Record) -> dict[str, Any]:
             "spans": _spans(group.spans, share),
             "passes": group.passes,
             "counters": group.counters if keep_counters and group.counters else None,
-            "rate": group.rate and float(f"{group.rate:.3g}"),
+            "rate": _shortened(group.rate),
             "advancing": group.advancing,
             "since": group.since and round(group.since, 4),
         }
@@ -101,7 +101,12 @@ def _payload(record: Record) -> dict[str, Any]:
 
 def _track(track: timeline.Track) -> dict[str, Any]:
     place = track.line and (track.file, track.line)
-    return {"label": track.label, "place": place, "root": track.root, "points": msgspec.to_builtins(track.points)}
+    points = [point and asdict(point) | {"rate": _shortened(point.rate)} for point in track.points]
+    return {"label": track.label, "place": place, "root": track.root, "points": points}
+
+
+def _shortened(rate: float | None) -> float | None:
+    return rate and float(f"{rate:.6g}")
 
 
 def _spans(spans: list[Span], limit: int | None) -> list[Any]:

@@ -119,4 +119,4 @@ def test_mistakes_are_named(command, message):
 def test_counts_that_were_read_in_another_block_say_so():
     record = made_up.two_barriers()
     assert "As Seen By" not in answer(record, "info barriers block 0")
-    assert answer(record, "info barriers block 3 line 9").endswith("255 arrivals  threads 1-255 of block 0")
+    assert answer(record, "info barriers block 3 line 9").endswith("255 arrivals  block 0 thread 1-255")
