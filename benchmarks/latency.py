@@ -5,13 +5,11 @@ python benchmarks/latency.py [--backend gpu|cpu] [--repeats N] [ROW ...]
 
 import argparse
 import compileall
-import itertools
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from pathlib import Path
 
@@ -19,8 +17,11 @@ import numpy as np
 import psutil
 
 import cudadbg
+from cudadbg._build.source import make_source
 from cudadbg._frontend.options import checked_options
+from cudadbg._frontend.runs import Project, run_program
 from cudadbg._frontend.target import choose_target
+from cudadbg._frontend.transcript import print_output
 
 KERNELS = """
 __global__ void scale(float *x, int n) {
@@ -64,39 +65,38 @@ def quietly(*command):
     return subprocess.run(command, check=True, capture_output=True, text=True, stdin=subprocess.DEVNULL).stdout
 
 
-def builds(card, repeats):
+def compare_with_nvcc(card, repeats, name, run):
     with tempfile.TemporaryDirectory() as folder:
         source, executable = Path(folder, "program.cu"), Path(folder, "program")
-        edits = itertools.count(time.time_ns())
-
-        def edit():
-            source.write_text(f"{PROGRAM}long long edit = {next(edits)};\n")
 
         def plain():
             quietly("nvcc", f"-arch={card.arch}", source, "-o", executable)
             if card.backend == "gpu":
                 quietly(executable)
 
-        def in_process():
-            assert cudadbg.run(source, backend=card.backend).exit_code == 0
+        def edited():
+            source.write_text(f"{PROGRAM}long long edit = {time.time_ns()};\n")
+            run(source)
 
-        def command():
-            quietly(sys.executable, "-m", "cudadbg", "run", source, "--backend", card.backend)
-
-        edit()
-        print(f"very first run in this process: {seconds(in_process, 1):.2f} s")
-        steps = {
-            "a cell, new source": lambda: (edit(), in_process()),
-            "a cell, unchanged": in_process,
-            "cudadbg run, new source": lambda: (edit(), command()),
-            "cudadbg run, unchanged": command,
-        }
+        print(f"{name}, very first: {seconds(edited, 1):.2f} s")
         # By turns, so that a change in the machine's load falls on all alike.
-        rounds = [[seconds(step, 1) for step in (plain, *steps.values())] for _ in range(repeats)]
-        baseline, *medians = map(statistics.median, zip(*rounds, strict=True))
-        print(f"nvcc{' and then the program' * (card.backend == 'gpu')}: {baseline:.2f} s")
-        for name, taken in zip(steps, medians, strict=True):
-            print(f"{name}: {taken:.2f} s, {taken / baseline:.2f} of that")
+        rounds = [[seconds(step, 1) for step in (plain, edited, lambda: run(source))] for _ in range(repeats)]
+    baseline, *medians = map(statistics.median, zip(*rounds, strict=True))
+    print(f"nvcc{' and then the program' * (card.backend == 'gpu')}: {baseline:.2f} s")
+    for case, taken in zip(("new source", "unchanged"), medians, strict=True):
+        print(f"{name}, {case}: {taken:.2f} s, {taken / baseline:.2f} of that")
+
+
+def builds(card, repeats):
+    def run(source):
+        assert cudadbg.run(source, backend=card.backend).exit_code == 0
+
+    compare_with_nvcc(card, repeats, "a cell", run)
+
+
+def commands(card, repeats):
+    command = [sys.executable, "-m", "cudadbg", "run", "--backend", card.backend]
+    compare_with_nvcc(card, repeats, "cudadbg run", lambda source: quietly(*command, source))
 
 
 def launches(card, repeats):
@@ -125,33 +125,26 @@ def watchdog(card, repeats):
     """Counts every process except the one that runs the program, whose own wait for the GPU spins."""
     source = f"{KERNELS}int main() {{ float *x; cudaMalloc(&x, 4096); grind<<<{card.sms * 8}, 256>>>(x, 1ll << 60);"
     source += " cudaDeviceSynchronize(); }"
-    me, samples, done = psutil.Process(), [], threading.Event()
-    cudadbg.run(source, backend=card.backend, timeout=0.1, check=False)
+    me, samples = psutil.Process(), []
     others = set(me.children(recursive=True))
 
-    def sample():
-        while not done.wait(1):
-            try:
-                family = [p for p in me.children(recursive=True) if p not in others]
-                watchers = [me, *(p for p in family if p.exe() == me.exe() and card.backend == "gpu")]
-                cpu = sum(sum(p.cpu_times()[:2]) for p in watchers)
-                samples.append((time.monotonic(), cpu, sum(p.memory_info().rss for p in watchers) / 1e6))
-            except psutil.Error:
-                continue
+    def sample(status):
+        if status.sample and status.elapsed > 2 and (not samples or time.monotonic() > samples[-1][0] + 0.9):
+            family = [p for p in me.children(recursive=True) if p not in others]
+            watchers = [me, *(p for p in family if p.exe() == me.exe() and card.backend == "gpu")]
+            cpu = sum(sum(p.cpu_times()[:2]) for p in watchers)
+            samples.append((time.monotonic(), cpu, sum(p.memory_info().rss for p in watchers) / 1e6))
 
-    sampler = threading.Thread(target=sample)
-    sampler.start()
-    cudadbg.run(source, backend=card.backend, timeout=4 + 2 * repeats, check=False)
-    done.set()
-    sampler.join()
-    (began, cpu_before, memory_before), (ended, cpu_after, memory_after) = samples[2], samples[-2]
+    options = checked_options(backend=card.backend, timeout=4 + repeats, stdin="")
+    run_program(Project([make_source("grind.cu", source)], []), options, print_output, sample)
+    (began, cpu_before, memory_before), (ended, cpu_after, memory_after) = samples[0], samples[-1]
     print(
         f"watchdog over {ended - began:.0f} s of a launch that fills the card: "
         f"{(cpu_after - cpu_before) / (ended - began):.1%} of a core, {memory_before:.0f} to {memory_after:.0f} MB"
     )
 
 
-ROWS = {row.__name__: row for row in (builds, launches, loading, watchdog)}
+ROWS = {row.__name__: row for row in (builds, commands, launches, loading, watchdog)}
 
 
 def main():

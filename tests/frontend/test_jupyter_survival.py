@@ -51,16 +51,17 @@ def test_a_hung_launch_shows_the_report_and_a_short_error(notebook):
 
 
 @pytest.mark.gpu
-def test_the_notebooks_own_cupy_and_pytorch_survive_hangs_and_faults(notebook):
-    if not (find_spec("cupy") and find_spec("torch")):
-        pytest.skip("needs CuPy and PyTorch")
-    notebook.ok("import cupy, torch; c = cupy.ones(1 << 22, 'f4'); t = torch.ones(1 << 22, device='cuda')")
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+def test_the_notebooks_own_context_survives_hangs_and_faults(notebook, library):
+    if not find_spec(library):
+        pytest.skip(f"needs {library}")
+    ones = "cupy.ones(1 << 22, 'f4')" if library == "cupy" else "torch.ones(1 << 22, device='cuda')"
+    notebook.ok(f"import {library}; x = {ones}")
     notebook.ok(f"%%cuda\n{KERNELS}")
-    assert "HUNG" in notebook.ok(cell_for("hang")).shown
-    assert notebook.run("stuck[1, 32](c[32:], cupy.zeros(1, 'i4'))").error["ename"] == "HangError"
-    assert notebook.run("stuck[1, 32](t[32:], None)").error["ename"] == "FaultError"
-    cell = notebook.ok("scale[1, 8](c, 8); scale[1, 8](t, 8); print(float(c[:32].sum()), float(t[:32].sum()))")
-    assert cell.stdout == "40.0 40.0\n"
+    assert notebook.run("stuck[1, 32](x[32:], np.zeros(1, 'i4'))").error["ename"] == "HangError"
+    assert notebook.run("stuck[1, 32](x[32:], None)").error["ename"] == "FaultError"
+    cell = notebook.ok("scale[1, 8](x[:8], 8); scale[1, 8](x, 4); x += 1; print(x[:12:4].tolist())")
+    assert cell.stdout == "[5.0, 3.0, 2.0]\n"
 
 
 @pytest.mark.parametrize(

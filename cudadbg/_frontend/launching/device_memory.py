@@ -8,22 +8,22 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 from cuda.bindings import driver
 
 from cudadbg._device.launcher.messages import IPC_HANDLE_BYTES
 from cudadbg._errors import UsageError
 
+_ORDINAL = driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+
 
 def _checked(result: tuple[Any, ...]) -> Any:
-    if result[0] != driver.CUresult.CUDA_SUCCESS:
+    if result[0]:
         raise UsageError(f"A device array cannot be used: CUDA reports {result[0].name} in this process.")
     return result[-1]
 
 
 def _device_of(address: int) -> int:
-    attribute = driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
-    return int(_checked(driver.cuPointerGetAttribute(attribute, address)))
+    return int(_checked(driver.cuPointerGetAttribute(_ORDINAL, address)))
 
 
 @functools.cache
@@ -43,12 +43,12 @@ def _in_context_of(address: int) -> Iterator[None]:
 def read(address: int, into: memoryview) -> None:
     with _in_context_of(address):
         _checked(driver.cuCtxSynchronize())  # for the work that its library has queued, on any stream
-        _checked(driver.cuMemcpyDtoH(np.frombuffer(into, np.uint8).ctypes.data, address, len(into)))
+        _checked(driver.cuMemcpyDtoH(into, address, len(into)))
 
 
 def write(address: int, data: memoryview) -> None:
     with _in_context_of(address):
-        _checked(driver.cuMemcpyHtoD(address, np.frombuffer(data, np.uint8).ctypes.data, len(data)))
+        _checked(driver.cuMemcpyHtoD(address, data, len(data)))
         _checked(driver.cuCtxSynchronize())
 
 
@@ -57,9 +57,9 @@ def share(address: int, size: int) -> tuple[bytes, int] | None:
     with _in_context_of(address):
         _checked(driver.cuCtxSynchronize())
         status, base, length = driver.cuMemGetAddressRange(address)
-        if status != driver.CUresult.CUDA_SUCCESS or address + size > int(base) + length or _device_of(address) != 0:
+        if status or address + size > int(base) + length or _device_of(address) != 0:
             return None
         status, handle = driver.cuIpcGetMemHandle(base)
-        if status != driver.CUresult.CUDA_SUCCESS:
+        if status:
             return None
         return ctypes.string_at(handle.getPtr(), IPC_HANDLE_BYTES), address - int(base)

@@ -94,11 +94,11 @@ def element_of(value: object) -> str | None:
     """The NumPy name of an array's elements, or of a scalar as C++ would type the same literal."""
     if isinstance(value, np.generic):
         return value.dtype.name
-    if array := as_array(value):
-        return array.element
     if type(value) is int and not -(2**31) <= value < 2**31:
         return "int64"
-    return _USUAL_ELEMENTS.get(type(value))
+    if type(value) in _USUAL_ELEMENTS:
+        return _USUAL_ELEMENTS[type(value)]
+    return array.element if (array := as_array(value)) else None
 
 
 @functools.cache
