@@ -1,13 +1,16 @@
-"""A matrix product, a softmax and a causal attention in Triton. Run as a script, it times them and prints JSON."""
+"""A matrix product, a softmax and a causal attention in Triton.
+
+Run as a script, it prints a digest of each one's output as JSON, and then times each kernel that its input names.
+"""
 
 import hashlib
 import json
-import statistics
+import sys
 
 import triton
 import triton.language as tl
 
-LAUNCHES, ROUNDS = 20, 9
+LAUNCHES = 20
 
 
 @triton.jit
@@ -98,9 +101,11 @@ if __name__ == "__main__":
     import torch
 
     torch.manual_seed(0)
-    results = {}
+    launches, digests = {}, {}
     for name, launch, output, expected in cases():
-        time = statistics.median(milliseconds(launch) for _ in range(ROUNDS))
+        launch()
         torch.testing.assert_close(output, expected, rtol=0.01, atol=0.01)
-        results[name] = {"ms": time, "digest": hashlib.sha256(output.cpu().numpy().tobytes()).hexdigest()}
-    print(json.dumps(results))
+        launches[name], digests[name] = launch, hashlib.sha256(output.cpu().numpy().tobytes()).hexdigest()
+    print(json.dumps(digests), flush=True)
+    for line in sys.stdin:
+        print(milliseconds(launches[line.strip()]), flush=True)
