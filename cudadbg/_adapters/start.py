@@ -50,7 +50,7 @@ class _ScriptWorker:
 
     def __init__(self, command: Sequence[str], options: Options, on_output: OnOutput) -> None:
         memory = shared_memory(arrays.SIZE)
-        weakref.finalize(self, os.close, memory)
+        self._close_memory = weakref.finalize(self, os.close, memory)
         self._arrays = mmap.mmap(memory, arrays.SIZE)
         environment = {arrays.VARIABLE: f"/proc/{os.getpid()}/fd/{memory}"}
         self._worker = start_command(command, options, on_output, env=environment)
@@ -63,6 +63,13 @@ class _ScriptWorker:
         ending = self._worker.wait(seconds)
         self._failed = ending is not None and ending.exit_code != 0
         return ending
+
+    def end(self) -> None:
+        try:
+            self._worker.end()
+        finally:
+            self._arrays.close()
+            self._close_memory()
 
     def notes(self) -> Sequence[str]:
         # A script that failed has told why it launched nothing.

@@ -115,6 +115,23 @@ sys.exit(3)
     assert [note[:16] for note in report["notes"]] == ["CuPy 99.0 has no"]
 
 
+def test_a_run_gives_back_its_descriptors_while_its_worker_is_still_held(tmp_path, fake_driver):
+    (tmp_path / "empty.py").touch()
+    text = """
+import os, pathlib
+from cudadbg._adapters.start import start_script
+from cudadbg._options import Options
+workers = []
+for _ in range(2):
+    workers.append(start_script(pathlib.Path("empty.py"), Options(stdin=""), print))
+    workers[-1].end()
+    print(len(os.listdir("/proc/self/fd")))
+"""
+    (tmp_path / "twice.py").write_text(text)
+    first, second = subprocess.check_output([sys.executable, "twice.py"], cwd=tmp_path, env=fake_driver).split()
+    assert first == second
+
+
 def test_a_script_that_leaves_its_work_to_a_child_is_told_that_nothing_was_watched(tmp_path, fake_driver):
     done, report = run_command(tmp_path, fake_driver, SCRIPTS["spawn"])
     assert (done.returncode, done.stdout) == (0, "[2, 4]\n")
