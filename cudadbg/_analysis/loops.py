@@ -49,6 +49,7 @@ class LoopFacts:
     loop: Loop
     provable: bool = False  # whether a repeat of `state` can show that it is stuck
     counted: bool = False
+    meets: bool = False  # it has a barrier or a warp sync
     state: list[str] = field(default_factory=list)
     widths: dict[str, int] = field(default_factory=dict)  # of the state registers whose low bits alone matter
     deciding: set[Instruction] = field(default_factory=set)
@@ -62,6 +63,11 @@ class LoopFacts:
         """Whether it is written to see other threads' writes."""
         return any(each.is_strong for each in self.inputs)
 
+    @property
+    def tracks_writes(self) -> bool:
+        """Whether probes note which of its writes run. Only a loop that waits for others can afford that."""
+        return self.waits or self.meets
+
 
 def study(program: Program, code: Code, loop: Loop) -> LoopFacts:
     body = code.body(loop)
@@ -73,7 +79,9 @@ def study(program: Program, code: Code, loop: Loop) -> LoopFacts:
     deciding = backward_slice(code, loop, ways_out + meetings)
     relays = _relays(code, loop, deciding)
     deciding |= backward_slice(code, loop, [each.instruction for each in relays])
-    facts = LoopFacts(code, loop, state=carried(code, loop, deciding), deciding=deciding, relays=relays)
+    facts = LoopFacts(
+        code, loop, state=carried(code, loop, deciding), deciding=deciding, relays=relays, meets=bool(meetings)
+    )
     facts.widths = {name: bits for name in facts.state if (bits := bits_that_matter(code, name, deciding))}
     whole = (name for name in facts.state if name not in facts.widths)
     facts.counted = any((counter := counter_of(code, loop, name)) and counter.always_moves for name in whole)
@@ -123,7 +131,8 @@ def _polls(facts: LoopFacts, reads: list[Access]) -> list[Poll]:
     strong = [each for each in simple if each.is_strong]
     repeated = [each for each in simple if each.space not in ("local", "const") and is_fixed_address(facts, each)]
     tests = [test for block in code.exiting_blocks(loop) for test in code.exit_tests(block, loop, sufficient=False)]
-    return [poll_of(access, tests) for access in strong or ([] if facts.state else repeated)]
+    polls = [poll_of(access, tests) for access in strong or ([] if facts.state else repeated)]
+    return polls if strong else [each for each in polls if each.relation] or polls
 
 
 def is_fixed_address(facts: LoopFacts, access: Access) -> bool:
@@ -164,7 +173,7 @@ def _own_write(facts: LoopFacts, access: Access) -> Write:
         _is_idempotent(access) and _is_fixed(facts, instruction)
     )
     reads = _reads_besides_state(facts, _conditions(facts, instruction))
-    steady = reads is not None and (not reads or facts.waits)
+    steady = reads is not None and (not reads or facts.tracks_writes)
     return Write(access, settles, steady, optional, tuple(reads or ()) if steady else ())
 
 

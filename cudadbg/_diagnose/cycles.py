@@ -6,6 +6,7 @@ from cudadbg._analysis.paths import Paths
 from cudadbg._diagnose import fixes, phrases
 from cudadbg._diagnose.waits.base import Finding, Wait
 from cudadbg._diagnose.waits.mbarriers import MbarrierWait
+from cudadbg._diagnose.waits.syncs import BarrierWait
 
 _MOST_STEPS_TOLD = 6
 
@@ -27,6 +28,8 @@ def explain_cycle(waits: list[Wait]) -> tuple[Finding, list[Wait]]:
         syncs = [each for each in waits if each.is_sync] or waits
         first = max(syncs, key=lambda each: (_waits_before_all(each, syncs), each.kind == "warp-sync", -each.count))
         finding, guilty = _mismatch(first, any(each.kind == "warp-sync" for each in waits)), [first]
+        if all(isinstance(each, BarrierWait) and each.handover for each in waits):
+            finding.fix = "let one side go first: have it arrive at the other's barrier once before its own first wait."
     start = waits.index(guilty[0])
     finding.details = [*_steps(waits[start:] + waits[:start]), *finding.details]
     finding.proven = finding.kind == "mbarrier-incomplete" or all(each.link and each.link.exact for each in waits)

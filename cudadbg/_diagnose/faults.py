@@ -27,7 +27,10 @@ def fault_cause(fault: Fault, catalogue: Catalogue, threads: list[ThreadGroup]) 
     lines = list(dict.fromkeys((frame.file, frame.line) for frame in frames))
     details = []
     if fault.thread is not None and fault.block is not None:
-        details.append(f"It happened in thread {_position(fault.thread)} of block {_position(fault.block)}.")
+        kernel = catalogue.by_symbol(fault.launch.kernel) if fault.launch else None
+        grid, block = (fault.launch.grid, fault.launch.block) if fault.launch else (fault.block, fault.thread)
+        owner = f"{kernel.block_noun if kernel else 'block'} {_position(fault.block, grid)}"
+        details.append(f"It happened in thread {_position(fault.thread, block)} of {owner}.")
     summary = fault.message if fault.message.endswith((".", "?")) else f"{fault.message}."
     files = [file for file, _ in lines]
     return Cause(
@@ -74,5 +77,5 @@ def _without(whole: Ranges, number: int) -> Ranges:
     return [(low, high) for low, high in ((0, number - 1), (number + 1, whole[0][1])) if low <= high]
 
 
-def _position(index: Dim3) -> str:
-    return str(index[0]) if index[1:] == (0, 0) else f"({index[0]},{index[1]},{index[2]})"
+def _position(index: Dim3, shape: Dim3) -> str:
+    return str(index[0]) if index[1:] == (0, 0) and max(shape[1:]) <= 1 else f"({index[0]},{index[1]},{index[2]})"

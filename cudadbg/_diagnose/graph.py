@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
 from cudadbg._diagnose import phrases
 from cudadbg._diagnose.chains import Chains, Root
 from cudadbg._diagnose.groups import spans_of
@@ -20,19 +22,19 @@ def wait_graph(chains: Chains, root: Root, guilty: list[Wait], finding: Finding,
     steps = (root.waits[start:] + root.waits[:start])[:_MOST_ROOT_NODES]
     graph = WaitGraph(omitted=len(root.waits) - len(steps))
     ids = {wait: _add(graph, wait, shown, whole_place=False, is_root=wait in guilty) for wait in steps}
-    by_place = {wait.place: ids[wait] for wait in reversed(steps)}
-    behind = {wait.place: wait for wait in reversed(chains.root_of) if wait.place not in by_place}
+    by_place = {_row(wait): ids[wait] for wait in reversed(steps)}
+    behind = {_row(wait): wait for wait in reversed(chains.root_of) if _row(wait) not in by_place}
     behind |= {
-        wait.place: wait for wait in reversed(chains.root_of) if wait.place in behind and chains.root_of[wait] is root
+        _row(wait): wait for wait in reversed(chains.root_of) if _row(wait) in behind and chains.root_of[wait] is root
     }
     for wait in sorted(behind.values(), key=lambda each: each.scene.layout.places.index(each.place)):
         if len(graph.nodes) < _MOST_NODES:
-            ids[wait] = by_place[wait.place] = _add(graph, wait, shown, whole_place=True, is_root=False)
+            ids[wait] = by_place[_row(wait)] = _add(graph, wait, shown, whole_place=True, is_root=False)
         else:
             graph.omitted += 1
     for wait, number in ids.items():
         if wait.link and (following := chains.following.get(wait)):
-            provider = ids.get(following) if wait in root.waits else ids.get(following, by_place.get(following.place))
+            provider = ids.get(following) if wait in root.waits else ids.get(following, by_place.get(_row(following)))
             if provider is not None and (provider != number or wait in root.waits):
                 graph.edges.append(WaitEdge(number, provider, wait.link.label))
     if party := finding.party:
@@ -42,9 +44,13 @@ def wait_graph(chains: Chains, root: Root, guilty: list[Wait], finding: Finding,
     return graph
 
 
+def _row(wait: Wait) -> Hashable:
+    return wait.scene, wait.place.label
+
+
 def _add(graph: WaitGraph, wait: Wait, shown: Scene, *, whole_place: bool, is_root: bool) -> int:
     scene, frame = wait.scene, user_frame(wait.place.frames)
-    threads = scene.layout.members(wait.place) if whole_place else wait.members()
+    threads = scene.layout.where(lambda place: place.label == wait.place.label) if whole_place else wait.members()
     who = phrases.who(scene, threads) + ("" if scene is shown else f" of {scene.kernel.name}")
     if is_root and (more := int(scene.layout.alike(wait.place).sum() - threads.sum())) > 0 and wait.is_sync:
         who += f", and {more:,} more like them"

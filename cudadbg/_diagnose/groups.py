@@ -39,10 +39,9 @@ def spans_of(blocks: NDArray[np.int64], threads: Mask, most: int | None = None) 
 
 
 def merged_places(layout: Layout) -> Iterator[tuple[list[Place], Mask]]:
-    """Those that a reader could not tell apart go together."""
     alike: dict[object, list[Place]] = {}
     for place in layout.occupied():
-        alike.setdefault((place.state, tuple(place.frames)), []).append(place)
+        alike.setdefault(place.label, []).append(place)
     for places in alike.values():
         yield places, np.logical_or.reduce([layout.members(place) for place in places])
 

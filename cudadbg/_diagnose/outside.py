@@ -52,14 +52,19 @@ def held_back(
     """The queued work that cannot start; None if some can, or the host can act. They have stood still that long."""
     if not before or not after or not only_waits(after) or before.threads != after.threads:
         return None
-    if _may_gain_room(scenes):
+    # Work that ended during the inquiry may have released them after the last look.
+    if _may_gain_room(scenes) or _held_back(scenes, before, seconds) is None:
         return None
+    return _held_back(scenes, after, seconds)
+
+
+def _held_back(scenes: Sequence[Scene], host: HostState, seconds: float) -> list[Work] | None:
     # Of several like launches that may not have finished, it is safest to take the last for the one that is running.
-    orders = [after.pending[::-1], *([after.pending] if seconds > _SURELY_QUEUED_S else [])]
-    return next((found for order in orders if (found := _held_back(scenes, after, order, seconds)) is not None), None)
+    orders = [host.pending[::-1], *([host.pending] if seconds > _SURELY_QUEUED_S else [])]
+    return next((found for order in orders if (found := _behind(scenes, host, order, seconds)) is not None), None)
 
 
-def _held_back(scenes: Sequence[Scene], host: HostState, order: Sequence[Work], seconds: float) -> list[Work] | None:
+def _behind(scenes: Sequence[Scene], host: HostState, order: Sequence[Work], seconds: float) -> list[Work] | None:
     running: list[int] = []
     for scene in scenes:
         alike = [

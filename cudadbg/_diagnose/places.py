@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
@@ -32,6 +32,11 @@ class Place:
     sync: Sync | None = None
     exact: bool = True
     resumes: tuple[Point, ...] = ()  # where its threads would go on
+
+    @property
+    def label(self) -> Hashable:
+        """Equal for places that a reader could not tell apart."""
+        return self.state, tuple(self.frames)
 
 
 @dataclass(eq=False)

@@ -50,6 +50,7 @@ class Providers:
         self._crews: dict[tuple[Scene, Place], Crew] = {}
         self._gates: dict[tuple[Kernel, Arguments | None, frozenset[object]], list[Gate]] = {}
         self._whole_grids: dict[Scene, Crew] = {}
+        self._answered_apart: dict[tuple[Scene, Point], bool] = {}
         self._leads: dict[tuple[Point, Point], bool] = {}
         self._places = {scene: sorted(scene.layout.occupied(), key=_likely_first) for scene in scenes}
 
@@ -108,6 +109,17 @@ class Providers:
         crew, wanted = self.whole_grid(scene), replace(wanted, rows=None)
         for write in crew.writes:
             yield from ((write, threads, exact) for threads, exact in write.writers(wanted) if len(threads))
+
+    def is_answered_apart(self, scene: Scene, wanted: Wanted) -> bool:
+        """Whether the word is set free only by code that its takers never run, as a mailbox or a signal is."""
+        if (key := (scene, wanted.point)) not in self._answered_apart:
+            paths = Paths(scene.kernel.plan.program, None)
+            onward, writes = paths.explore([wanted.point]), {write.point for write, _, _ in self.anyone(scene, wanted)}
+            is_given_back = any(each in onward and not each.code.is_used(each.instruction) for each in writes)
+            self._answered_apart[key] = not is_given_back and any(
+                each not in onward and wanted.point not in paths.explore([each]) for each in writes
+            )
+        return self._answered_apart[key]
 
     def whole_grid(self, scene: Scene) -> Crew:
         if scene not in self._whole_grids:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from cudadbg._artifacts import KernelInfo
+from cudadbg._card import Footprint, blocks_per_sm, footprint
 from cudadbg._device.base import Card
-from cudadbg._device.occupancy import Footprint, blocks_per_sm, footprint
 from cudadbg._diagnose.snapshot import Residents
 
 _NEARLY_FULL = 0.8  # clusters leave some multiprocessors unused

@@ -76,7 +76,6 @@ class Offer(NamedTuple):
     row: int
     column: int
     exact: bool  # its address is known to match
-    value_known: bool = False
 
 
 class Gate(NamedTuple):
@@ -108,9 +107,12 @@ class Write:
     @cached_property
     def value(self) -> Value:
         """What it leaves in memory."""
-        instruction = self.access.instruction
-        sets = instruction.op == "st" or not _SETS.isdisjoint(instruction.mods)
-        return self._crew.evaluator.value(self.access.value, self.point) if sets else UNKNOWN
+        return UNKNOWN if self.is_count else self._crew.evaluator.value(self.access.value, self.point)
+
+    @property
+    def is_count(self) -> bool:
+        """Whether it works on the value that is there, as opposed to setting one."""
+        return self.access.instruction.op != "st" and _SETS.isdisjoint(self.access.instruction.mods)
 
     @property
     def is_signal(self) -> bool:
@@ -209,7 +211,7 @@ class Crew:
                 passing = np.flatnonzero(self._passes_gates(write, threads, known, wanted, gates))
                 if len(passing):
                     row, column = divmod(int(threads[passing[0]]), self.members.shape[1])
-                    best = Offer(self, write.point, row, column, exact, bool(known[passing[0]]))
+                    best = Offer(self, write.point, row, column, exact)
                     if exact:
                         return best
         return best

@@ -43,8 +43,8 @@ def make_due(loops: list[Loop]) -> str:
 
 
 def write_bits(facts: LoopFacts) -> dict[Write, int]:
-    """The bit of `wrote` for each write that is tracked. Only waiting loops can afford it."""
-    tracked = [each for each in facts.writes if each.optional and facts.waits]
+    """The bit of `wrote` for each write that is tracked."""
+    tracked = [each for each in facts.writes if each.optional and facts.tracks_writes]
     return {write: 1 << index % 32 for index, write in enumerate(tracked)}
 
 

@@ -23,8 +23,6 @@ from cudadbg._ptx.model import (
 )
 from cudadbg._ptx.operands import NAME, parse_initialiser, parse_integer, parse_operand, split_commas
 
-__all__ = ["PtxError", "parse"]
-
 _COMMENT_OR_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"|//[^\n]*|/\*.*?(?:\*/|\Z)', re.S)
 _TOP_LEVEL = re.compile(
     r"""\s*(?: \.version\s+(?P<major>\d+)\.(?P<minor>\d+)

@@ -32,9 +32,7 @@ def record_hang(record: Record, watcher: Watcher, hang: Hang) -> None:
     record.verdict = "hung"
     watcher.inquirer.read_mbarriers(hang.scenes)
     diagnosis = diagnose(hang.scenes, _surroundings(watcher, hang))
-    tracker = _record_diagnosis(record, watcher, diagnosis)
-    record.stalled_at = min(max(tracker.moved_at - tracker.began, 0), tracker.age)
-    record.buffers = copy_buffers(diagnosis.scene.arguments)
+    _record_diagnosis(record, watcher, diagnosis)
 
 
 def record_timeout(record: Record, watcher: Watcher, overdue: Launch | None, host: HostState | None) -> None:
@@ -47,7 +45,7 @@ def record_timeout(record: Record, watcher: Watcher, overdue: Launch | None, hos
         for each in watcher.trackers
         if not overdue or outside.is_launch_of(overdue, each.kernel, each.look.residents)
     ]
-    if trackers := trackers or watcher.trackers:
+    if trackers:
         try:
             _record_running(record, watcher, trackers[0], host)
         except Unreadable:
@@ -98,7 +96,7 @@ def _look_again(watcher: Watcher) -> None:
 def _record_running(record: Record, watcher: Watcher, tracker: Tracker, host: HostState | None) -> None:
     advancing, was_steady = tracker.new_passes() > 0, tracker.is_steady
     cases = watcher.inquirer.inquire(watcher.trackers, _LAST_PATIENCE, _LAST_INQUIRY_S)
-    if host and all(case.seems_stuck for case in cases) and _suspect_hang(record, watcher, cases, host):
+    if host and all(case.has_cycled for case in cases) and _suspect_hang(record, watcher, cases, host):
         return
     scene = watcher.inquirer.scene_of(tracker)
     if was_steady and tracker.is_steady:
@@ -120,7 +118,7 @@ def _suspect_hang(record: Record, watcher: Watcher, cases: list[Case], host: Hos
     hang = Hang(scenes, host, queued)
     watcher.inquirer.read_mbarriers(scenes)
     diagnosis = diagnose(scenes, _surroundings(watcher, hang))
-    tracker = _record_diagnosis(record, watcher, diagnosis)
+    _record_diagnosis(record, watcher, diagnosis)
     if record.cause:
         record.cause.certainty = "suspected"
     if outside.only_waits(host):
@@ -129,8 +127,6 @@ def _suspect_hang(record: Record, watcher: Watcher, cases: list[Case], host: Hos
         record.observations.append(
             "No thread was advancing, but the host was still running and could have released them."
         )
-    record.stalled_at = min(max(tracker.moved_at - tracker.began, 0), tracker.age)
-    record.buffers = copy_buffers(diagnosis.scene.arguments)
     return True
 
 
@@ -148,13 +144,14 @@ def _surroundings(watcher: Watcher, hang: Hang) -> Surroundings:
     return Surroundings(hang.host, hang.held_back, locks)
 
 
-def _record_diagnosis(record: Record, watcher: Watcher, diagnosis: Diagnosis) -> Tracker:
+def _record_diagnosis(record: Record, watcher: Watcher, diagnosis: Diagnosis) -> None:
     scene = diagnosis.scene
     tracker = next(each for each in watcher.trackers if each.look.residents.identity == scene.residents.identity)
     _record_threads(record, tracker, scene.layout, diagnosis.roots)
     record.cause, record.graph = diagnosis.cause, diagnosis.graph
     record.observations += diagnosis.observations
-    return tracker
+    record.stalled_at = min(max(tracker.moved_at - tracker.began, 0), tracker.age)
+    record.buffers = copy_buffers(scene.arguments)
 
 
 def _record_threads(record: Record, tracker: Tracker, layout: Layout, roots: set[Place] | None = None) -> None:

@@ -49,9 +49,12 @@ class Case:
         return self.hearing.outcome == "still" and self.scene is not None
 
     @property
+    def has_cycled(self) -> bool:
+        return self.seems_stuck and self.hearing.fewest_cycles >= self.cycles
+
+    @property
     def is_stuck(self) -> bool:
-        waited = self.seems_stuck and self.time_left <= 0 and self.hearing.fewest_passes >= self.needed.passes
-        return waited and self.hearing.fewest_cycles >= self.cycles
+        return self.has_cycled and self.time_left <= 0 and self.hearing.fewest_passes >= self.needed.passes
 
     @property
     def is_open(self) -> bool:

@@ -6,8 +6,8 @@ import contextlib
 from collections.abc import Callable
 
 from cudadbg._device.base import Ending, Worker
-from cudadbg._device.process import deferred_interrupts
 from cudadbg._options import Schedule
+from cudadbg._process.interrupts import deferred_interrupts
 from cudadbg._report.model import Record, Source, Status
 from cudadbg._watchdog import endings
 from cudadbg._watchdog.clock import Ended
@@ -53,7 +53,7 @@ def _follow(record: Record, watcher: Watcher) -> list[Unfinished]:
             overdue, record.elapsed = late.launch, late.seconds
         except KeyboardInterrupt:
             record.interrupted = True
-        watcher.clock.between_slices = lambda: None
+        watcher.clock.between_slices = None
         host = hang.host if hang else watcher.worker.host()
         if hang:
             endings.record_hang(record, watcher, hang)

@@ -3,7 +3,7 @@
 import pytest
 from recording import Replay
 
-from cudadbg._device.base import HostState, HostThread
+from cudadbg._device.base import HostState, HostThread, Work
 from cudadbg._watchdog.watch import watch
 
 
@@ -45,4 +45,19 @@ def test_the_same_table_is_no_hang_while_a_host_thread_runs():
 def test_a_frozen_table_is_no_hang():
     worker = Replay("token_pass")
     worker.write_table = lambda *_: True
+    assert replay(worker).verdict == "timeout"
+
+
+def test_a_copy_that_ends_after_the_last_look_is_no_hang():
+    worker = Replay("token_pass")
+    host, write_table = worker.host(), worker.write_table
+    copying = HostState(host.threads, (*host.pending, Work(10**6, "copy", "cudaMemcpyAsync", 7, ())))
+    states = [copying]
+    worker.host = lambda: states.pop() if states and states[-1] is host else copying
+
+    def end_the_copy_with_the_inquiry(offset, data):
+        states.extend([] if any(data) else [host])
+        return write_table(offset, data)
+
+    worker.write_table = end_the_copy_with_the_inquiry
     assert replay(worker).verdict == "timeout"

@@ -20,6 +20,7 @@ from cudadbg._diagnose.waits import silence
 from cudadbg._diagnose.waits.absence import not_resident
 from cudadbg._diagnose.waits.base import Finding, Link, Party, Subject
 from cudadbg._diagnose.waits.polls import PollWait
+from cudadbg._diagnose.waits.reads import shown
 from cudadbg._diagnose.writers import Wanted
 from cudadbg._probe.marks import lock_key
 from cudadbg._ptx.model import Imm
@@ -48,7 +49,13 @@ class Taker(NamedTuple):
 
 def is_lock(thread: Thread, wanted: Wanted, providers: Providers) -> bool:
     """Whether the thread means to take the word for itself, in this loop or once it has seen the word free."""
-    if _holds_ticket(wanted) or _claims(wanted.point):
+    if _holds_ticket(wanted):
+        return True
+    return _means_to_swap(thread, wanted, providers) and not providers.is_answered_apart(thread.scene, wanted)
+
+
+def _means_to_swap(thread: Thread, wanted: Wanted, providers: Providers) -> bool:
+    if _claims(wanted.point):
         return True
     onward = providers.crew(thread.scene, thread.place)
     facts = thread.place.loop
@@ -96,13 +103,15 @@ class LockWait(PollWait):
     def _record(self) -> tuple[bool, np.void | None]:
         """Whether the table would show a taker, and its entry if it does."""
         wanted = self.wanted
-        if wanted.address is None:
+        if wanted.address is None or _holds_ticket(wanted):
             return False, None
         key, index = lock_key(wanted.address, self.thread.block)
         record = self.providers.surroundings.locks[index]
         if record["key"] == key and (not wanted.rows or record["launch"] == self.scene.residents.launch):
             return True, record
-        sites = self.scene.kernel.plan.sites.values()
+        plan = self.scene.kernel.plan
+        reached = plan.program.reached_from(self.scene.kernel.info.symbol)
+        sites = [site for site in plan.sites.values() if site.code in reached]
         takes = [access for site in sites if site.kind == "lock" for access in written_by(site.code, site.instruction)]
         return not record["site_thread"] and any(
             overlap(self.scene.arguments.regions(each), wanted.regions) for each in takes
@@ -157,6 +166,12 @@ class LockWait(PollWait):
             ._replace(expected=super().subject().expected if _holds_ticket(self.wanted) else "to be free")
         )
 
+    def facts(self) -> list[str]:
+        wanted = self.wanted
+        if _holds_ticket(wanted) and wanted.value is not None and wanted.awaited is not None:
+            return [f"It is {shown(wanted, wanted.value)}, and the ticket held is {shown(wanted, wanted.awaited)}."]
+        return super().facts()
+
     def finding(self) -> Finding | None:
         if self.absent:
             return not_resident(self, self.absent)
@@ -164,7 +179,10 @@ class LockWait(PollWait):
         finding = Finding("lock-not-released", f"the lock in {self.name} is never released.", details, fixes.RELEASE)
         if self.taker:
             self._tell_of_holder(self.taker, finding)
-        elif (self._record[0] and not self._is_also_counted()) or self._starts_past_every_ticket():
+        elif self._starts_past_every_ticket():
+            finding.kind, finding.summary = "never-signalled", f"{self.name} is already past every ticket that waits."
+            finding.fix = f"reset {self.name} together with the counter that hands out the tickets."
+        elif self._record[0] and not self._is_also_counted():
             finding = silence.never_signalled(self, self.wanted, self.name)
             finding.summary = f"{self.name} was never free, and nobody is left to free it."
             finding.details.insert(len(details), "No thread has ever taken it.")
@@ -177,11 +195,7 @@ class LockWait(PollWait):
 
     def _is_also_counted(self) -> bool:
         """As by the readers of a reader-writer lock, whose takings the probes do not record."""
-        writes = self.providers.anyone(self.scene, self.wanted)
-        return any(
-            each.point.instruction.op != "st" and _SWAPS.isdisjoint(each.point.instruction.mods)
-            for each, _, _ in writes
-        )
+        return any(write.is_count for write, _, _ in self.providers.anyone(self.scene, self.wanted))
 
     def _starts_past_every_ticket(self) -> bool:
         scene, value = self.scene, self.wanted.value

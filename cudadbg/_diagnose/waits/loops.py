@@ -7,6 +7,7 @@ from collections.abc import Hashable
 from cudadbg._analysis.evaluate import Mask
 from cudadbg._analysis.loops import LoopFacts, Poll
 from cudadbg._analysis.memory import SHARED_TAG, Access, read_by
+from cudadbg._analysis.paths import Paths
 from cudadbg._analysis.points import Point
 from cudadbg._diagnose import fixes, phrases
 from cudadbg._diagnose.waits import reads
@@ -118,6 +119,33 @@ def stale_read(wait: Wait, name: str, details: list[str], *, proven: bool) -> Fi
         details,
         fixes.fresh_read(wait.scene.kernel.module.language, name),
         proven,
+    )
+
+
+def never_cleared(wait: Wait, wanted: Wanted, name: str) -> Finding | None:
+    """A loop of rounds that goes on while a flag is set, and itself only ever sets it."""
+    facts, scene = wait.place.loop, wait.scene
+    if not facts or not facts.meets or not wanted.poll.relation or wanted.awaited is None or wanted.value is None:
+        return None
+    body, onward = set(facts.code.body(facts.loop)), Paths(scene.kernel.plan.program, None)
+    stores = []
+    for write, _, exact in wait.providers.anyone(scene, wanted):
+        if write.point.instruction not in body:
+            if wanted.point not in onward.explore([write.point]):  # so it is not the one that sets the flag up
+                return None
+        elif exact and write.access.instruction.op == "st" and write.value.known.all():
+            stores.append(write)
+        elif exact or None not in write.regions:  # as opposed to one that could go anywhere, like grid.sync()'s
+            return None
+    if not stores or any(wanted.accepts(each.value.bits).any() for each in stores):
+        return None
+    told = f"It needs {name} {reads.goal(wanted)}, which stays {reads.shown(wanted, wanted.value)}."
+    return Finding(
+        "endless-loop",
+        f"the loop on {wait.line} never ends, because nothing in it resets {name}.",
+        [_repeats(wait), told, f"The write on {scene.kernel.line(stores[0].point)} only sets it."],
+        f"reset {name} at the start of each pass, with a barrier on either side.",
+        related=list(filter(None, [scene.kernel.user_frame(stores[0].point)])),
     )
 
 

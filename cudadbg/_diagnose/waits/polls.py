@@ -58,7 +58,7 @@ class PollWait(Wait):
         return any(not frame.user and frame.file in _BARRIER_HEADERS for frame in self.place.frames)
 
     def follow(self) -> Link | None:
-        return None if self._stale else self.find_writer(strangers=False)
+        return None if self._stale or self._never_cleared else self.find_writer(strangers=False)
 
     def find_writer(self, *, strangers: bool) -> Link | None:
         """Sets `absent` instead if the best one has not started."""
@@ -113,9 +113,13 @@ class PollWait(Wait):
                 return loops.stale_read(self, self.name, [self.statement(), told], proven=True)
         return None
 
+    @cached_property
+    def _never_cleared(self) -> Finding | None:
+        return loops.never_cleared(self, self.wanted, self.name) if self.kind == "poll" else None
+
     def finding(self) -> Finding | None:
-        if self._stale:
-            return self._stale
+        if found := self._stale or self._never_cleared:
+            return found
         if self.absent:
             return not_resident(self, self.absent)
         if self.is_sync:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from cudadbg._diagnose import phrases
-from cudadbg._diagnose.kernels import user_frame
 from cudadbg._diagnose.waits.base import Finding, Party, Wait
 from cudadbg._diagnose.waits.reads import shown
-from cudadbg._diagnose.writers import Wanted, Write, is_shared
+from cudadbg._diagnose.writers import Indices, Wanted, Write, is_shared
 
 _PLAIN_READ = "The read is neither volatile nor atomic: without probes, the compiler may hoist it or drop the loop."
 
@@ -23,7 +22,7 @@ def never_signalled(wait: Wait, wanted: Wanted, name: str) -> Finding:
         finding.fix = f"give {name} a wider type."
     elif not _blame_host(wait, wanted, name, finding):
         _blame_kernel(wait, wanted, name, finding)
-    if not wanted.poll.access.is_strong:
+    if not wanted.poll.access.is_strong and not (wait.place.loop and wait.place.loop.meets):
         details.append(_PLAIN_READ)
     if wait.providers.has_unknown_work and not is_shared(wanted):
         finding.proven = False
@@ -56,47 +55,37 @@ def _blame_host(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> bool
 def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> None:
     scene, kernel = wait.scene, wait.scene.kernel
     crew = wait.providers.whole_grid(scene)
-    anywhere = Wanted(wanted.poll, wanted.point, wanted.regions, None, None, None)
     found = [each for each in wait.providers.anyone(scene, wanted) if each[0].point != wanted.point]
     finding.fix = f"make sure that some thread writes {name} on every path, and that it is reset before each launch."
     if not found:
-        body = set(wait.place.loop.code.body(wait.place.loop.loop)) if wait.place.loop else set()
-        near = [
-            write
-            for write, _, _ in wait.providers.anyone(scene, anywhere)
-            if write.is_signal and None not in write.regions and write.point.instruction not in body
-        ]
-        near.sort(key=lambda write: not (write.value.known.all() and wanted.accepts(write.value.bits).any()))
-        if near:
-            finding.details.append(
-                f"The write on {kernel.line(near[0].point)} goes to other elements; no thread writes this one."
-            )
-            finding.fix = (
-                "use the same index where it is written and where it is polled, or do not wait for this element."
-            )
-            finding.related = list(filter(None, [kernel.user_frame(near[0].point)]))
-        else:
-            finding.details.append(f"Nothing in {kernel.name} writes it.")
-            finding.fix = f"write {name} before this wait begins, or from work that can run beside this launch."
+        _blame_other_writes(wait, wanted, name, finding)
         return
-    write, threads, exact = max(found, key=lambda each: (each[0].is_signal, each[2]))
+
+    def is_dud(write: Write, threads: Indices, exact: bool) -> bool:
+        bits, known = (crew.pick(each, threads) for each in write.value)
+        return bool(exact and known.all() and not wanted.accepts(bits).any())
+
+    # Of those that store a wrong value, the first usually only sets the word up.
+    candidates = [each for each in found if not is_dud(*each)] + [each for each in found[::-1] if is_dud(*each)]
+    write, threads, exact = max(candidates, key=lambda each: (each[0].is_signal, each[2]))
     line, finding.proven = kernel.line(write.point), exact
-    finding.related = list(filter(None, [user_frame(kernel.frames(write.point))]))
-    bits, known = (crew.pick(each, threads) for each in write.value)
+    finding.related = list(filter(None, [kernel.user_frame(write.point)]))
     writers = np.unique(crew.evaluator.blocks[threads // crew.members.shape[1]])
     all_live = bool(np.isin(writers, scene.residents.blocks).all())
     after_wait = write.point in wait.providers.crew(scene, wait.place).reach(again=False)
-    if exact and known.all() and not wanted.accepts(bits).any():
-        values = [shown(wanted, each % 2**wanted.bits) for each in np.unique(bits).tolist()]
+    polled = np.unique(scene.polls["address"][scene.layout.members(wait.place)])
+    if is_dud(write, threads, exact):
+        values = [
+            shown(wanted, each % 2**wanted.bits) for each in np.unique(crew.pick(write.value.bits, threads)).tolist()
+        ]
         what = phrases.listed(values) if len(values) <= 3 else f"values from {values[0]} to {values[-1]}"
         finding.details.append(f"The write on {line} only ever stores {what} there.")
         finding.fix = f"make the value written agree with the one awaited, and reset {name} before each launch."
-    elif (
-        after_wait
-        and not exact
-        and all_live
-        and len(np.unique(scene.polls["address"][scene.layout.members(wait.place)])) > 1
-    ):
+    elif wanted.rows and len(wanted.rows) == 1 and wait.thread.block not in writers and not crew.is_sample:
+        finding.details.append(f"Each block has its own {name}, and this block skips the write on {line}.")
+        finding.fix = "signal between blocks through global memory, or make that write in every block."
+        return
+    elif after_wait and not exact and all_live and len(polled) > 1:
         finding.kind, finding.summary = "wait-cycle", f"the threads on {wait.line} seem to wait for one another."
         finding.details.append(f"The only write that could answer, on {line}, comes after this same wait.")
         finding.fix = "let one of them signal without waiting first."
@@ -111,15 +100,9 @@ def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> No
         finding.details.append(
             f"It is written on {line}, but every thread has made that write or can no longer reach it."
         )
-        if write.access.instruction.op != "st" and "exch" not in write.access.instruction.mods:
-            finding.fix = f"let every arrival that is awaited happen, and reset {name} before each launch."
-            if _has_overshot(wanted, write):
-                finding.details.append("The count is already past that value.")
-                finding.fix = f"reset {name} before each launch, and if it counts on meanwhile, wait with `<`."
-        if (
-            len({each.access.instruction.op == "st" or "exch" in each.access.instruction.mods for each, _, _ in found})
-            > 1
-        ):
+        if write.is_count:
+            _blame_count(wait, wanted, name, write, finding)
+        if len({each.is_count for each, _, _ in found}) > 1:
             finding.fix += (
                 " If it is reset within the launch, a slow thread can miss the value: wait on a round number instead."
             )
@@ -127,10 +110,51 @@ def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> No
         finding.party = Party("exited", "other threads", "exited", f"could write it on {line}")
 
 
-def _has_overshot(wanted: Wanted, write: Write) -> bool:
-    if wanted.poll.relation != "eq" or wanted.value is None or wanted.awaited is None:
-        return False
-    instruction, code = write.access.instruction, write.access.code
-    step = code.constant(write.access.value, instruction) if write.access.value else None
-    rises = "inc" in instruction.mods or ("add" in instruction.mods and step is not None and 0 < step < 2**31)
-    return rises and 0 < wanted.awaited < wanted.value < 2**31
+def _blame_other_writes(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> None:
+    """No thread writes this word, though some may write its neighbours."""
+    scene, kernel, crew = wait.scene, wait.scene.kernel, wait.providers.whole_grid(wait.scene)
+    anywhere = Wanted(wanted.poll, wanted.point, wanted.regions, None, None, None)
+    body = set(wait.place.loop.code.body(wait.place.loop.loop)) if wait.place.loop else set()
+    near = [
+        write
+        for write, _, _ in wait.providers.anyone(scene, anywhere)
+        if write.is_signal and None not in write.regions and write.point.instruction not in body
+    ]
+    near.sort(key=lambda write: not (write.value.known.all() and wanted.accepts(write.value.bits).any()))
+    if not near:
+        finding.details.append(f"Nothing in {kernel.name} writes it.")
+        finding.fix = f"write {name} before this wait begins, or from work that can run beside this launch."
+        return
+    for write in near:
+        addresses, known = crew.evaluator.address(write.access, write.point)
+        rows = np.flatnonzero((known & (addresses == np.uint64(wanted.address or 0)) & crew.members).any(axis=1))
+        if len(rows) == 1:
+            owner = phrases.block_name(scene, int(crew.evaluator.blocks[rows[0]]))
+            told = f"in {owner}, the thread whose element this is never gets to the write on {kernel.line(write.point)}"
+            finding.details.append(phrases.sentence(told))
+            finding.fix = f"make that write on every path, or do not wait for {name}."
+            break
+    else:
+        write = near[0]
+        finding.details.append(
+            f"The write on {kernel.line(write.point)} goes to other elements; no thread writes this one."
+        )
+        finding.fix = "use the same index where it is written and where it is polled, or do not wait for this element."
+    finding.related = list(filter(None, [kernel.user_frame(write.point)]))
+
+
+def _blame_count(wait: Wait, wanted: Wanted, name: str, write: Write, finding: Finding) -> None:
+    finding.fix = f"let every arrival that is awaited happen, and reset {name} before each launch."
+    mods, operand = (
+        write.access.instruction.mods,
+        wait.thread.number(wait.scene.evaluator.value(write.access.value, write.point)),
+    )
+    if wanted.value is None or wanted.awaited is None or operand is None:
+        return
+    rises = "inc" in mods or ("add" in mods and 0 < operand < 2**31)
+    if "inc" in mods and wanted.poll.relation in ("eq", "ge") and operand < wanted.awaited:
+        finding.details.append(f"That increment goes back to 0 after {operand}.")
+        finding.fix = "count with atomicAdd, or give the increment a bound above the value awaited."
+    elif rises and wanted.poll.relation == "eq" and 0 < wanted.awaited < wanted.value < 2**31:
+        finding.details.append("The count is already past that value.")
+        finding.fix = f"reset {name} before each launch, wait for the number that really arrive, and wait with `<`."

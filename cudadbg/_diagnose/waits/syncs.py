@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from cudadbg._analysis.evaluate import Mask
+from cudadbg._analysis.points import Point
 from cudadbg._analysis.syncs import only_arrives, sync_of
 from cudadbg._diagnose import fixes, phrases
 from cudadbg._diagnose.gatherings import at_sync
@@ -72,12 +73,16 @@ class BarrierWait(_Gathering):
 
     def follow(self) -> Link | None:
         # A barrier for the whole block is also released by an exit; one with a count is not.
-        able = self._missing & self._could_arrive() if self._operand >> 8 else self._missing
+        able = self._missing
+        if self._operand >> 8:
+            able = np.logical_or.reduce([self.scene.rows([]), *(threads for _, threads in self._arrivals)])
         provider = likeliest(self.scene, able)
         return provider and Link(provider, "must arrive")
 
-    def _could_arrive(self) -> Mask:
-        scene, able = self.scene, self.scene.rows([])
+    @cached_property
+    def _arrivals(self) -> list[tuple[Point, Mask]]:
+        """Where the missing threads could yet come to this barrier."""
+        scene, found = self.scene, []
         for place in scene.layout.among(self._missing):
             for point, threads in self.providers.crew(scene, place).reach().items():
                 instruction, sync = point.instruction, sync_of(point.instruction)
@@ -85,8 +90,19 @@ class BarrierWait(_Gathering):
                     only_arrives(instruction) and "cluster" not in instruction.mods
                 ):
                     number, known = scene.evaluator.value(effects.sources(instruction)[0], point)
-                    able |= scene.layout.members(place) & threads & (~known | (number == self._operand & 0xFF))
-        return able
+                    able = scene.layout.members(place) & threads & (~known | (number == self._operand & 0xFF))
+                    found += [(point, able & self._missing)] if (able & self._missing).any() else []
+        return found
+
+    @property
+    def handover(self) -> Point | None:
+        """Where the others would arrive, if they only do so without waiting, as a producer does for a consumer."""
+        points = [point for point, _ in self._arrivals] if self._operand >> 8 else []
+        return points[0] if points and all(only_arrives(each.instruction) for each in points) else None
+
+    def step(self) -> str:
+        later = self.handover and f" The rest would arrive on {self.scene.kernel.line(self.handover)}."
+        return f"{self.statement()}{later or ''}"
 
     @property
     def _name(self) -> str:
