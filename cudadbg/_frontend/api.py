@@ -21,7 +21,7 @@ from cudadbg._views.report import Report
 if TYPE_CHECKING:
     from cudadbg._frontend.launching.kernels import Kernels
 
-_FILE_NAME = re.compile(r"[^\n;{}]*\.(?:cu|cuh|cpp|cc|c|h|py)")
+_FILE_NAME = re.compile(r"[^\n;{}]*\.(?:cu|cuh|cpp|cc|c|h|py)", re.IGNORECASE)
 
 
 def run(
@@ -106,9 +106,10 @@ def compile(
 def _path(source: object) -> Path | None:
     if not isinstance(source, str | os.PathLike):
         raise UsageError(f"source must be CUDA text or a file's path, not {type(source).__name__}.")
-    return None if isinstance(source, str) and not _FILE_NAME.fullmatch(source) else Path(source)
+    is_text = isinstance(source, str) and not _FILE_NAME.fullmatch(source) and not os.path.isfile(source)
+    return None if is_text else Path(source)
 
 
 def _project(source: str | os.PathLike[str]) -> Project:
     path = _path(source)
-    return Project.read([path]) if path else Project([make_source("source.cu", str(source))], [os.getcwd()])
+    return Project.read([path]) if path else Project.here([make_source("source.cu", str(source))])

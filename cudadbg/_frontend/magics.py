@@ -172,7 +172,7 @@ class CudaMagics(Magics):
         from cudadbg._frontend.runs import Project
 
         options = self._options(parsed)
-        project = Project(sources, [os.getcwd()])
+        project = Project.here(sources)
         with one_interrupt():
             if project.is_program(options):
                 _show_run(lambda on_status: self._run(project, options, parsed, on_status), parsed)

@@ -40,9 +40,14 @@ class Project:
     include_dirs: Sequence[str]
 
     @classmethod
+    def here(cls, sources: Sequence[SourceFile]) -> Project:
+        """Of source that has no file, and so finds its headers in the working folder."""
+        return cls(sources, [_working_folder()])
+
+    @classmethod
     def read(cls, paths: Sequence[Path]) -> Project:
         """Each file is named by its path from the folder that holds them all."""
-        folders = [os.path.realpath(path.parent) for path in paths]
+        folders = [os.path.realpath(_working_folder() / path.parent) for path in paths]
         root = os.path.commonpath(folders)
         sources = [
             replace(source, name=os.path.relpath(os.path.join(folder, source.name), root))
@@ -55,6 +60,13 @@ class Project:
 
     def build(self, options: Options, card: Card, *, plain: bool = False) -> Program:
         return build_program(self.sources, options, card, include_dirs=self.include_dirs, plain=plain)
+
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise UsageError("The working folder has been deleted. Change to one that exists.") from None
 
 
 def run_files(paths: Sequence[Path], options: Options, echo: OnOutput, on_status: OnStatus) -> Record:

@@ -66,4 +66,8 @@ def readable(text: str) -> str:
 
 
 def print_output(stream: Stream, text: str) -> None:
-    print(readable(text), end="", file=getattr(sys, stream), flush=not in_notebook())
+    file = getattr(sys, stream)
+    encoding = getattr(file, "encoding", None) or "utf-8"
+    print(
+        readable(text).encode(encoding, "backslashreplace").decode(encoding), end="", file=file, flush=not in_notebook()
+    )

@@ -1,3 +1,4 @@
+import io
 import os
 import subprocess
 import sys
@@ -40,6 +41,26 @@ def test_compile_reads_a_file_and_the_headers_beside_it(tmp_path, backend):
 def test_compile_refuses_what_has_no_kernels(source, message):
     with pytest.raises(cudadbg.UsageError, match=message):
         cudadbg.compile(source, backend="cpu")
+
+
+@pytest.mark.parametrize("name", ["KERNELS.CU", "kernels.txt", "a;b"])
+def test_text_that_names_a_file_is_its_path(name, tmp_path):
+    (tmp_path / name).write_text(KERNELS)
+    assert "scale" in vars(cudadbg.compile(str(tmp_path / name), backend="cpu"))
+
+
+def test_output_that_the_stream_cannot_encode_does_not_end_the_run(program, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert "[é]" in cudadbg.run(program, backend="cpu", args="echo é").stdout
+    assert rb"[\xe9]" in sys.stdout.buffer.getvalue()
+
+
+@pytest.mark.parametrize("source", ["program.cu", "int main() {}"])
+def test_a_deleted_working_folder_is_named(source, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tmp_path.rmdir()
+    with pytest.raises(cudadbg.UsageError, match="working folder has been deleted"):
+        cudadbg.run(source, backend="cpu")
 
 
 def test_the_api_needs_no_ipython_and_a_script_leaves_nothing_behind(tmp_path):

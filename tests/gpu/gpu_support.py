@@ -3,14 +3,23 @@
 import time
 
 from cudadbg._artifacts import ProbedModule
+from cudadbg._device.gpu import worker as gpu
+from cudadbg._options import Options
 
 PATIENCE_S = 30
 
 
 class Run:
-    def __init__(self, start):
+    def __init__(self, program, scenario="", command=None, **options):
         self.output = {"stdout": "", "stderr": ""}
-        self.worker = start(self._collect)
+        start = gpu.start_command if command else gpu.start_program
+        self.worker = start(command or program, Options(args=(scenario,), stdin="", **options), self._collect)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.worker.end()
 
     def _collect(self, stream, text):
         self.output[stream] += text

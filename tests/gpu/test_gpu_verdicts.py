@@ -9,7 +9,6 @@ import cudadbg
 from cudadbg._build.program import build_program
 from cudadbg._build.source import read_source
 from cudadbg._device.gpu.card import find_card
-from cudadbg._device.gpu.worker import start_program
 from cudadbg._options import Options
 
 pytestmark = pytest.mark.gpu
@@ -36,9 +35,6 @@ def test_a_host_that_could_still_act_is_not_hung():
 
 def test_a_gpu_that_is_busy_with_another_process_is_not_a_hang():
     program = build_program([read_source(SCENARIOS)], Options(), find_card())
-    rival = Run(lambda output: start_program(program, Options(args=("hog",), stdin=""), output))
-    try:
+    with Run(program, "hog") as rival:
         rival.blocked()
         assert run("slow", timeout=10).verdict == "finished"
-    finally:
-        rival.worker.end()

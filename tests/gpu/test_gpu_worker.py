@@ -1,6 +1,7 @@
 """Whole programs and commands on a real GPU, with the worker driven by hand."""
 
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,6 @@ from gpu_support import Run, kernels, states
 from cudadbg._build.program import build_program
 from cudadbg._build.source import make_source, read_source
 from cudadbg._device.base import Ending
-from cudadbg._device.gpu import worker as gpu
 from cudadbg._device.gpu.card import find_card
 from cudadbg._options import Options
 from cudadbg._probe import table
@@ -41,19 +41,8 @@ def scenarios():
 
 @pytest.fixture
 def start(scenarios):
-    runs = []
-
-    def start(scenario="", program=scenarios, command=None):
-        options = Options(args=(scenario,), stdin="")
-        if command:
-            runs.append(Run(lambda output: gpu.start_command(command, options, output)))
-        else:
-            runs.append(Run(lambda output: gpu.start_program(program, options, output)))
-        return runs[-1]
-
-    yield start
-    for run in runs:
-        run.worker.end()
+    with ExitStack() as runs:
+        yield lambda scenario="", program=scenarios, command=None: runs.enter_context(Run(program, scenario, command))
 
 
 def test_a_hang_shows_its_launch_memory_and_output_and_leaves_no_process(start):

@@ -4,6 +4,7 @@ import gc
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
@@ -13,9 +14,7 @@ from gpu_support import Run, kernels, module_with, states
 from cudadbg._artifacts import Program
 from cudadbg._build.toolkit import find_toolkit
 from cudadbg._device.base import Ending, Launch
-from cudadbg._device.gpu import worker as gpu
 from cudadbg._device.gpu.card import find_card
-from cudadbg._options import Options
 
 FAKE = Path(__file__).with_name("fake")
 SEVEN = (7).to_bytes(4, "little")
@@ -35,20 +34,9 @@ def fake(tmp_path_factory):
 @pytest.fixture
 def start(fake, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(fake))
-    runs = []
-
-    def start(scenario=None, command=None, **options):
-        program = Program(str(fake / "scenarios"), [module_with("counter")], [], "")
-        options = Options(args=(scenario,), stdin="", **options)
-        if command:
-            runs.append(Run(lambda output: gpu.start_command(command, options, output)))
-        else:
-            runs.append(Run(lambda output: gpu.start_program(program, options, output)))
-        return runs[-1]
-
-    yield start
-    for run in runs:
-        run.worker.end()
+    program = Program(str(fake / "scenarios"), [module_with("counter")], [], "")
+    with ExitStack() as runs:
+        yield lambda *arguments, **options: runs.enter_context(Run(program, *arguments, **options))
 
 
 def test_the_card_is_found_without_loading_the_driver_here(start):
