@@ -34,7 +34,7 @@ def is_live(state: State) -> bool:
 
 def is_outlined(group: ThreadGroup, groups: list[ThreadGroup]) -> bool:
     """Whether a map must tell this group from a root that is in the same state."""
-    return group.role != "root" and any(other.role == "root" and other.state == group.state for other in groups)
+    return group.role == "behind" and any(other.role == "root" and other.state == group.state for other in groups)
 
 
 def by_interest(groups: list[ThreadGroup]) -> list[ThreadGroup]:

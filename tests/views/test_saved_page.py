@@ -74,6 +74,15 @@ def test_a_selection_in_one_panel_shows_in_all(open_page, target):
     expect(page.locator("[aria-pressed=true], [aria-selected=true]")).to_have_count(0)
 
 
+def test_long_lines_do_not_push_a_line_with_threads_out_of_view(open_page):
+    record = made_up.gate()
+    lines = record.sources[0].text.splitlines()
+    record.sources[0].text = "\n".join(line + " /* remark */" * 14 * (at < 5) for at, line in enumerate(lines * 2))
+    page = open_page(record)
+    for line in (4, 7, 9):
+        expect(page.locator(f".cd-line[data-line='{line}']")).to_be_in_viewport(ratio=0.99)
+
+
 def test_the_map_zooms_to_one_thread(open_page):
     page = open_page(made_up.gate())
     page.click(".cd-blocks [data-key='896']")

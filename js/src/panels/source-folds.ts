@@ -1,13 +1,18 @@
 // Which lines of a source start folded away, so that all those with threads are in view together.
 
-import type { Ranges } from "../payload";
-import { intersection, size, union } from "../ranges";
+import type { Listing, Ranges } from "../payload";
+import { contains, intersection, union } from "../ranges";
 
 const ROWS_IN_VIEW = 17;
+const COLUMNS_IN_VIEW = 72; // about where a line wraps
 
-/** `listed` are the lines there are, and `marked` those that must show. Each gets as much context as fits. */
-export function folds(listed: Ranges, marked: number[]): Ranges {
+const height = (tokens: [kind: string, text: string][]): number =>
+  Math.ceil(tokens.reduce((sum, [, text]) => sum + text.length, 1) / COLUMNS_IN_VIEW);
+
+/** `marked` are the lines that must show. Each gets as much context as fits. */
+export function folds(lines: Listing["lines"], marked: number[]): Ranges {
   if (!marked.length) return [];
+  const listed = union(lines.map(([number]) => [number, number]));
   const sorted = [...new Set(marked)].sort((a, b) => a - b);
   for (let context = ROWS_IN_VIEW; ; context--) {
     const after = Math.ceil(context / 2);
@@ -15,6 +20,8 @@ export function folds(listed: Ranges, marked: number[]): Ranges {
     const between: Ranges = starts.map((first, at) => [first, (sorted[at] ?? Number.MAX_SAFE_INTEGER) - context - 1]);
     const hidden = intersection(listed, union(between.filter(([first, last]) => first <= last)));
     const worthIt = hidden.filter(([first, last]) => first < last);
-    if (context === 1 || size(listed) - size(worthIt) + worthIt.length <= ROWS_IN_VIEW) return worthIt;
+    const shown = lines.filter(([number]) => !contains(worthIt, number));
+    const rows = shown.reduce((sum, [, tokens]) => sum + height(tokens), worthIt.length);
+    if (context === 1 || rows <= ROWS_IN_VIEW) return worthIt;
   }
 }

@@ -1,7 +1,7 @@
 import { h, navigable, refill, reveal, section } from "../dom";
 import { plural, whole } from "../format";
 import type { Group, Listing } from "../payload";
-import { members, union } from "../ranges";
+import { members } from "../ranges";
 import type { Panel, Store } from "../store";
 import { folds } from "./source-folds";
 
@@ -48,7 +48,7 @@ export function sourcePanel(store: Store): Panel {
     const groups = store.report.moments.flatMap((moment) => moment.groups);
     const places = [...(cause?.places ?? []), ...groups.flatMap((group) => store.places(group))];
     const wanted = places.filter(([file]) => file === name).map(([, line]) => line);
-    for (const fold of folds(union(lines.map(([number]) => [number, number])), wanted)) {
+    for (const fold of folds(lines, wanted)) {
       const inside = [...members([fold])].flatMap((number) => rows.get(number) ?? []);
       for (const row of inside) row.hidden = true;
       const button = h("button.cd-faint", {}, `show ${plural(inside.length, "line")}`);
