@@ -1,6 +1,7 @@
 // Kernels for the tests of scheduling and of faults. Every parameter is 64 bits wide.
 #include <cassert>
 #include <cstdio>
+#include <cuda/atomic>
 
 #define KERNEL extern "C" __global__ void
 
@@ -115,3 +116,18 @@ KERNEL use_heap(long long size, long long index, int* allocated) {
 KERNEL count_events(long long wanted, unsigned* out) {
     if (wanted) asm volatile("mov.u32 %0, %%pm0;" : "=r"(*out));  // count_events
 }
+
+using AtomicByte = cuda::atomic_ref<unsigned char, cuda::thread_scope_device>;
+__device__ unsigned char lone_byte;
+
+KERNEL mark_bytes(unsigned char* bytes) {
+    __shared__ unsigned char counts[3];
+    counts[threadIdx.x % 3] = 0;
+    __syncthreads();
+    AtomicByte(counts[threadIdx.x % 3]).fetch_add(1);
+    AtomicByte(lone_byte).exchange(1);
+    __syncthreads();
+    AtomicByte(bytes[threadIdx.x]).fetch_or(counts[threadIdx.x % 3]);
+}
+
+KERNEL print_letters(const char* letters, long long most) { printf("%.3s %.*s|%.s", letters, (int)most, letters, letters + 3); }

@@ -65,6 +65,20 @@ def test_a_wide_read_of_bytes(run, offset, kind, ending):
     assert fault.message.endswith(ending)
 
 
+def test_small_atomics_may_use_the_word_around_the_last_byte_but_not_the_next(run):
+    whole = np.zeros(16, np.uint8)
+    assert run("mark_bytes", whole[:10], blocks=1, threads=10) is None
+    assert whole.tolist() == [4, 3, 3, 4, 3, 3, 4, 3, 3, 4] + [0] * 6
+    assert "past the end" in run("mark_bytes", whole[:10], blocks=1, threads=13).message
+
+
+def test_printf_reads_a_string_no_further_than_its_precision(run, device):
+    letters = np.frombuffer(b"abc", np.uint8).copy()
+    assert run("print_letters", letters, 2, blocks=1, threads=1) is None
+    assert device.printed == [b"abc ab|"]
+    assert "past the end" in run("print_letters", letters, 4, blocks=1, threads=1).message
+
+
 def test_a_null_pointer(run):
     assert "through a null pointer" in run("write_global", 0, 0).message
 

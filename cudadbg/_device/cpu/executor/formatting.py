@@ -15,6 +15,7 @@ _snprintf = ctypes.CDLL(None).snprintf
 class Template:
     def __init__(self, text: bytes) -> None:
         self.arguments: list[tuple[int, int, Any]] = []  # offset, size and C type
+        self._precisions: dict[int, bytes] = {}  # of strings, by the argument's number
         self._end = 0
         self._text = _FIELD.sub(self._add_field, text)
         self._buffer = ctypes.create_string_buffer(256)
@@ -38,11 +39,16 @@ class Template:
             size = ctypes.sizeof(kind)
             self._end += -self._end % size + size
             self.arguments.append((self._end - size, size, kind))
+        if letter == b"s" and precision is not None:
+            self._precisions[len(self.arguments) - 1] = precision
         # With a length, the C library would take %c and %s for wide characters.
         return found[0].replace(b"l", b"") if letter in b"cs" else found[0]
 
-    def format(self, locate: Callable[[int, int], int], string_at: Callable[[int], bytes]) -> bytes:
-        """`locate` takes an offset among the arguments and a size, and says where that is in this process."""
+    def format(self, locate: Callable[[int, int], int], string_at: Callable[[int, int], bytes]) -> bytes:
+        """`locate` takes an offset among the arguments and a size, and says where that is in this process.
+
+        `string_at` takes an address and the most bytes to read there, which is negative for no limit.
+        """
         values = []
         for offset, size, kind in self.arguments:
             at = locate(offset, size)
@@ -50,7 +56,9 @@ class Template:
                 values.append(kind.from_address(at))
             else:
                 address = ctypes.c_int64.from_address(at).value
-                values.append(string_at(address) if address else b"(null)")
+                precision = self._precisions.get(len(values), b"-1")
+                most = values[-1].value if precision == b"*" else int(precision or 0)
+                values.append(string_at(address, most) if address else b"(null)")
         while (size := _snprintf(self._buffer, ctypes.c_size_t(len(self._buffer)), self._text, *values)) >= len(
             self._buffer
         ):

@@ -103,11 +103,11 @@ class Services:
             raise _Faulted
         return at
 
-    def _string(self, address: int) -> bytes:
+    def _string(self, address: int, most: int = -1) -> bytes:
         if address in self._strings:
             return self._strings[address]
-        text = bytearray()
-        while True:
+        text, entry = bytearray(), None
+        while most < 0 or len(text) < most:
             at = address + len(text)
             if entry := self._memory.entry(at):
                 offset = at - entry.allocation.address
@@ -118,6 +118,6 @@ class Services:
             if 0 in more:
                 break
         found = bytes(text.partition(b"\0")[0])
-        if entry:  # and so not in local memory, where each lane has its own
+        if entry and most < 0:  # and so not in local memory, where each lane has its own
             self._strings[address] = found
         return found

@@ -1,7 +1,7 @@
 """Checked addresses, atomics and copies.
 
 Functions that take `(warp, mask, site, mode)` are called by compiled code, with their operands in `Machine.a` and on.
-An `access` is packed as `bytes << 8 | WRITE | Space`.
+An `access` is packed as `bytes << 8 | WIDENED | WRITE | Space`.
 """
 
 from __future__ import annotations
@@ -43,6 +43,8 @@ from cudadbg._device.cpu.executor.native.records import (
 )
 
 WRITE = 8
+# libcu++ does a 1- or 2-byte atomic on the word around it, so of such a word only the first byte has to exist.
+WIDENED = 16
 SPACE_BITS = 7
 
 
@@ -67,7 +69,7 @@ class Number(IntEnum):
     BFLOAT = 4
 
 
-SHARED_COUNT = Number.UNSIGNED << 24 | Update.ADD << 16 | 4 << 8 | WRITE | Space.SHARED
+SHARED_COUNT = Number.UNSIGNED << 24 | Update.ADD << 16 | 4 << 8 | WIDENED | WRITE | Space.SHARED
 
 
 @native
@@ -135,13 +137,13 @@ def locate(warp: Warp, lane: int, site: int, address: int, access: int) -> int:
         else:
             space = Space.GLOBAL
     access = access & ~SPACE_BITS | space
-    found = 0
+    found, extent = 0, 1 if access & WIDENED else size
     if space == Space.GLOBAL:
         region = Region(warp.machine.hints[site & HINTS - 1])
-        if not holds(region, address, size):
+        if not holds(region, address, extent):
             region = find_region(warp.machine, address)
             warp.machine.hints[site & HINTS - 1] = region.address
-        if holds(region, address, size):
+        if holds(region, address, extent):
             found = address + region.delta
     elif space == Space.SHARED:
         address &= 0xFFFFFFFF
@@ -150,7 +152,7 @@ def locate(warp: Warp, lane: int, site: int, address: int, access: int) -> int:
             block = block.cluster.blocks[rank - 1]
             if not block.live_warps:
                 return fail_access(warp, lane, site, Trouble.ABSENT_BLOCK, address, access)
-        if rank <= warp.grid.cluster_blocks and holds(block.shared, offset, size):
+        if rank <= warp.grid.cluster_blocks and holds(block.shared, offset, extent):
             found = offset + block.shared.delta
     elif space == Space.LOCAL:
         address &= 0xFFFFFFFF

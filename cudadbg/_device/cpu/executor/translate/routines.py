@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from cudadbg._device.cpu.executor.native.compiler import PREFIX
 from cudadbg._device.cpu.executor.native.language import offset_of
-from cudadbg._device.cpu.executor.native.memory import WRITE, locate_lanes
+from cudadbg._device.cpu.executor.native.memory import WIDENED, WRITE, locate_lanes
 from cudadbg._device.cpu.executor.native.records import (
     HINTS,
     LOCAL_CELL,
@@ -35,6 +35,7 @@ class Access:
     writes: bool
     item_bytes: int
     count: int
+    widened: bool = False
 
     @property
     def size(self) -> int:
@@ -42,7 +43,7 @@ class Access:
 
     @property
     def packed(self) -> int:
-        return self.size << 8 | WRITE * self.writes | self.space
+        return self.size << 8 | WIDENED * self.widened | WRITE * self.writes | self.space
 
     @property
     def address_bits(self) -> int:
@@ -50,7 +51,8 @@ class Access:
 
     @property
     def name(self) -> str:
-        return f"{PREFIX}{'store' if self.writes else 'load'}.{self.space.name}.{self.item_bytes}x{self.count}"
+        kind = "store" if self.writes else "load_widened" if self.widened else "load"
+        return f"{PREFIX}{kind}.{self.space.name}.{self.item_bytes}x{self.count}"
 
     def source(self) -> str:
         return _Routine(self).text()
