@@ -15,8 +15,8 @@ from cudadbg._adapters.arrays import note_array
 from cudadbg._adapters.prober import Prober, or_plain, read_file
 from cudadbg._artifacts import SourceFile
 from cudadbg._build.flags import parse_flags, values_of
-from cudadbg._build.names import base_name, function_name
 from cudadbg._device.gpu.announcements import announce_module, announce_note
+from cudadbg._ptx.names import base_name, function_name
 
 _COMPILER = "cupy.cuda.compiler"
 _UNIT = "cudadbg_unit"  # the name under which the string is compiled

@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable
 from itertools import pairwise
 
-from cudadbg._build.tree import file_table
+from cudadbg._ptx.files import file_table
 
 # As in `.loc 2 170 27  // standard.py:170:27 @[ standard.py:191:40 @[ script.py:15:14 ] ]`.
 _COMMENTED = re.compile(r"^[ \t]*\.loc\s+(\d+)\s+(\d+)\s+(\d+)[ \t]*//.*?( @\[ .*)", re.M)

@@ -24,6 +24,7 @@ from cudadbg._build.source import make_source
 from cudadbg._build.toolkit import newest_toolkit
 from cudadbg._device.base import Card
 from cudadbg._device.gpu.announcements import announce_note
+from cudadbg._ptx.files import unescape
 
 # Gives the user's file at a path in `.file`, named by its real path; None for one of the library's own.
 FindSource = Callable[[str], SourceFile | None]
@@ -103,11 +104,6 @@ def or_plain(kernel: str) -> Iterator[None]:
     except Exception as error:
         reason = re.sub(r"(?<![\w.])/(?:[^\s/]+/)+", "", str(error).strip().partition("\n")[0])
         announce_note(f"{kernel} runs without probes, because adding them failed: {type(error).__name__}: {reason}")
-
-
-def unescape(path: str) -> str:
-    """`.file` holds a C string."""
-    return os.fsdecode(os.fsencode(path).decode("unicode_escape").encode("latin-1"))
 
 
 def read_file(path: str) -> SourceFile | None:

@@ -17,10 +17,10 @@ from typing import Any
 from cudadbg._adapters import hooks
 from cudadbg._adapters.arrays import note_array
 from cudadbg._adapters.inlining import with_call_chains
-from cudadbg._adapters.prober import Prober, name_parameters, or_plain, read_file, unescape
+from cudadbg._adapters.prober import Prober, name_parameters, or_plain, read_file
 from cudadbg._artifacts import Parameter, SourceFile
-from cudadbg._build.tree import file_table
 from cudadbg._device.gpu.announcements import announce_module, announce_note
+from cudadbg._ptx.files import file_table, unescape
 
 _LIBRARY_FILE = re.compile(r"/triton/(?:language|experimental)/|/torch/_inductor/")
 _ELEMENTS = {"i": "int", "u": "uint", "fp": "float", "bf": "bfloat"}

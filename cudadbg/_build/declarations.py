@@ -11,8 +11,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cudadbg._artifacts import SourceFile
-from cudadbg._build.names import split_arguments
 from cudadbg._build.source import DIRECTIVE, blank, code_only
+from cudadbg._ptx.names import split_arguments
 
 _ELEMENTS = {
     **{"bool": "bool", "char": "int8", "signed char": "int8", "unsigned char": "uint8"},

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from cudadbg._artifacts import Parameter, ProbedModule, SourceFile
-from cudadbg._build import names
 from cudadbg._build.declarations import Declarations, Declared, element_of
 from cudadbg._build.structs import Structs
-from cudadbg._build.tree import file_table
+from cudadbg._ptx import names
+from cudadbg._ptx.files import file_table
 
 _ENTRY = re.compile(
     r"\.entry\s+(?P<symbol>[\w$]+)\s*(?:\((?P<parameters>[^)]*)\))?[^{;]*\{"

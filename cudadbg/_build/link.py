@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from cudadbg._build.tree import file_table
+from cudadbg._ptx.files import file_table
 
 _SYMBOL = re.compile(r"[A-Za-z_$][\w$]*")
 _COMMENT_OR_STRING = re.compile(r'//.*|/\*[\s\S]*?\*/|("(?:[^"\\\n]|\\.)*")')

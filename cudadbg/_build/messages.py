@@ -9,8 +9,9 @@ from pathlib import Path
 from cudadbg._artifacts import SourceFile
 from cudadbg._build.pasted import complaint, odd_characters
 from cudadbg._build.source import code_only
-from cudadbg._build.tree import SourceTree, file_table
+from cudadbg._build.tree import SourceTree
 from cudadbg._errors import CompileError, CudadbgError, SetupError, UnsupportedError
+from cudadbg._ptx.files import file_table
 
 _MAX_MESSAGE = 20_000
 _MAX_NAMED_CHARACTERS = 10

@@ -12,8 +12,8 @@ from dataclasses import replace
 
 from cudadbg._artifacts import Member, SourceFile, Struct
 from cudadbg._build.declarations import Declarations, element_of
-from cudadbg._build.names import split_arguments
 from cudadbg._build.source import code_only
+from cudadbg._ptx.names import split_arguments
 
 _DEEPEST = 4
 _NOT_DATA = re.compile(r"\s*(?:$|(?:static|using|typedef|friend|template|enum)\b)")

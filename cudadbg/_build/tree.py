@@ -12,11 +12,11 @@ from cudadbg._artifacts import SourceFile
 from cudadbg._build.source import HOST_SUFFIXES, is_header, read_source, without_line_directives
 from cudadbg._build.toolkit import Toolkit
 from cudadbg._errors import UsageError
+from cudadbg._ptx.files import FILE_DIRECTIVE, file_table, unescape
 
 OWN_HEADERS = Path(__file__).with_name("include")
 _STABLE_FOLDER = "/cudadbg-source/"
 _LIBRARY_PLACES = re.compile(r"^/usr/(?:local/)?(?:include|lib)|/(?:site|dist)-packages/")
-_FILE_DIRECTIVE = re.compile(r'^[ \t]*\.file\s+(\d+)\s+"(.*)"', re.M)
 
 
 class SourceTree:
@@ -80,13 +80,13 @@ class SourceTree:
 
         def stable(found: re.Match[str]) -> str:
             path = found[2]
-            if _unescape(path) in self._plain_names:
-                path = _STABLE_FOLDER + self._plain_names[_unescape(path)]
-            elif _unescape(path).startswith(f"{self.folder}/"):
+            if unescape(path) in self._plain_names:
+                path = _STABLE_FOLDER + self._plain_names[unescape(path)]
+            elif unescape(path).startswith(f"{self.folder}/"):
                 path = _STABLE_FOLDER + path.partition(f"/{self.scratch.name}/{self.folder.name}/")[2]
             return found[0].replace(found[2], re.sub(r'\\?"', r"\\042", path))  # ptxas ends a string at any quote
 
-        return self._with_named_strings(_FILE_DIRECTIVE.sub(stable, ptx))
+        return self._with_named_strings(FILE_DIRECTIVE.sub(stable, ptx))
 
     def _with_named_strings(self, ptx: str) -> str:
         """`__builtin_FILE()`, which newer C libraries use in `assert`, is beyond the preprocessor's prefix map."""
@@ -110,7 +110,7 @@ class SourceTree:
 
     def sources_of(self, ptx: str) -> dict[str, SourceFile]:
         """By their path as the PTX spells it."""
-        return {path: source for path in file_table(ptx).values() if (source := self.source_at(_unescape(path)))}
+        return {path: source for path in file_table(ptx).values() if (source := self.source_at(unescape(path)))}
 
     def add(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -161,16 +161,6 @@ class SourceTree:
 
 def absolute_dirs(folders: Iterable[str | os.PathLike[str]]) -> list[Path]:
     return [Path(folder).resolve() for folder in folders]
-
-
-def file_table(ptx: str) -> dict[int, str]:
-    first = ptx.find(".file")
-    return {int(number): path for number, path in _FILE_DIRECTIVE.findall(ptx, ptx.rfind("\n", 0, first) + 1)}
-
-
-def _unescape(path: str) -> str:
-    """`.file` holds a C string, in which other scripts are octal bytes."""
-    return os.fsdecode(re.sub(rb"\\([0-3][0-7]{2})", lambda found: bytes([int(found[1], 8)]), path.encode()))
 
 
 def _base_name_if_real(found: re.Match[str]) -> str:

@@ -7,8 +7,8 @@ import signal
 import subprocess
 from collections.abc import Sequence
 
-from cudadbg._build.names import base_name, function_name
 from cudadbg._device.base import Fault, Frames
+from cudadbg._ptx.names import base_name, function_name
 
 _NEAR_THE_STACK = 1 << 16
 _NEAR_NULL = 1 << 16

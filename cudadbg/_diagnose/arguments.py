@@ -13,13 +13,13 @@ from cudadbg._analysis import evaluate
 from cudadbg._analysis.evaluate import Dim3, Setting, Value
 from cudadbg._analysis.memory import SHARED_OFFSET, SHARED_TAG, UNKNOWN, Access, Root
 from cudadbg._artifacts import Parameter, Struct
-from cudadbg._build.names import variable_name
 from cudadbg._device.base import Allocation, Launch
 from cudadbg._diagnose.kernels import Kernel
 from cudadbg._diagnose.snapshot import ReadTable, Residents, read_array, unpack_shape
 from cudadbg._probe import table
 from cudadbg._probe.entry import parameter_offsets, parameter_words
 from cudadbg._ptx.model import Variable
+from cudadbg._ptx.names import variable_name
 
 # What an access can touch: a variable's name, or the address of a buffer. None stands for anything.
 Region = str | int | None

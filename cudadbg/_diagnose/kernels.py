@@ -10,10 +10,10 @@ from cudadbg._analysis.loops import LoopFacts
 from cudadbg._analysis.paths import Paths
 from cudadbg._analysis.points import Point, entry_of
 from cudadbg._artifacts import KernelInfo, ProbedModule
-from cudadbg._build.names import function_name
 from cudadbg._probe import table
 from cudadbg._probe.plan import Plan, Site
 from cudadbg._ptx.model import Instruction, Location
+from cudadbg._ptx.names import function_name
 from cudadbg._report.model import Frame
 
 

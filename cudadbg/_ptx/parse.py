@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 from math import prod
 
+from cudadbg._ptx.files import unescape
 from cudadbg._ptx.model import (
     SPACES,
     TYPE_BYTES,
@@ -56,7 +57,6 @@ _QUALIFIERS = re.compile(r"(?:\s*\.(?:attribute\s*\((?:[^()]|\([^()]*\))*\)|alig
 _DECLARATOR = re.compile(rf"({NAME})\s*(?:<\s*(\d+)\s*>)?((?:\s*\[[^\]]*\])*)\s*(?:=(.*))?", re.S)
 _NUMBERED = re.compile(r"(.*?)(0|[1-9]\d{0,9})")
 _DEBUG_STRING = re.compile(rf"({NAME}):((?:\s*\.b8[\d,\s]+)+)")
-_ESCAPE = re.compile(rb"\\([0-7]{1,3}|.)", re.S)
 _MAX_SCOPE_DEPTH = 200
 
 
@@ -91,7 +91,7 @@ def _top_level(module: Module, found: re.Match[str], strings: dict[str, str], la
             raise PtxError("only 64-bit addresses are supported")
         module.target, module.header_end = found["target"] or module.target, found.end()
     elif found["file"]:
-        module.files[int(found["file"])] = _unescape(found["path"])
+        module.files[int(found["file"])] = unescape(found["path"])
     elif found["function"]:
         function = _header(found["function"])
         if found["opens"] == ";":
@@ -105,14 +105,6 @@ def _top_level(module: Module, found: re.Match[str], strings: dict[str, str], la
         elif not declaration.startswith(".pragma"):
             module.variables.update((variable.name, variable) for variable, _ in _declarations(declaration))
     return found.end()
-
-
-def _unescape(path: str) -> str:
-    def byte(escape: re.Match[bytes]) -> bytes:
-        letters = {b"t": b"\t", b"n": b"\n", b"r": b"\r"}
-        return bytes([int(escape[1], 8) & 0xFF]) if escape[1][0] in b"01234567" else letters.get(escape[1], escape[1])
-
-    return _ESCAPE.sub(byte, path.encode(errors="surrogateescape")).decode(errors="surrogateescape")
 
 
 def _debug_strings(code: str) -> dict[str, str]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from cudadbg._build.names import variable_name
 from cudadbg._diagnose.arguments import Arguments
+from cudadbg._ptx.names import variable_name
 from cudadbg._report.model import Buffer
 
 MOST_BYTES_EACH = 16 << 20

@@ -10,16 +10,16 @@ from adapters_support import CAUSES, HOPPER, RECORDED, source_of, stuck_lines
 import cudadbg
 from cudadbg._artifacts import KernelLibrary, Parameter, SourceFile
 from cudadbg._build.assemble import assemble, assemble_probed
-from cudadbg._build.names import function_name
 from cudadbg._build.runner import Runner
 from cudadbg._build.toolkit import newest_toolkit
-from cudadbg._build.tree import file_table
 from cudadbg._device.base import Launch
 from cudadbg._device.cpu.cards import named_card
 from cudadbg._frontend.launching.launch import launch
 from cudadbg._frontend.launching.signature import Signature
 from cudadbg._options import Options
 from cudadbg._probe.rewrite import probe_module
+from cudadbg._ptx.files import file_table
+from cudadbg._ptx.names import function_name
 
 
 def ints(*values):

@@ -5,11 +5,12 @@ import pytest
 from build_support import SPIN, by_name, card, kernels
 
 from cudadbg._artifacts import SourceFile
-from cudadbg._build import names, nvrtc
+from cudadbg._build import nvrtc
 from cudadbg._build.kernels import template_names
 from cudadbg._build.registers import Usage, register_cap
 from cudadbg._errors import CompileError
 from cudadbg._probe import rewrite
+from cudadbg._ptx import names
 
 DECLARATIONS = """
 #include <cstdint>

@@ -10,6 +10,7 @@ from pathlib import Path
 from cudadbg._artifacts import ProbedModule
 from cudadbg._device.base import Fault, FaultKind, Frames, Launch
 from cudadbg._device.gpu.coredump import read_core_dump
+from cudadbg._ptx.files import unescape
 
 _Meaning = tuple[FaultKind, str]
 
@@ -75,9 +76,5 @@ def _only(launches: Sequence[Launch]) -> Launch | None:
 
 def _as_in_ptx(frames: Frames, modules: Iterable[ProbedModule]) -> Frames:
     """The assembler unescapes each path and splits it in two."""
-    spellings = {
-        os.path.normpath(os.fsdecode(path.encode().decode("unicode_escape").encode("latin-1", "replace"))): path
-        for module in modules
-        for path in module.sources
-    }
+    spellings = {os.path.normpath(unescape(path)): path for module in modules for path in module.sources}
     return tuple((spellings.get(os.path.normpath(path), path), line) for path, line in frames)

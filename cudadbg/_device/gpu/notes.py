@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from cudadbg._build.names import function_name
 from cudadbg._device.gpu.journal import Event, Journal
 from cudadbg._device.ignored_errors import ErrorJournal, launch_call
+from cudadbg._ptx.names import function_name
 
 NO_OUTSIDE_ACCESS = (
     "This GPU allows no second context or no CUDA IPC. So the threads cannot be shown after a fault, nor while the "

@@ -7,12 +7,12 @@ import struct
 from cudadbg._analysis.loops import LoopFacts, Poll, is_fixed_address, poll_of
 from cudadbg._analysis.memory import SHARED_OFFSET, SHARED_TAG, read_by
 from cudadbg._analysis.points import Point
-from cudadbg._build.names import variable_name
 from cudadbg._diagnose.arguments import Region
 from cudadbg._diagnose.scene import Thread
 from cudadbg._diagnose.writers import Wanted
 from cudadbg._ptx.graphs import reachable
 from cudadbg._ptx.model import TYPE_BYTES
+from cudadbg._ptx.names import variable_name
 
 _MOST_POLLS = 8
 _AIMS = {"eq": "become", "ne": "change from", "ge": "reach", "gt": "exceed", "le": "fall to", "lt": "fall below"}

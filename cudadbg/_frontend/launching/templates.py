@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from cudadbg._build.names import split_arguments
 from cudadbg._build.source import code_only
 from cudadbg._errors import UsageError
 from cudadbg._frontend.launching.signature import element_of
+from cudadbg._ptx.names import split_arguments
 
 _CPP_TYPES = {
     "bool": "bool",

@@ -1,3 +1,0 @@
-from cudadbg._process.interrupts import deferred_interrupts
-
-__all__ = ["deferred_interrupts"]
