@@ -110,6 +110,7 @@ def local_roots(code: Code, operand: Operand | None) -> set[Root]:
     roots: set[Root] = set()
     pending, seen = [operand], set()
     parameters = {each.name for each in code.function.params}
+    is_short = isinstance(operand, Reg) and code.function.registers.get(operand.name, "").endswith("32")
     while pending:
         for leaf in effects.leaves([pending.pop()]):
             if leaf in seen:
@@ -130,7 +131,7 @@ def local_roots(code: Code, operand: Operand | None) -> set[Root]:
                     if wide or not code.function.is_kernel:
                         element = code.writes[made.index].index(leaf.name)
                         roots.add(Root(address.base.name, address.offset + 8 * element))
-                elif wide and (address or made.op in ("shfl", "call")):
+                elif (wide or is_short) and (address or made.op in ("shfl", "call")):
                     roots.add(UNKNOWN)
     return roots or {UNKNOWN}
 

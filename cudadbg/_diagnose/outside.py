@@ -19,6 +19,7 @@ from cudadbg._ptx.graphs import reachable
 
 _SURELY_QUEUED_S = 0.6  # a launch with probes that has not shown itself for this long has not started
 _SURELY_UNSTARTED_S = 3.0  # the same for one that has none, because it is short
+_UNSEEN_BLOCK_S = 0.005
 _SMS_IN_USE = 0.75
 
 
@@ -131,4 +132,6 @@ def _lacks_room(scenes: Sequence[Scene], work: Work, seconds: float) -> bool:
     # A launch with blocks still to start can also keep later ones out of what room there is.
     is_behind = any(scene.started < scene.residents.grid_size for scene in scenes)
     patience = _SURELY_QUEUED_S if kernel.info.probed else _SURELY_UNSTARTED_S
+    if has_room and not kernel.info.probed:  # it may be running unseen, a block at a time
+        patience += _UNSEEN_BLOCK_S * math.prod(work.launch.grid)
     return (not has_room or is_behind) and seconds > patience

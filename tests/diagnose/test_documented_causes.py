@@ -25,5 +25,6 @@ def test_the_page_has_an_example_of_every_kind_that_a_kernel_can_cause():
 @pytest.mark.parametrize("backend", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("kind", EXAMPLES)
 def test_an_example_has_its_cause_and_its_fix_finishes(kind, backend):
-    assert run(EXAMPLES[kind], "+", backend).cause.kind == kind
+    broken = run(EXAMPLES[kind], "+", backend)
+    assert broken.verdict in ("hung", "fault") and broken.cause.kind == kind
     assert run(EXAMPLES[kind], "-", backend).exit_code == 0

@@ -29,7 +29,7 @@ def runs():
                     yield pytest.param(*run, "gpu", id=f"{label}-gpu", marks=pytest.mark.gpu)
 
 
-@pytest.mark.parametrize(("path", "args", "schedule", "answer", "backend"), runs())
+@pytest.mark.parametrize(("path", "args", "schedule", "answer", "backend"), list(runs()))
 def test_the_report_gives_the_known_answer(path, args, schedule, answer, backend):
     timeout = DEADLINES.get(answer["verdict"])
     record = cudadbg.run(path, args=args, schedule=schedule, backend=backend, timeout=timeout, check=False)._record
@@ -45,7 +45,7 @@ def test_the_report_gives_the_known_answer(path, args, schedule, answer, backend
     else:
         assert record.cause.kind in (answer["cause"], *answer.get("also_ok", []))
         assert record.cause.lines[0] in answer["lines"]
-        told = " ".join([record.cause.summary, *record.cause.details, record.cause.fix])
+        told = " ".join([record.cause.summary, *record.cause.details, record.cause.fix or ""])
         assert all(words in told for words in answer.get("says", []))
     if record.verdict == "hung":
         assert sum(group.count for group in record.threads) == math.prod(record.grid + record.block)

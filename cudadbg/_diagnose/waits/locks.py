@@ -256,7 +256,8 @@ class LockWait(PollWait):
         if not releases:
             return [f"Nothing in {kernel.name} releases it."] if self.taker and self.taker.scene else []
         branch = _branch_around(self.scene, wanted.point, releases)
-        if not branch:
+        # A compiler may give the branch the line of the wait before it, which would point the wrong way.
+        if not branch or kernel.user_frame(branch) == user_frame(self.place.frames):
             return []
         finding.related += filter(None, [user_frame(kernel.frames(branch))])
         release = min(releases, key=lambda each: each.instruction.index)

@@ -98,7 +98,8 @@ def _hoisted_reads(facts: LoopFacts) -> list[Access]:
     sources = reachable(tests, lambda each: [] if read_by(code, each) else code.feeding(each))
     found = [access for each in sources if (access := read_by(code, each)) and not access.is_strong]
     return sorted(
-        (each for each in found if each.space not in ("const", "local")), key=lambda each: -each.instruction.index
+        (each for each in found if each.size and each.space not in ("const", "local")),
+        key=lambda each: -each.instruction.index,
     )
 
 
