@@ -12,6 +12,7 @@ from pathlib import Path
 
 from cudadbg._errors import CudadbgError, UsageError
 from cudadbg._frontend.options import Parser, add_run_options, parsed_options
+from cudadbg._views.files import FORMS, render
 
 _STATUSES = {"hung": 124, "timeout": 124, "fault": 125}
 _USAGE_STATUS = 2
@@ -65,7 +66,7 @@ def _parser() -> Parser:
     )
     show.add_argument("report", type=Path, metavar="REPORT", help="a file from --json or Report.save")
     show.add_argument("query", nargs="*", metavar="QUERY", help="as for %%cuda, such as: info threads block 3")
-    show.add_argument("--format", choices=("txt", "md", "json", "html"), default="txt", help="the form to print")
+    show.add_argument("--format", choices=FORMS, default="txt", help="the form to print")
     show.add_argument("--json", metavar="OUT", help="save as JSON instead of printing")
     show.add_argument("--html", metavar="OUT", help="save the inspector as one HTML file instead of printing")
     commands.add_parser("doctor", help="say what was found on this machine and what to install")
@@ -106,7 +107,6 @@ def _run(parsed: argparse.Namespace) -> int:
 def _show(parsed: argparse.Namespace) -> int:
     from cudadbg._frontend.saving import Destinations
     from cudadbg._report.storage import load
-    from cudadbg._views.files import render
     from cudadbg._views.info import answer
 
     destinations = Destinations(parsed, [parsed.report])
