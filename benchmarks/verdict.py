@@ -3,6 +3,7 @@
 python benchmarks/verdict.py [--no-gdb]
 """
 
+import math
 import re
 import signal
 import statistics
@@ -20,7 +21,7 @@ import cudadbg
 from cudadbg._watchdog import endings
 
 CORPUS = Path(__file__).parents[1] / "tests" / "corpus"
-GDB_PATIENCE_S = 40
+GDB_PATIENCE_S = 20
 
 
 def measure(name, case):
@@ -40,8 +41,12 @@ def measure(name, case):
         record = cudadbg.run(CORPUS / f"{name}.cu", backend="gpu", timeout=10, check=False)._record
     finally:
         endings.record_hang = record_hang
-    assert record.verdict == "hung" and record.cause.kind in (case["cause"], *case.get("also_ok", [])), name
-    return *times, sum(group.count for group in record.threads if group.state not in ("exited", "not-started"))
+    is_right = record.cause and record.cause.kind in (case["cause"], *case.get("also_ok", []))
+    if record.verdict != "hung" or not is_right or record.cause.lines[0] not in case["lines"]:
+        print(f"WRONG on {name}: {record.verdict}, {record.cause}")
+    return *(times or [math.inf] * 2), sum(
+        group.count for group in record.threads if group.state not in ("exited", "not-started")
+    )
 
 
 def gdb_seconds(name):
@@ -49,26 +54,38 @@ def gdb_seconds(name):
     with tempfile.TemporaryDirectory() as folder:
         program = f"{folder}/{name}"
         subprocess.run(["nvcc", "-arch=native", "-lineinfo", CORPUS / f"{name}.cu", "-o", program], check=True)
-        commands = ["run", "info cuda threads", "echo LISTED\\n", "kill"]
+        commands = ["set cuda kernel_events application", "run", "info cuda threads", "echo LISTED\\n", "kill"]
         arguments = ["cuda-gdb", "-batch", *(word for each in commands for word in ("-ex", each)), program]
-        with psutil.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as gdb:
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        began, interrupted, rows, listed = time.monotonic(), [], 0, None
+        with psutil.Popen(arguments, text=True, **streams) as gdb:
+
+            def interrupt():
+                if not interrupted:
+                    interrupted.append(time.monotonic())
+                    gdb.send_signal(signal.SIGINT)
 
             def kill():
                 for process in [*gdb.children(recursive=True), gdb]:
                     process.kill()
 
-            interrupted, rows, taken = [], 0, None
-            interrupt = threading.Timer(
-                4, lambda: (interrupted.append(time.monotonic()), gdb.send_signal(signal.SIGINT))
-            )
-            deadline = threading.Timer(GDB_PATIENCE_S, kill)
-            interrupt.start(), deadline.start()
+            timers = [threading.Timer(GDB_PATIENCE_S / 3, interrupt), threading.Timer(GDB_PATIENCE_S, kill)]
+            for timer in timers:
+                timer.start()
             for line in gdb.stdout:
                 rows += bool(re.match(r"[* ]\s*\(\d+,\d+,\d+\)", line))
-                if line.startswith("LISTED") and interrupted:
-                    taken = time.monotonic() - interrupted[0]
-            interrupt.cancel(), deadline.cancel()
-    return f"{taken:.2f} s for {rows:,} rows" if taken and rows else "no list"
+                if "Launch of CUDA Kernel" in line:
+                    time.sleep(0.3)
+                    interrupt()
+                if line.startswith("LISTED"):
+                    listed = time.monotonic()
+            for timer in timers:
+                timer.cancel()
+    if not (interrupted and listed and rows):
+        return f"no whole list in {time.monotonic() - began:.0f} s"
+    return (
+        f"{rows:,} rows, {listed - interrupted[0]:.2f} s after the interrupt and {listed - began:.2f} s after the start"
+    )
 
 
 def main():

@@ -65,8 +65,8 @@ class LoopFacts:
 
     @property
     def tracks_writes(self) -> bool:
-        """Whether probes note which of its writes run. Only a loop that waits for others can afford that."""
-        return self.waits or self.meets
+        """Whether probes note which of its writes run. Only a loop that just polls a flag can afford that."""
+        return self.waits or (self.meets and not self.state)
 
 
 def study(program: Program, code: Code, loop: Loop) -> LoopFacts:
