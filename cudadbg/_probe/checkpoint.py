@@ -29,8 +29,10 @@ def _home(site: Site) -> tuple[Instruction | None, int]:
     latch = latches[0]
     jumps_back = latch.op == "bra" and latch.guard and code.graph.targets(latch) == [site.instruction.index]
     leaves_there = not facts.loop.blocks.issuperset(code.graph.successors(code.block(latch)))
-    if simple and jumps_back and leaves_there and not any(map(needs_converged_warp, code.body(facts.loop))):
-        return latch, latch.scope
+    if simple and jumps_back and leaves_there:
+        stays_together = site.pace.in_step and counted_exit(facts, latch)
+        if stays_together or not any(map(needs_converged_warp, code.body(facts.loop))):
+            return latch, latch.scope
     return None, site.instruction.scope
 
 

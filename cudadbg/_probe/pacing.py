@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from cudadbg._analysis.bounds import most_passes
 from cudadbg._analysis.calls import Program
 from cudadbg._analysis.dataflow import Code
+from cudadbg._analysis.divergence import Divergence
 from cudadbg._analysis.loops import LoopFacts, study
 from cudadbg._analysis.memory import read_by
+from cudadbg._analysis.syncs import meets_others
 from cudadbg._ptx.flow import Loop
 from cudadbg._ptx.model import Instruction
 
@@ -28,6 +30,7 @@ class Pace:
     facts: LoopFacts
     interval: int  # passes
     rank: int  # higher than that of any loop inside it, in called functions too
+    in_step: bool  # it is counted and has a sync, and a block's threads all make the same passes
 
 
 class Pacing:
@@ -35,6 +38,7 @@ class Pacing:
         self._program = program
         self.paces: dict[Loop, Pace] = {}
         self._call_cost: dict[str, float] = {}  # infinite if the function has a checkpoint
+        self._divergence: dict[Code, Divergence] = {}
         self._call_rank: dict[str, int] = {}
         for name in reversed(program.callers_first):
             self._function(program.codes[name])
@@ -58,7 +62,8 @@ class Pacing:
             passes = total / bound[loop] if total <= _SHORT else _TYPICAL_PASSES
             if total > _SHORT:
                 facts = study(self._program, code, loop)
-                self.paces[loop] = Pace(facts, self._interval(facts, typical[loop], rank[loop]), rank[loop] + 1)
+                interval = self._interval(facts, typical[loop], rank[loop])
+                self.paces[loop] = Pace(facts, interval, rank[loop] + 1, self._is_in_step(facts))
                 total, rank[loop] = math.inf, rank[loop] + 1
                 passes = 1 if facts.waits and not facts.counted else passes
             bound[loop.parent] += total
@@ -66,6 +71,15 @@ class Pacing:
             rank[loop.parent] = max(rank[loop.parent], rank[loop])
         self._call_cost[code.name] = math.inf if code.name in self._program.recursive else bound[None]
         self._call_rank[code.name] = rank[None]
+
+    def _is_in_step(self, facts: LoopFacts) -> bool:
+        code = facts.code
+        if not (facts.counted and facts.meets and code.function.is_kernel):
+            return False
+        if code not in self._divergence:
+            self._divergence[code] = Divergence(code, filter(meets_others, code.live))
+        exits = map(code.graph.last, code.exiting_blocks(facts.loop))
+        return not any(map(self._divergence[code].splits, exits))
 
     def _cost(self, code: Code, instruction: Instruction) -> float:
         if instruction.op == "call":
