@@ -16,6 +16,7 @@ class Member:
     size: int  # of one element
     is_array: bool
     count: int
+    points_to: str | None = None  # NumPy name of a scalar
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Parameter:
     size: int
     element: str | None = None  # NumPy name of the scalar, or of what the pointer points to; None if it has none
     is_pointer: bool = False
-    struct: Struct | None = None  # that it points to
+    struct: Struct | None = None  # that it is, or points to
 
 
 @dataclass

@@ -54,7 +54,7 @@ def _parameters(
         element = element_of(type_)
         if element and not is_pointer and int(re.sub(r"\D", "", element) or 8) != 8 * size:
             element = None
-        struct = structs.layout(type_) if is_pointer and not element else None
+        struct = None if element else structs.layout(type_)
         yield Parameter(each.name or f"arg{index}", type_ or f"{size} bytes", size, element, is_pointer, struct)
 
 

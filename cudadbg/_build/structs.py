@@ -70,7 +70,8 @@ class Structs:
         element = "uint64" if type_.endswith("*") else element_of(type_)
         if element and not element.startswith("complex"):
             size = int(re.sub(r"\D", "", element) or 8) // 8
-            return Struct(count and size * count, size, (Member(name, 0, size, bool(extents), count or 1),))
+            points_to = element_of(self._declarations.resolve(type_[:-1].strip())) if type_.endswith("*") else None
+            return Struct(count and size * count, size, (Member(name, 0, size, bool(extents), count or 1, points_to),))
         inner = None if element else self.layout(type_, depth + 1)
         if not inner or inner.size is None:
             return None

@@ -99,9 +99,9 @@ class Arguments:
         return Value(np.array(values, np.uint64)[inverse], np.array(known)[inverse])
 
     def pointers(self) -> list[tuple[Parameter, int]]:
-        """The parameters that point into a buffer, with their values."""
+        """The parameters, and members of those passed by value, that point into a buffer, with their values."""
         described = self.kernel.info.parameters or [Parameter(f"arg{n}", "", 8) for n in range(len(self.values))]
-        pairs = zip(described, self.values.values(), strict=False)
+        pairs = (pair for each in zip(described, self.values.values(), strict=False) for pair in _words(*each))
         values = [(parameter, int.from_bytes(data, "little")) for parameter, data in pairs if len(data) == 8]
         return [(parameter, value) for parameter, value in values if self.memory.holding(value)]
 
@@ -183,6 +183,16 @@ class Arguments:
 
 def overlap(first: set[Region], second: set[Region]) -> bool:
     return None in first or None in second or not first.isdisjoint(second)
+
+
+def _words(parameter: Parameter, data: bytes) -> list[tuple[Parameter, bytes]]:
+    if parameter.is_pointer or not parameter.struct:
+        return [(parameter, data)]
+    return [
+        (Parameter(f"{parameter.name}.{each.path}", "", 8, each.points_to, True), data[each.offset :][:8])
+        for each in parameter.struct.members
+        if each.size == 8 and not each.is_array
+    ]
 
 
 def _member(name: str, arrow: str, offset: int, size: int, struct: Struct, room: int) -> str | None:

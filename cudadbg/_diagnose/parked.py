@@ -11,6 +11,7 @@ from cudadbg._analysis.evaluate import EVERYONE, Mask
 from cudadbg._analysis.memory import Access, written_by
 from cudadbg._analysis.paths import Reached, is_noted
 from cudadbg._analysis.points import Point
+from cudadbg._analysis.rejoin import rejoin_points
 from cudadbg._analysis.syncs import Sync, sync_of
 from cudadbg._diagnose.look import beside
 from cudadbg._diagnose.places import Place, sync_state
@@ -81,7 +82,7 @@ def _meeting_points(holder: Place) -> Iterator[Point]:
         if not loop:
             yield from _noted(point.following())
         block = point.block
-        while (block := graph.post_dominator.get(block, graph.exit)) != graph.exit:
+        while (block := rejoin_points(graph).get(block, graph.exit)) != graph.exit:
             if not loop or block not in loop.blocks:
                 yield from _noted(point.start_of(block))
     # A loop with no way out has no post-dominator, but the branches that lead to it have.
@@ -159,7 +160,7 @@ def _other_sides(holder: Place) -> Iterator[Point]:
         graph = point.code.graph
         inside = holder.loop.loop.blocks if holder.loop and point is holder.point else {point.block}
         for branch in sorted(reachable(inside, graph.controllers.__getitem__) - inside):
-            meeting = graph.post_dominator[branch]
+            meeting = rejoin_points(graph)[branch]
             for side in graph.successors(branch):
                 before_meeting = graph.reachable_from([side], stop=meeting.__eq__)
                 if side != meeting and inside.isdisjoint(before_meeting):

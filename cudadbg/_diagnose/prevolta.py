@@ -17,9 +17,11 @@ from cudadbg._diagnose.kernels import Kernel
 from cudadbg._diagnose.writers import Crew, Wanted
 from cudadbg._ptx import effects
 from cudadbg._ptx.graphs import reachable
+from cudadbg._ptx.model import Instruction
 
 _APART = 1 << 36  # between made-up buffers
 _MOST_WARPS_TRIED = 2
+_ELECTING = frozenset({"vote", "match", "shfl", "activemask", "atom"})
 
 
 def prevolta_notes(kernel: Kernel, launch: Launch) -> Iterator[str]:
@@ -36,9 +38,12 @@ def prevolta_notes(kernel: Kernel, launch: Launch) -> Iterator[str]:
             facts, poll = loops[point.instruction]
             frames = kernel.frames(point, facts)
             if frames and frames[0].user and (write := _held_write(everyone, facts, poll, point)):
+                is_bounded = any(by_thread for _, _, by_thread in _undecided_branches(evaluator, point))
+                condition = ", if two lanes of a warp get that far" if is_bounded else ""
                 yield (
-                    f"This would hang on a GPU before Volta: the loop on {kernel.line(point, facts)} waits for a lane "
-                    f"of the same warp to get to {kernel.line(write)}, after it. See it with --schedule lockstep."
+                    f"This would hang on a GPU before Volta{condition}: the loop on {kernel.line(point, facts)} "
+                    f"waits for a lane of the same warp to get to {kernel.line(write)}, after it. "
+                    "See it with --schedule lockstep."
                 )
 
 
@@ -70,11 +75,13 @@ def _held_write(everyone: Crew, facts: LoopFacts, poll: Poll, point: Point) -> P
             None,
             int(awaited[index]) if is_known[index] else None,
         )
+        # A lane that must first see the same value there cannot be the one that wrote it.
+        alike = pollers[placed & is_known & (address == address[index]) & (awaited == awaited[index]) & (not claims)]
         held, free = None, False
         for write in everyone.writes:
             for threads, exact in write.writers(wanted):
                 bits, known = (everyone.pick(each, threads) for each in write.value)
-                threads = threads[(~known | wanted.accepts(bits)) & (threads != lane)]
+                threads = threads[(~known | wanted.accepts(bits)) & (threads != lane) & ~np.isin(threads, alike)]
                 if not len(threads) or write.point == point:
                     continue
                 is_after = write.point in after and write.point.block not in _blocks_in(facts, write.point)
@@ -94,6 +101,17 @@ def _blocks_in(facts: LoopFacts, point: Point) -> set[int]:
 
 def _is_elected(evaluator: Evaluator, poll: Point) -> bool:
     """Whether the lanes that get to the poll may be fewer than it seems: picked by a vote, an atomic or a number."""
+    for test, sources, by_thread in _undecided_branches(evaluator, poll):
+        is_range = test and test.op == "setp" and test.mods[0] not in ("eq", "ne")
+        if (by_thread and not is_range) or any(each.op in _ELECTING for each in sources):
+            return True
+    return False
+
+
+def _undecided_branches(
+    evaluator: Evaluator, poll: Point
+) -> Iterator[tuple[Instruction | None, set[Instruction], bool]]:
+    """Those on the way to the poll: each one's test, all that feeds it, and whether the thread's number does."""
     for point in poll.outwards():
         code, graph = point.code, point.code.graph
         own = graph.loop_of.get(point.block) if point is poll else None
@@ -101,15 +119,10 @@ def _is_elected(evaluator: Evaluator, poll: Point) -> bool:
         for branch in map(graph.last, blocks):
             sources = reachable([branch], code.feeding)
             is_known = evaluator.value(branch.guard, point.at(branch)).known.all()
-            if is_known or any(each.loc == poll.instruction.loc for each in sources):
-                continue
-            test = code.definition(branch.guard, branch)
-            is_range = test and test.op == "setp" and test.mods[0] not in ("eq", "ne")
-            names = [leaf.name for each in sources for leaf in effects.leaves(each.operands)]
-            by_number = not is_range and any(name.startswith(("%tid", "%laneid")) for name in names)
-            if by_number or any(each.op in ("vote", "match", "shfl", "activemask", "atom") for each in sources):
-                return True
-    return False
+            if not is_known and not any(each.loc == poll.instruction.loc for each in sources):
+                names = [leaf.name for each in sources for leaf in effects.leaves(each.operands)]
+                by_thread = any(name.startswith(("%tid", "%laneid")) for name in names)
+                yield code.definition(branch.guard, branch), sources, by_thread
 
 
 def _made_up_arguments(kernel: Kernel, launch: Launch) -> Arguments:

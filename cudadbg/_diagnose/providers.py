@@ -89,8 +89,7 @@ class Providers:
         return found
 
     def by(self, thread: Thread, waiter: Thread, wanted: Wanted) -> Offer | None:
-        only = thread.row * thread.scene.layout.index.shape[1] + thread.column
-        return self._offer(waiter, wanted, thread.scene, thread.place, only, False)
+        return self._offer(waiter, wanted, thread.scene, thread.place, thread.flat, False)
 
     def absent(self, waiter: Thread, wanted: Wanted, *, strangers: bool = False) -> Absent | None:
         found = None
@@ -141,8 +140,8 @@ class Providers:
             allowed = np.ones(len(threads), np.bool_) if only is None else threads == only
             if place.loop and place.loop.polls:
                 allowed &= _waits_for_other_things(scene, crew, threads, writes_awaited, wanted)
-                if not exact and only is None and place is waiter.place:
-                    allowed[:] = False
+                if only is None and place is waiter.place:
+                    allowed &= exact & (threads != waiter.flat)
             if place.state == "parked" and scene.schedule != "lockstep":
                 # Nothing stops such a lane before its next sync, so it is past any write before that.
                 allowed &= ~self.reaches_without_sync(crew, write.point, threads)

@@ -99,6 +99,11 @@ class Thread(NamedTuple):
         return int(self.scene.residents.blocks[self.row])
 
     @property
+    def flat(self) -> int:
+        """Its number when the rows are laid end to end."""
+        return self.row * int(self.scene.layout.index.shape[1]) + self.column
+
+    @property
     def alone(self) -> Mask:
         return self.scene.rows((self.row, self.column))
 

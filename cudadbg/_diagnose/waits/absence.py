@@ -43,9 +43,10 @@ def _grid_too_large(wait: Wait, scene: Scene, label: str) -> Finding:
     residents, card, info, noun = scene.residents, scene.card, scene.kernel.info, scene.kernel.block_noun
     size, shared = residents.block_size, scene.arguments.launch.shared_bytes
     left, fits = residents.grid_size - scene.started, residency.capacity(card, info, size, shared)
+    others = phrases.counted(left, noun) if left > 1 else noun
     details = [
         wait.statement(),
-        f"The other {phrases.counted(left, noun)}, which {label}, cannot start until a resident one exits.",
+        f"The other {others}, which {label}, cannot start until a resident one exits.",
         f"The grid has {residents.grid_size:,} {noun}s and at most {fits:,} fit: {fits // card.sms} on each of "
         f"{card.sms} SMs, set by {residency.limit(card, info, size, shared)}.",
     ]

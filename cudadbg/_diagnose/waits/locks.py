@@ -21,7 +21,7 @@ from cudadbg._diagnose.waits.absence import not_resident
 from cudadbg._diagnose.waits.base import Finding, Link, Party, Subject
 from cudadbg._diagnose.waits.polls import PollWait
 from cudadbg._diagnose.waits.reads import shown
-from cudadbg._diagnose.writers import Wanted
+from cudadbg._diagnose.writers import Crew, Offer, Wanted
 from cudadbg._probe.marks import lock_key
 from cudadbg._ptx.model import Imm
 from cudadbg._report.model import Span
@@ -137,11 +137,19 @@ class LockWait(PollWait):
         holder = taker.alive
         if holder and self._wants_it_again(holder):
             return self.find_writer(strangers=True)
-        if holder and (offer := self.providers.by(holder, self.thread, self.wanted)):
+        if holder and (offer := self.providers.by(holder, self.thread, self.wanted) or self._parked_release(holder)):
             return self.link_to(holder, offer, f"took it on {self._taken_on}, and would release it")._replace(
                 exact=True
             )
         return self.find_writer(strangers=True)
+
+    def _parked_release(self, holder: Thread) -> Offer | None:
+        """A lane's place is only inferred. Having taken the lock, it is past that, even if it seems to be before."""
+        scene, start = holder.scene, self.taker and self.taker.point and self.taker.point.following()
+        if not start or holder.place.state != "parked" or scene.schedule != "lockstep":
+            return None
+        crew = Crew(scene.arguments, scene.evaluator, [start], holder.alone)
+        return crew.offer(self.wanted, self.providers.gates(scene.arguments, self.wanted))
 
     def _wants_it_again(self, holder: Thread) -> bool:
         polled = [each.scene.polls["address"][each.row, each.column] for each in (holder, self.thread)]

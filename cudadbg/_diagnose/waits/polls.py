@@ -128,7 +128,13 @@ class PollWait(Wait):
         assert facts
         if facts.state and all(each.address is None for each in self.choices):
             return loops.endless_loop(self)
+        # Of two words that it compares, such as a ring's head and tail, one is its own to move.
+        self.wanted = min([self.wanted, *filter(self._is_regular, self.choices)], key=self._writes_itself)
         return silence.never_signalled(self, self.wanted, self.name)
+
+    def _writes_itself(self, wanted: Wanted) -> bool:
+        own, writes = self.thread.flat, self.providers.crew(self.scene, self.place).writes
+        return any(exact and own in threads for write in writes for threads, exact in write.writers(wanted))
 
     def _short_barrier(self) -> Finding:
         scene = self.scene

@@ -30,6 +30,11 @@ def never_signalled(wait: Wait, wanted: Wanted, name: str) -> Finding:
     return finding
 
 
+def _host_calls(wait: Wait) -> list[str]:
+    host = wait.providers.surroundings.host
+    return [each.call for each in host.threads if each.state == "waiting" and each.call] if host else []
+
+
 def _blame_host(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> bool:
     surroundings, address = wait.providers.surroundings, wanted.address or 0
     buffer = wait.scene.arguments.memory.holding(address)
@@ -39,7 +44,7 @@ def _blame_host(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> bool
             finding.fix = "make that copy in a non-blocking stream of its own, so that it does not wait for the kernel."
             finding.party = Party("queued", work.call, "queued behind this launch", "would write it")
             return True
-    calls = [each.call for each in surroundings.host.threads if each.state == "waiting"] if surroundings.host else []
+    calls = _host_calls(wait)
     if not buffer or buffer.kind not in ("host", "managed") or not calls:
         return False
     if buffer.kind == "managed" and any(wait.providers.anyone(wait.scene, wanted)):
@@ -99,6 +104,8 @@ def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> No
     else:
         finding.details.append(
             f"It is written on {line}, but every thread has made that write or can no longer reach it."
+            if exact
+            else f"The write on {line} might go there, but no thread was found that would still make it."
         )
         if write.is_count:
             _blame_count(wait, wanted, name, write, finding)
@@ -124,6 +131,8 @@ def _blame_other_writes(wait: Wait, wanted: Wanted, name: str, finding: Finding)
     if not near:
         finding.details.append(f"Nothing in {kernel.name} writes it.")
         finding.fix = f"write {name} before this wait begins, or from work that can run beside this launch."
+        if call := next((each for each in _host_calls(wait) if not each.endswith("Synchronize")), None):
+            finding.details.append(f"The host waits for this launch in {call}, so it cannot start anything after that.")
         return
     for write in near:
         addresses, known = crew.evaluator.address(write.access, write.point)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from cudadbg._analysis.rejoin import rejoin_points
 from cudadbg._device.cpu.executor.native.records import Ending
 from cudadbg._ptx import effects
 from cudadbg._ptx.flow import FlowGraph, Loop
@@ -155,7 +156,7 @@ class _Cutter:
     def _leave(self, block: int, instruction: Instruction, pieces: list[Piece]) -> None:
         graph, piece = self._graph, pieces[-1]
         targets = [self._edge(block, graph.block_of[index]) for index in graph.targets(instruction)]
-        join = self._starts[graph.post_dominator.get(block, graph.exit)]
+        join = self._starts[rejoin_points(graph).get(block, graph.exit)]
         piece.join = None if join is self._exit else join
         if instruction.op == "brx":
             taken = Piece(last=instruction, ending=Ending.SWITCH, cases=targets, join=piece.join)
