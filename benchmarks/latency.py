@@ -19,7 +19,8 @@ import psutil
 import cudadbg
 from cudadbg._build.source import make_source
 from cudadbg._frontend.options import checked_options
-from cudadbg._frontend.runs import Project, run_program
+from cudadbg._frontend.project import Project
+from cudadbg._frontend.runs import run_program
 from cudadbg._frontend.target import choose_target
 from cudadbg._frontend.transcript import print_output
 

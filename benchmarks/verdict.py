@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 import psutil
-import tomllib
+import tomli
 
 import cudadbg
 from cudadbg._watchdog import endings
@@ -91,7 +91,7 @@ def gdb_seconds(name):
 def main():
     cases = {
         name: case
-        for name, case in tomllib.loads((CORPUS / "cases.toml").read_text()).items()
+        for name, case in tomli.loads((CORPUS / "cases.toml").read_text()).items()
         if case["verdict"] == "hung"
     }
     print(f"{'':16}{'verdict, s':>12}{'diagnosis, s':>14}{'live threads':>14}{'in cuda-gdb':>13}")

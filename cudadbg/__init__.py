@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
     from cudadbg._frontend.api import compile, run
-    from cudadbg._frontend.launching.kernels import Kernel
+    from cudadbg._frontend.launching.kernels import Kernel, Kernels
     from cudadbg._frontend.magics import set_defaults
     from cudadbg._frontend.outcome import FaultError, HangError, RunError, last
     from cudadbg._views.report import Report
@@ -25,6 +25,7 @@ __all__ = [
     "FaultError",
     "HangError",
     "Kernel",
+    "Kernels",
     "Report",
     "RunError",
     "SetupError",
@@ -44,6 +45,7 @@ _HOMES = {
     "FaultError": "_frontend.outcome",
     "HangError": "_frontend.outcome",
     "Kernel": "_frontend.launching.kernels",
+    "Kernels": "_frontend.launching.kernels",
     "Report": "_views.report",
     "RunError": "_frontend.outcome",
     "compile": "_frontend.api",

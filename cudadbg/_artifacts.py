@@ -44,7 +44,7 @@ class KernelInfo:
     key: int  # what its warps write to the table to name their kernel
     probed: bool
     finite: bool  # proven to end by itself, and so left without probes
-    waits: bool = False  # polls memory in a loop of the user's own
+    polls_in: tuple[str, ...] = ()  # the paths of the files in which it has a loop that polls memory
     name: str = ""  # as the user wrote it, such as "scale<float>"
     parameters: tuple[Parameter, ...] = ()
     registers: int | None = None

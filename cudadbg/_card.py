@@ -5,6 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+Dim3 = tuple[int, int, int]
+
+MAX_THREADS = 1024  # of a block
+MAX_BLOCK = (1024, 1024, 64)
+MAX_GRID = (2**31 - 1, 65535, 65535)
+
 _REGISTER_UNIT = 256
 _PARTITIONS = 4  # of a multiprocessor; each holds the registers of whole warps
 
@@ -21,6 +27,16 @@ class Card:
     shared_per_sm: int
     shared_reserved_per_block: int
     driver: str | None = None
+
+    @property
+    def capability(self) -> int:
+        """90 for compute capability 9.0."""
+        return int(self.arch.removeprefix("sm_"))
+
+    @property
+    def shared_per_block(self) -> int:
+        """The most that a kernel can opt in to."""
+        return self.shared_per_sm - self.shared_reserved_per_block
 
 
 class Footprint(NamedTuple):

@@ -50,7 +50,7 @@ with tempfile.TemporaryDirectory() as scratch:
     with ThreadPoolExecutor() as pool:
         builds = {
             source: [pool.submit(build, source, scratch, *flags) for flags in (("-O2", "-lineinfo"), ("-G",))]
-            for source in (HERE / "main.cu", HERE / "own.cu")
+            for source in (HERE / "main.cu", HERE / "applications.cu")
         }
     for source, (plain, debug) in builds.items():
         compare(source, plain.result(), debug.result(), options)

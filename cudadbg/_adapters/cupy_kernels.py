@@ -15,12 +15,12 @@ from cudadbg._adapters.arrays import note_array
 from cudadbg._adapters.prober import Prober, or_plain, read_file
 from cudadbg._artifacts import SourceFile
 from cudadbg._build.flags import parse_flags, values_of
+from cudadbg._build.tree import LIBRARY_PLACES
 from cudadbg._device.gpu.announcements import announce_module, announce_note
 from cudadbg._ptx.names import base_name, function_name
 
 _COMPILER = "cupy.cuda.compiler"
 _UNIT = "cudadbg_unit"  # the name under which the string is compiled
-_LIBRARY_HEADER = re.compile(r"^/usr/(?:local/)?(?:include|lib)|/(?:site|dist)-packages/")
 _RELOCATABLE = {"--device-c", "-dc", "-rdc=true", "--relocatable-device-code=true"}
 
 # CuPy compiles the kernels behind its array operations with the same functions.
@@ -107,7 +107,7 @@ def _arguments(function: Callable[..., Any], args: Sequence[Any], named: dict[st
 
 def _is_library_header(path: str) -> bool:
     in_toolkit = any((folder / "cuda_runtime_api.h").exists() for folder in Path(os.path.normpath(path)).parents)
-    return in_toolkit or bool(_LIBRARY_HEADER.search(path))
+    return in_toolkit or bool(LIBRARY_PLACES.search(path))
 
 
 def _probe(prober: Prober, code: bytes, source: str, unit: str, options: Sequence[str]) -> bytes:

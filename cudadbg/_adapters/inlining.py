@@ -21,7 +21,7 @@ _STRINGS = re.compile(r"\.section\s+\.debug_str\s*\{([^}]*)")
 
 
 def with_call_chains(ptx: str, function_at: Callable[[str, int], str]) -> str:
-    """`function_at` names the function at a path, as `.file` spells it, and a line."""
+    """`function_at` names the function at a path and a line."""
     paths = file_table(ptx)
     numbers = {posixpath.basename(path): number for number, path in sorted(paths.items(), reverse=True)}
     labels: dict[str, str] = {}

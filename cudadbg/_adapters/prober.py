@@ -22,6 +22,7 @@ from cudadbg._build.describe import describe_kernels
 from cudadbg._build.runner import Runner
 from cudadbg._build.source import make_source
 from cudadbg._build.toolkit import newest_toolkit
+from cudadbg._build.tree import STABLE_FOLDER
 from cudadbg._device.base import Card
 from cudadbg._device.gpu.announcements import announce_note
 from cudadbg._ptx.files import unescape
@@ -75,7 +76,7 @@ class Prober:
                 taken = {source.name for _, source in self._sources.values()}
                 choices = itertools.chain([name], (f"{name} ({count})" for count in itertools.count(2)))
                 source = make_source(next(each for each in choices if each not in taken), found.text)
-                self._sources[found] = f"/cudadbg-source/{source.name.encode().hex()}", source
+                self._sources[found] = STABLE_FOLDER + source.name.encode().hex(), source
             return self._sources[found]
 
     def _assemble(self, ptx: str, ptxas: Path, args: Sequence[str], first_site: int) -> tuple[ProbedModule, bytes]:

@@ -12,7 +12,6 @@ from typing import Any
 
 import msgspec
 
-import cudadbg
 from cudadbg._adapters import arrays
 from cudadbg._card import Card
 from cudadbg._device.base import Allocation, Ending, Worker
@@ -22,6 +21,7 @@ from cudadbg._errors import SetupError, UsageError
 from cudadbg._options import Options
 from cudadbg._process.child import OnOutput
 from cudadbg._process.memory import shared_memory
+from cudadbg._process.python import PACKAGE_HOME
 
 # This copy of cudadbg takes the working folder's place on the path, so that nothing can stand in for it.
 _BOOT = (
@@ -40,9 +40,8 @@ def start_script(path: Path, options: Options, on_output: OnOutput) -> Worker:
 
 
 def script_command(path: Path, options: Options, card: Card) -> list[str]:
-    home = str(Path(cudadbg.__file__).parents[1])
     probe_for = msgspec.json.encode(card).decode() if options.instrument else ""
-    return [sys.executable, "-u", "-c", _BOOT, home, probe_for, str(path), *options.args]
+    return [sys.executable, "-u", "-c", _BOOT, PACKAGE_HOME, probe_for, str(path), *options.args]
 
 
 class _ScriptWorker:

@@ -20,7 +20,7 @@ from cudadbg._adapters.inlining import with_call_chains
 from cudadbg._adapters.prober import Prober, name_parameters, or_plain, read_file
 from cudadbg._artifacts import Parameter, SourceFile
 from cudadbg._device.gpu.announcements import announce_module, announce_note
-from cudadbg._ptx.files import file_table, unescape
+from cudadbg._ptx.files import file_table
 
 _LIBRARY_FILE = re.compile(r"/triton/(?:language|experimental)/|/torch/_inductor/")
 _ELEMENTS = {"i": "int", "u": "uint", "fp": "float", "bf": "bfloat"}
@@ -80,7 +80,7 @@ def _probe(prober: Prober, kernel: Any, ptxas: Path, flags: list[str]) -> None:
     if ".loc" not in ptx:
         announce_note(f"{kernel.name} was compiled without lines. Unset TRITON_DISABLE_LINE_INFO to see them.")
     present = _present_paths(kernel, ptx)
-    ptx = with_call_chains(ptx, lambda path, line: _function_at(present[unescape(path)], line))
+    ptx = with_call_chains(ptx, lambda path, line: _function_at(present[path], line))
     flags = [*flags, *([] if settings.enable_fp_fusion else ["--fmad=false"]), *(settings.ptx_options or "").split()]
 
     def find_source(path: str) -> SourceFile | None:
@@ -95,7 +95,7 @@ def _probe(prober: Prober, kernel: Any, ptxas: Path, flags: list[str]) -> None:
 
 def _present_paths(kernel: Any, ptx: str) -> dict[str, str]:
     """Triton's cache ignores where a file is, so PTX from there may name the place of an earlier copy."""
-    paths = {number: unescape(path) for number, path in file_table(ptx).items()}
+    paths = file_table(ptx)
     present = {path: path for path in paths.values()}
     if (first := re.search(r"\.loc\s+(\d+)", ptx)) and hasattr(kernel.src, "fn"):
         then, now = Path(paths[int(first[1])]), Path(kernel.src.fn.fn.__code__.co_filename)

@@ -18,11 +18,11 @@ from cudadbg._analysis.arithmetic import Bits
 from cudadbg._analysis.calls import passed_by
 from cudadbg._analysis.memory import SHARED_OFFSET, SHARED_TAG, Access, read_by
 from cudadbg._analysis.points import Point
+from cudadbg._card import Dim3, round_up
 from cudadbg._ptx import effects
 from cudadbg._ptx.model import Group, Imm, Instruction, Operand, Reg, Special, Sym
 
 Mask = NDArray[np.bool_]
-Dim3 = tuple[int, int, int]
 
 EVERYONE: Mask = np.ones((1, 1), np.bool_)
 _MAX_DEPTH = 80
@@ -54,7 +54,7 @@ class Evaluator:
     def __init__(self, setting: Setting, blocks: NDArray[np.int64]) -> None:
         self.setting = setting
         self.blocks = blocks
-        self.threads = np.arange(-(-int(np.prod(setting.block)) // 32) * 32, dtype=np.uint64)[None, :]
+        self.threads = np.arange(round_up(int(np.prod(setting.block)), 32), dtype=np.uint64)[None, :]
         self._results: dict[tuple[Point, str], Value] = {}
         self._depth = 0
 

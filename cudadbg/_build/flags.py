@@ -121,7 +121,7 @@ def read_settings(options: Options, card: Card, toolkit: Toolkit) -> Settings:
             notes.append(f"{flag.name} was left out: probes go into PTX, and link-time optimisation makes none.")
         elif flag.name not in _IGNORED:
             flags.append(flag)
-    virtual, real = _choose_target([options.arch] if options.arch else asked, card, toolkit, notes)
+    virtual, real = _choose_architecture([options.arch] if options.arch else asked, card, toolkit, notes)
     return Settings(virtual, real, flags, notes)
 
 
@@ -129,7 +129,7 @@ def arch_number(arch: str) -> int:
     return int(re.sub(r"\D", "", arch))
 
 
-def _choose_target(asked: Sequence[str], card: Card, toolkit: Toolkit, notes: list[str]) -> tuple[str, str]:
+def _choose_architecture(asked: Sequence[str], card: Card, toolkit: Toolkit, notes: list[str]) -> tuple[str, str]:
     """Of the architectures asked for, the one whose code the card would run."""
     oldest = _OLDEST_ARCH[toolkit.version[0]]
     own = arch_number(card.arch)

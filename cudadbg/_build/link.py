@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from cudadbg._ptx.files import file_table
+from cudadbg._ptx.files import spelled_file_table
 
 _SYMBOL = re.compile(r"[A-Za-z_$][\w$]*")
 _COMMENT_OR_STRING = re.compile(r'//.*|/\*[\s\S]*?\*/|("(?:[^"\\\n]|\\.)*")')
@@ -17,7 +17,7 @@ _VARIABLE = re.compile(r"([\w$]+)\s*(?:\[\d*\]\s*)*[=;]")
 
 def link_ptx(texts: Sequence[str]) -> str:
     """Needs PTX that nvlink accepts. A name may be used before its definition in the result, so ptxas would not."""
-    paths = list(dict.fromkeys(path for text in texts for path in file_table(text).values()))
+    paths = list(dict.fromkeys(path for text in texts for path in spelled_file_table(text).values()))
     modules = [list(_items(_renumbered(text, paths))) for text in texts]
     shared = {name for items in modules for name, linkage, defines, _ in items if defines and linkage}
     taken = set(shared)
@@ -37,7 +37,7 @@ def link_ptx(texts: Sequence[str]) -> str:
 
 def _renumbered(text: str, paths: list[str]) -> str:
     """Without comments, header and file table, and with file numbers that index `paths`."""
-    numbers = {old: paths.index(path) + 1 for old, path in file_table(text).items()}
+    numbers = {old: paths.index(path) + 1 for old, path in spelled_file_table(text).items()}
     text = _COMMENT_OR_STRING.sub(lambda found: found[1] or "", _FILE.sub("", _HEADER.sub("", text)))
     return re.sub(r"(\.loc\s+|inlined_at\s+)(\d+)", lambda found: f"{found[1]}{numbers[int(found[2])]}", text)
 

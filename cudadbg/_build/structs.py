@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from cudadbg._card import round_up
 from cudadbg._artifacts import Member, SourceFile, Struct
 from cudadbg._build.declarations import Declarations, element_of
 from cudadbg._build.source import code_only
@@ -40,12 +41,12 @@ class Structs:
             inner = declared and self._member(*declared, depth)
             if not inner:
                 return Struct(None, align, tuple(members))
-            start, align = -(-end // inner.align) * inner.align, max(align, inner.align)
+            start, align = round_up(end, inner.align), max(align, inner.align)
             members += [replace(each, offset=start + each.offset) for each in inner.members]
             if inner.size is None:
                 return Struct(None, align, tuple(members))
             end = start + inner.size
-        return Struct(-(-end // align) * align, align, tuple(members))
+        return Struct(round_up(end, align), align, tuple(members))
 
     def _members(self, start: int) -> Iterator[tuple[str, str, list[str]] | None]:
         """Each one's type, name and extents; None for one that is not understood."""

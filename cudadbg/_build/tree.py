@@ -15,8 +15,8 @@ from cudadbg._errors import UsageError
 from cudadbg._ptx.files import FILE_DIRECTIVE, file_table, unescape
 
 OWN_HEADERS = Path(__file__).with_name("include")
-_STABLE_FOLDER = "/cudadbg-source/"
-_LIBRARY_PLACES = re.compile(r"^/usr/(?:local/)?(?:include|lib)|/(?:site|dist)-packages/")
+STABLE_FOLDER = "/cudadbg-source/"
+LIBRARY_PLACES = re.compile(r"^/usr/(?:local/)?(?:include|lib)|/(?:site|dist)-packages/")
 
 
 class SourceTree:
@@ -54,8 +54,8 @@ class SourceTree:
 
     def source_at(self, path: str) -> SourceFile | None:
         """The user's own file at this path; None for a library's."""
-        if path.startswith(_STABLE_FOLDER):
-            path = f"{self.folder}/{path.removeprefix(_STABLE_FOLDER)}"
+        if path.startswith(STABLE_FOLDER):
+            path = f"{self.folder}/{path.removeprefix(STABLE_FOLDER)}"
         real = os.path.realpath(path)
         if real not in self.files and self._is_users(real) and self._is_users(os.path.normpath(path)):
             with contextlib.suppress(UsageError):
@@ -81,9 +81,9 @@ class SourceTree:
         def stable(found: re.Match[str]) -> str:
             path = found[2]
             if unescape(path) in self._plain_names:
-                path = _STABLE_FOLDER + self._plain_names[unescape(path)]
+                path = STABLE_FOLDER + self._plain_names[unescape(path)]
             elif unescape(path).startswith(f"{self.folder}/"):
-                path = _STABLE_FOLDER + path.partition(f"/{self.scratch.name}/{self.folder.name}/")[2]
+                path = STABLE_FOLDER + path.partition(f"/{self.scratch.name}/{self.folder.name}/")[2]
             return found[0].replace(found[2], re.sub(r'\\?"', r"\\042", path))  # ptxas ends a string at any quote
 
         return self._with_named_strings(FILE_DIRECTIVE.sub(stable, ptx))
@@ -103,14 +103,14 @@ class SourceTree:
 
     def debug_flags(self) -> list[str]:
         """For g++: line tables, with the paths that `by_stable_path` has."""
-        return ["-g1", f"-fdebug-prefix-map={self.folder}/={_STABLE_FOLDER}"]
+        return ["-g1", f"-fdebug-prefix-map={self.folder}/={STABLE_FOLDER}"]
 
     def by_stable_path(self) -> dict[str, SourceFile]:
-        return {path.replace(f"{self.folder}/", _STABLE_FOLDER): source for path, source in self.files.items()}
+        return {path.replace(f"{self.folder}/", STABLE_FOLDER): source for path, source in self.files.items()}
 
     def sources_of(self, ptx: str) -> dict[str, SourceFile]:
-        """By their path as the PTX spells it."""
-        return {path: source for path in file_table(ptx).values() if (source := self.source_at(unescape(path)))}
+        """By their path in the PTX."""
+        return {path: source for path in file_table(ptx).values() if (source := self.source_at(path))}
 
     def add(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -138,7 +138,7 @@ class SourceTree:
     def scrub(self, text: str) -> str:
         """The text without any path of this machine."""
         libraries = {f"{each}/": "" for each in self._library_dirs}
-        known = libraries | {f"{self.scratch}/": "", _STABLE_FOLDER: ""} | self.prefix_map()
+        known = libraries | {f"{self.scratch}/": "", STABLE_FOLDER: ""} | self.prefix_map()
         longest_first = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
         text = re.sub(rf"(?<![\w./])(?:{longest_first})", lambda found: known[found[0]], text)
         text = re.sub(r"(?<![\w./])(?:/+[\w.+@~-]+){2,}", _base_name_if_real, text)
@@ -148,7 +148,7 @@ class SourceTree:
     def _is_users(self, path: str) -> bool:
         if any(path.startswith(f"{folder}/") for folder in (self.scratch, *self._library_dirs)):
             return False
-        return not _LIBRARY_PLACES.search(path)
+        return not LIBRARY_PLACES.search(path)
 
     def _name_for(self, path: str) -> str:
         path = os.path.abspath(path)

@@ -10,13 +10,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from cudadbg._artifacts import ProbedModule
-from cudadbg._card import Card
+from cudadbg._card import Card, Dim3
 
 if TYPE_CHECKING:  # so that a build can start while NumPy is still loading
     import numpy as np
     from numpy.typing import NDArray
 
-Dim3 = tuple[int, int, int]
 Frames = tuple[tuple[str, int], ...]  # file and line, innermost first
 FaultKind = Literal["illegal-address", "misaligned-address", "assert", "trap", "host-crash"]
 

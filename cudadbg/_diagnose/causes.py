@@ -29,6 +29,13 @@ class Diagnosis:
 
 
 def diagnose(scenes: Sequence[Scene], surroundings: Surroundings) -> Diagnosis:
+    try:
+        return _from_roots(scenes, surroundings)
+    except Exception as error:  # the hang is already proven, and its threads are still worth showing
+        return Diagnosis(scenes[0], observations=[f"The search for a cause failed on a bug in cudadbg: {error!r}."])
+
+
+def _from_roots(scenes: Sequence[Scene], surroundings: Surroundings) -> Diagnosis:
     chains = Chains(Providers(scenes, surroundings))
     explained = [(root, *found) for root in _distinct(chains.roots) if (found := _explain(root))]
     if not explained:

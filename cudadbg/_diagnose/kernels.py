@@ -140,8 +140,8 @@ class Kernel:
                 found.append(self.catalogue.frame(path, place.line, function_name(place.function or each.code.name)))
         return found
 
-    def user_frame(self, point: Point, loop: LoopFacts | None = None) -> Frame | None:
-        return user_frame(self.frames(point, loop))
+    def user_frame(self, point: Point) -> Frame | None:
+        return user_frame(self.frames(point))
 
     def line(self, point: Point, loop: LoopFacts | None = None) -> str:
         return self.catalogue.line(self.frames(point, loop))

@@ -21,7 +21,7 @@ from cudadbg._diagnose.kernels import Kernel
 
 Indices = NDArray[np.intp]
 
-_SETS = frozenset({"exch", "cas"})
+SWAPS = frozenset({"exch", "cas"})
 _SIGNALS = frozenset({"volatile", "release", "relaxed", "wt", "cg", "mmio"})
 
 
@@ -112,7 +112,7 @@ class Write:
     @property
     def is_count(self) -> bool:
         """Whether it works on the value that is there, as opposed to setting one."""
-        return self.access.instruction.op != "st" and _SETS.isdisjoint(self.access.instruction.mods)
+        return self.access.instruction.op != "st" and SWAPS.isdisjoint(self.access.instruction.mods)
 
     @property
     def is_signal(self) -> bool:

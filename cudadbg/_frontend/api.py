@@ -12,7 +12,8 @@ from cudadbg._build.source import make_source
 from cudadbg._errors import UsageError
 from cudadbg._frontend.options import checked_options
 from cudadbg._frontend.outcome import one_interrupt, raise_unless_finished, remember
-from cudadbg._frontend.runs import Project, run_files, run_program
+from cudadbg._frontend.project import Project
+from cudadbg._frontend.runs import run_files, run_program
 from cudadbg._frontend.transcript import print_output
 from cudadbg._options import Backend, Schedule
 from cudadbg._views.notebook import RunDisplay

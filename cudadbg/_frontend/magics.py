@@ -25,7 +25,8 @@ from cudadbg._frontend.options import PROFILERS, Parser, add_run_options, parsed
 from cudadbg._options import Backend, Options, Schedule
 
 if TYPE_CHECKING:
-    from cudadbg._frontend.runs import OnStatus, Project
+    from cudadbg._frontend.project import Project
+    from cudadbg._frontend.runs import OnStatus
     from cudadbg._report.model import Record
 
 _Method = TypeVar("_Method", bound=Callable[..., None])
@@ -39,6 +40,7 @@ As a line magic:
   %cuda info threads|blocks|warps|lanes|kernels|barriers [FILTERS]   look into the latest report
   %cuda where [block B] [thread T]                                   one thread's call chain
   %cuda run FILE [options] [-- arguments]                            run a .cu file or a Python script
+Filters: block 3, thread (1,0,0), thread 0-31, warp 2, lane 5, line 7, line util.h:7, state spinning, kernel 0.
 Set defaults with %config CudaMagics."""
 
 
@@ -169,7 +171,7 @@ class CudaMagics(Magics):
 
     def _build(self, sources: list[SourceFile], parsed: argparse.Namespace) -> None:
         from cudadbg._frontend.outcome import one_interrupt
-        from cudadbg._frontend.runs import Project
+        from cudadbg._frontend.project import Project
 
         options = self._options(parsed)
         project = Project.here(sources)

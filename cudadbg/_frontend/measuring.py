@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 
 from cudadbg._build.toolkit import all_toolkits
 from cudadbg._frontend.options import PROFILERS
-from cudadbg._frontend.runs import OnStatus, Project, run_program
+from cudadbg._frontend.project import Project
+from cudadbg._frontend.runs import OnStatus, run_program
 from cudadbg._frontend.target import choose_target
 from cudadbg._frontend.transcript import Transcript, print_output
 from cudadbg._options import Options

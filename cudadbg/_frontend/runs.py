@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cudadbg._artifacts import Program, SourceFile
-from cudadbg._build.entry import has_main
-from cudadbg._build.program import build_program
-from cudadbg._build.source import make_sources, read_source
+from cudadbg._artifacts import SourceFile
+from cudadbg._build.source import read_source
 from cudadbg._build.toolkit import require_supported_system
-from cudadbg._card import Card
 from cudadbg._device.base import Worker
 from cudadbg._errors import UsageError
 from cudadbg._frontend import deadline, head_start
 from cudadbg._frontend.options import describe
+from cudadbg._frontend.project import Project
 from cudadbg._frontend.target import choose_target
 from cudadbg._frontend.transcript import Transcript
 from cudadbg._options import Options
@@ -30,43 +26,6 @@ from cudadbg._report.model import Record, Source, Status
 OnStatus = Callable[[Status], None]
 
 _READS_STDIN = re.compile(r"\b(?:scanf|getchar|gets)\s*\(|\bcin\s*(?:>>|[.,])|\bstdin\s*[,)]")
-
-
-@dataclass(frozen=True)
-class Project:
-    """The files of one build, and the folders where their other headers are."""
-
-    sources: Sequence[SourceFile]
-    include_dirs: Sequence[str]
-
-    @classmethod
-    def here(cls, sources: Sequence[SourceFile]) -> Project:
-        """Of source that has no file, and so finds its headers in the working folder."""
-        return cls(sources, [_working_folder()])
-
-    @classmethod
-    def read(cls, paths: Sequence[Path]) -> Project:
-        """Each file is named by its path from the folder that holds them all."""
-        folders = [os.path.realpath(_working_folder() / path.parent) for path in paths]
-        root = os.path.commonpath(folders)
-        sources = [
-            replace(source, name=os.path.relpath(os.path.join(folder, source.name), root))
-            for source, folder in zip(map(read_source, paths), folders, strict=True)
-        ]
-        return cls(make_sources(sources), [root])
-
-    def is_program(self, options: Options) -> bool:
-        return has_main(self.sources, options, include_dirs=self.include_dirs)
-
-    def build(self, options: Options, card: Card, *, plain: bool = False) -> Program:
-        return build_program(self.sources, options, card, include_dirs=self.include_dirs, plain=plain)
-
-
-def _working_folder() -> str:
-    try:
-        return os.getcwd()
-    except FileNotFoundError:
-        raise UsageError("The working folder has been deleted. Change to one that exists.") from None
 
 
 def run_files(paths: Sequence[Path], options: Options, echo: OnOutput, on_status: OnStatus) -> Record:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from cudadbg._card import round_up
 from cudadbg._probe import table
 from cudadbg._probe.plan import Plan
 from cudadbg._probe.text import STORE, block_name, find_slot, packed, record_address, store_site
@@ -54,7 +55,7 @@ def _launch_record(plan: Plan, kernel: Function) -> str:
 def parameter_offsets(kernel: Function) -> dict[str, int]:
     offsets, end = {}, 0
     for each in kernel.params:
-        offsets[each.name] = -(-end // each.align) * each.align
+        offsets[each.name] = round_up(end, each.align)
         end = offsets[each.name] + each.size
     return offsets
 

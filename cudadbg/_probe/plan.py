@@ -112,16 +112,15 @@ class Plan:
     def architecture(self) -> int:
         return int(re.sub(r"\D", "", self.module.target) or 0)
 
-    def has_own_wait(self, kernel: str) -> bool:
-        """Whether the kernel polls memory in a loop that is not written in a library's header."""
-        return any(
-            pace.facts.waits and pace.facts.provable and "/include/" not in self.module.files.get(latch.loc.file, "")
+    def polling_files(self, kernel: str) -> set[str]:
+        return {
+            self.module.files.get(latch.loc.file, "")
             for code in self.program.reached_from(kernel)
             for loop in code.graph.loops
-            if (pace := self.pacing.paces.get(loop))
+            if (pace := self.pacing.paces.get(loop)) and pace.facts.waits and pace.facts.provable
             for latch in map(code.graph.last, code.latches(loop))
             if latch.loc
-        )
+        }
 
     def kernel_key(self, symbol: str) -> int:
         return zlib.crc32(symbol.encode(), self._checksum) or 1

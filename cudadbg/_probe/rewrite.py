@@ -69,7 +69,7 @@ def _probe(ptx: str, first_site: int, thorough: bool) -> ProbedModule:
             plan.kernel_key(name),
             probed=name in plan.functions,
             finite=name not in plan.functions,
-            waits=plan.has_own_wait(name),
+            polls_in=tuple(sorted(plan.polling_files(name))),
         )
         for name, code in plan.program.codes.items()
         if code.function.is_kernel

@@ -7,6 +7,11 @@ _ESCAPE = re.compile(rb"\\([0-7]{1,3}|.)", re.S)
 
 
 def file_table(ptx: str) -> dict[int, str]:
+    return {number: unescape(path) for number, path in spelled_file_table(ptx).items()}
+
+
+def spelled_file_table(ptx: str) -> dict[int, str]:
+    """With each path as `.file` has it, escapes and all."""
     first = ptx.find(".file")
     return {int(number): path for number, path in FILE_DIRECTIVE.findall(ptx, ptx.rfind("\n", 0, first) + 1)}
 

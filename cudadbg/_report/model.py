@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
+from cudadbg._card import Dim3
+
 FORMAT = 1
 NO_GPU_NOTE = "No GPU was found, so the CPU back end is used."
 
-Dim3 = tuple[int, int, int]
 Ranges = list[tuple[int, int]]  # sorted, disjoint, inclusive
 Verdict = Literal["finished", "hung", "timeout", "fault"]
 State = Literal[
@@ -174,6 +175,7 @@ class Status:
     kernel: str | None = None
     grid: Dim3 | None = None
     block: Dim3 | None = None
+    is_triton: bool = False
     sample: Sample | None = None
     remark: str | None = None  # such as "Every thread is waiting, but the host could still release them."
 

@@ -37,7 +37,6 @@ class _Query:
     grid: Dim3
     block: Dim3
     given: dict[str, str]
-    selection: filters.Selection
     groups: list[ThreadGroup]  # cut down to the selection
     focus: tuple[int, int]
 
@@ -78,7 +77,7 @@ def answer(record: Record, command: str) -> str:
     groups = selection.apply(by_interest(record.threads))
     if not groups or given.get("kernel", "all") not in ("all", "any", "current", str(_kernel_number(record))):
         return "No CUDA threads match."
-    query = _Query(record, record.grid, record.block, given, selection, groups, _focus(groups))
+    query = _Query(record, record.grid, record.block, given, groups, _focus(groups))
     return _where(query) if topic == "where" else _TOPICS[topic](query)
 
 

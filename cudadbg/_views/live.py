@@ -30,16 +30,21 @@ def status_html(status: Status) -> Html:
     sample = status.sample
     advancing = sample.advancing if sample else None
     word = {True: ", advancing", False: ", not advancing", None: ""}[advancing]
+    launch = wording.launch(status.kernel, status.grid, status.block, triton=status.is_triton)
     return tag(
         "div",
         tag(
             "div",
             tag("b", "RUNNING "),
-            tag("span", wording.launch(status.kernel, status.grid, status.block), style="font-family:monospace"),
+            tag("span", launch, style="font-family:monospace"),
             tag("span", f" for {wording.seconds(status.elapsed)}", class_="cudadbg-elapsed"),
             tag("b", word),
         ),
-        *((_block_bar(sample), tag("div", wording.block_counts(sample)), _lines(sample)) if sample else ()),
+        *(
+            (_block_bar(sample), tag("div", wording.block_counts(sample, triton=status.is_triton)), _lines(sample))
+            if sample
+            else ()
+        ),
         tag("div", status.remark) if status.remark else None,
         tag("div", "Interrupt the kernel (■) to stop it and see where its threads are.", style=_FAINT),
         class_=f"cudadbg-live {NO_MATH}",

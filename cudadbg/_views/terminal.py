@@ -26,7 +26,7 @@ def status_line(status: Status) -> str:
         if live:
             largest = max(live, key=lambda group: group.count)
             parts.append(f"{wording.state_count(largest)} on line {largest.line}")
-        parts.append(wording.block_counts(sample))
+        parts.append(wording.block_counts(sample, triton=status.is_triton))
     return "cudadbg: " + "; ".join(parts)
 
 

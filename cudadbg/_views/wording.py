@@ -184,7 +184,8 @@ def state_count(group: ThreadGroup) -> str:
     return f"{group.count:,} {LOOKS[group.state].label}"
 
 
-def block_counts(sample: Sample, noun: str = "block") -> str:
+def block_counts(sample: Sample, *, triton: bool) -> str:
+    noun = "program" if triton else "block"
     done, running, waiting = sample.blocks_done, sample.blocks_running, sample.blocks_not_started
     return f"{plural(done, noun)} done, {running:,} running, {waiting:,} not started"
 

@@ -96,7 +96,8 @@ def _look_again(watcher: Watcher) -> None:
 def _record_running(record: Record, watcher: Watcher, tracker: Tracker, host: HostState | None) -> None:
     advancing, was_steady = tracker.new_passes() > 0, tracker.is_steady
     cases = watcher.inquirer.inquire(watcher.trackers, _LAST_PATIENCE, _LAST_INQUIRY_S)
-    if host and all(case.has_cycled for case in cases) and _suspect_hang(record, watcher, cases, host):
+    if host and all(case.has_cycled for case in cases):
+        _suspect_hang(record, watcher, cases, host)
         return
     scene = watcher.inquirer.scene_of(tracker)
     if was_steady and tracker.is_steady:
@@ -108,7 +109,7 @@ def _record_running(record: Record, watcher: Watcher, tracker: Tracker, host: Ho
     record.buffers = copy_buffers(scene.arguments)
 
 
-def _suspect_hang(record: Record, watcher: Watcher, cases: list[Case], host: HostState) -> bool:
+def _suspect_hang(record: Record, watcher: Watcher, cases: list[Case], host: HostState) -> None:
     scenes = [case.scene for case in cases if case.scene]
     queued = [
         work
@@ -127,7 +128,6 @@ def _suspect_hang(record: Record, watcher: Watcher, cases: list[Case], host: Hos
         record.observations.append(
             "No thread was advancing, but the host was still running and could have released them."
         )
-    return True
 
 
 def _progress(threads: list[ThreadGroup], was_steady: bool) -> list[str]:

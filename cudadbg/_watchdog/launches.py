@@ -8,7 +8,8 @@ from typing import Literal
 from cudadbg._device.base import Launch, LaunchCount
 from cudadbg._diagnose.kernels import Catalogue
 from cudadbg._diagnose.prevolta import prevolta_notes
-from cudadbg._report.model import LaunchRecord
+from cudadbg._options import Schedule
+from cudadbg._report.model import LaunchRecord, Record
 
 Unfinished = tuple[Launch, Literal["running", "queued", "faulted"]]
 
@@ -18,10 +19,22 @@ _MOST_REMEMBERED = 256
 _notes: dict[tuple[int, Launch], list[str]] = {}
 
 
-def launch_records(
+def record_launches(
+    record: Record,
+    counts: Sequence[LaunchCount],
+    catalogue: Catalogue,
+    states: Sequence[Unfinished],
+    schedule: Schedule,
+) -> None:
+    """`states` has those that have not finished; the first that fits counts."""
+    record.launches = _launch_records(counts, catalogue, states)
+    if record.verdict == "finished" and schedule == "independent":
+        record.notes = [*record.notes, *_older_gpu_notes(counts, catalogue)]
+
+
+def _launch_records(
     counts: Sequence[LaunchCount], catalogue: Catalogue, states: Sequence[Unfinished]
 ) -> list[LaunchRecord]:
-    """`states` has those that have not finished; the first that fits counts."""
     records = []
     for each in counts:
         launch, kernel = each.launch, catalogue.by_symbol(each.launch.kernel)
@@ -37,12 +50,12 @@ def launch_records(
     return records
 
 
-def older_gpu_notes(counts: Sequence[LaunchCount], catalogue: Catalogue) -> list[str]:
+def _older_gpu_notes(counts: Sequence[LaunchCount], catalogue: Catalogue) -> list[str]:
     found = []
     for each in counts:
         if (
             (kernel := catalogue.by_symbol(each.launch.kernel))
-            and kernel.info.waits
+            and not kernel.module.sources.keys().isdisjoint(kernel.info.polls_in)
             and kernel.module.language == "cuda"
         ):
             if len(_notes) > _MOST_REMEMBERED:

@@ -11,7 +11,7 @@ from cudadbg._process.interrupts import deferred_interrupts
 from cudadbg._report.model import Record, Source, Status
 from cudadbg._watchdog import endings
 from cudadbg._watchdog.clock import Ended
-from cudadbg._watchdog.launches import Unfinished, launch_records, older_gpu_notes
+from cudadbg._watchdog.launches import Unfinished, record_launches
 from cudadbg._watchdog.watcher import Overdue, Watcher
 
 
@@ -29,11 +29,8 @@ def watch(
     finally:
         with contextlib.suppress(KeyboardInterrupt), deferred_interrupts():
             worker.end()
-    counts = worker.launches()
-    record.launches = launch_records(counts, watcher.catalogue, unfinished)
     record.notes = list(worker.notes())
-    if record.verdict == "finished" and schedule == "independent":
-        record.notes += older_gpu_notes(counts, watcher.catalogue)
+    record_launches(record, worker.launches(), watcher.catalogue, unfinished, schedule)
     sources = {
         each.name: Source(each.name, each.text, module.language)
         for module in worker.modules()

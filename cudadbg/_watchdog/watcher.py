@@ -148,6 +148,7 @@ class Watcher:
         status = Status(time.monotonic() - self._began, remark=self._remark)
         if tracker := next((each for each in self.trackers if each.timeline), None):
             status.kernel, status.sample = tracker.kernel.name, tracker.timeline[-1]
+            status.is_triton = tracker.kernel.module.language == "triton"
             status.grid, status.block = tracker.look.residents.grid, tracker.look.residents.block
         return status
 

@@ -65,7 +65,7 @@ class Replay:
 
 def record(name):
     from cudadbg._device.gpu.worker import start_program
-    from cudadbg._frontend.runs import Project
+    from cudadbg._frontend.project import Project
     from cudadbg._frontend.target import choose_target
     from cudadbg._options import Options
 

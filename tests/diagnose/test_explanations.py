@@ -86,3 +86,11 @@ def test_a_faulting_thread_is_set_apart_from_the_rest():
         ("faulted", 10, 1),
         ("unknown", None, 8191),
     ]
+
+
+def test_a_bug_in_the_search_for_a_cause_still_leaves_the_threads(monkeypatch):
+    monkeypatch.setattr("cudadbg._diagnose.waits.reads.name_of", lambda *_: 1 / 0)
+    record = run("lookalikes/vector_poll")
+    assert (record.verdict, record.cause) == ("hung", None)
+    assert [(group.state, group.line) for group in record.threads] == [("spinning", 4)]
+    assert "ZeroDivisionError" in record.observations[0]

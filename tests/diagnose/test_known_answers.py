@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 import pytest
-import tomllib
+import tomli
 
 import cudadbg
 from cudadbg._report.consistency import problems
@@ -15,7 +15,7 @@ DEADLINES = {"hung": 60, "timeout": 1}
 
 def runs():
     for folder in ("corpus", "unseen", "lookalikes"):
-        for name, case in tomllib.loads((TESTS / folder / "cases.toml").read_text()).items():
+        for name, case in tomli.loads((TESTS / folder / "cases.toml").read_text()).items():
             for variant in (None, "deadline", "lockstep", "serial"):
                 if variant and variant not in case:
                     continue
@@ -51,4 +51,5 @@ def test_the_report_gives_the_known_answer(path, args, schedule, answer, backend
         assert sum(group.count for group in record.threads) == math.prod(record.grid + record.block)
         assert record.threads[0].role == "root"
         assert record.cause.fix
+        assert {group.line for group in record.threads} & {*answer["lines"], *answer.get("victims", [])}
         assert any(node.root for node in record.graph.nodes)

@@ -266,3 +266,16 @@ def test_pytorch_tensors_in_host_memory(kernels):
     x = torch.arange(6.0).reshape(2, 3).requires_grad_()
     kernels.scale[1, 8](x.T, torch.tensor(2))
     assert x.tolist() == [[0, 1, 2], [6, 4, 5]]
+
+
+def test_a_quick_launch_tells_once_that_its_lock_would_hang_before_volta(backend, tmp_path, monkeypatch, capsys):
+    header = tmp_path / "größe/include/lock.h"
+    header.parent.mkdir(parents=True)
+    header.write_text("__device__ void take(int *lock) {\n    while (atomicCAS(lock, 0, 1)) {}\n}\n")
+    monkeypatch.chdir(header.parents[1])
+    source = '#include "include/lock.h"\n__global__ void pass_through(int *lock) { take(lock); atomicExch(lock, 0); }'
+    pass_through = cudadbg.compile(source, backend=backend).pass_through
+    for _ in range(3):
+        pass_through[1, 2](np.zeros(1, np.int32))
+        assert "before Volta: the loop on line 2 of include/lock.h" in " ".join(cudadbg.last().notes)
+    assert capsys.readouterr().err.count("before Volta") == 1

@@ -64,7 +64,9 @@ def test_every_notebook_that_needs_no_gpu_has_a_story():
 def test_the_saved_outputs(name):
     path = FOLDER / f"{name}.ipynb"
     check_story(nbformat.read(path, 4), STORIES[name])
-    assert not re.search(r"/(tmp|home|work|root)/[\w.-]+[/.]", re.sub(r"[\w+/=]{200,}", "", path.read_text()))
+    without_images = re.sub(r"[\w+/=]{200,}", "", path.read_text())
+    assert str(FOLDER.parent) not in without_images
+    assert not re.search(r"/(tmp|home|root)/[\w.-]+[/.]", without_images)
 
 
 @pytest.mark.parametrize("name", STORIES)

@@ -57,15 +57,5 @@ def model_of(card: Card) -> Model:
     return next(model for model in MODELS.values() if model.card.name == card.name)
 
 
-def capability(card: Card) -> int:
-    """90 for compute capability 9.0."""
-    return int(card.arch.removeprefix("sm_"))
-
-
-def shared_per_block(card: Card) -> int:
-    """The most that a kernel can opt in to."""
-    return card.shared_per_sm - card.shared_reserved_per_block
-
-
 def _letters(name: str) -> str:
     return "".join(filter(str.isalnum, name)).lower()

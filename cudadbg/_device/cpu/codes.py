@@ -17,7 +17,6 @@ class Code(IntEnum):
     InvalidMemcpyDirection = 21
     InvalidFilterSetting = 26
     InvalidNormSetting = 27
-    InvalidDeviceFunction = 98
     InvalidDevice = 101
     InvalidResourceHandle = 400
     IllegalState = 401

@@ -7,18 +7,13 @@ from math import prod
 from typing import TYPE_CHECKING
 
 from cudadbg._artifacts import KernelInfo
-from cudadbg._card import Card
+from cudadbg._card import MAX_BLOCK, MAX_GRID, MAX_THREADS, Card, blocks_per_sm
 from cudadbg._device.base import Dim3, Launch
-from cudadbg._device.cpu.cards import capability, shared_per_block
 from cudadbg._device.cpu.codes import Code, CudaFailure
-from cudadbg._device.cpu.executor import blocks_per_sm
 
 if TYPE_CHECKING:
     from cudadbg._device.cpu.executor import Kernel
 
-MAX_THREADS = 1024
-MAX_BLOCK = (1024, 1024, 64)
-MAX_GRID = (2**31 - 1, 65535, 65535)
 DEFAULT_SHARED = 48 << 10
 _USUAL_REGISTERS = 32
 
@@ -46,7 +41,7 @@ class Function:
 
     @property
     def max_cluster(self) -> int:
-        if capability(self.card) < 90:
+        if self.card.capability < 90:
             return 1
         return 16 if self.large_clusters else 8
 
@@ -56,7 +51,7 @@ class Function:
         return blocks_per_sm(self.card, threads, self.registers, self.static_shared + dynamic_shared)
 
     def allow_dynamic_shared(self, size: int) -> None:
-        most = shared_per_block(self.card) - self.static_shared
+        most = self.card.shared_per_block - self.static_shared
         if not 0 <= size <= most:
             raise CudaFailure(
                 Code.InvalidValue,

@@ -6,17 +6,14 @@ import contextlib
 import mmap
 import os
 import socket
-import sys
 import time
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-import cudadbg
 from cudadbg._artifacts import ProbedModule, Program
 from cudadbg._build.toolkit import find_toolkit
 from cudadbg._card import Card
@@ -30,11 +27,8 @@ from cudadbg._probe import table
 from cudadbg._process.child import Child, OnOutput
 from cudadbg._process.interrupts import deferred_interrupts
 from cudadbg._process.memory import shared_memory
+from cudadbg._process.python import serving_command
 
-# Without the working folder, where a user's `queue.py` could stand in for a library.
-_BOOT = (
-    "import sys; sys.path[:] = sys.argv[2:]; from cudadbg._device.cpu.runtime.serve import main; main(int(sys.argv[1]))"
-)
 _OVERRUN_S = 1.0  # how long a `wait` may run over, in real time, before it is left to go on in the background
 _PATIENCE_S = 3.0
 _MAX_PLACES = 100
@@ -74,9 +68,8 @@ class CpuWorker:
         ours.setblocking(True)
         theirs.setblocking(True)
         self._link = resources.enter_context(Connection(ours.detach()))
-        path = [*filter(None, sys.path), str(Path(cudadbg.__file__).parents[1])]
         with theirs:
-            command = [sys.executable, "-I", "-S", "-c", _BOOT, str(theirs.fileno()), *path]
+            command = serving_command("cudadbg._device.cpu.runtime.serve", [theirs.fileno()], "-I", "-S")
             child = Child(command, on_output, stdin=options.stdin, pass_fds=(theirs.fileno(), *files))
         self._child = resources.enter_context(child)
         toolkit = find_toolkit(self.card)

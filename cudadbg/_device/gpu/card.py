@@ -33,6 +33,6 @@ def _ask_driver(_settings: tuple[str | None, ...]) -> Card | None:
     if done.returncode:
         return None
     card = Card(backend="gpu", **json.loads(done.stdout))
-    if int(card.arch.removeprefix("sm_")) < _OLDEST_ARCH:
+    if card.capability < _OLDEST_ARCH:
         raise SetupError(f"The {card.name} ({card.arch}) is older than a T4 (sm_{_OLDEST_ARCH}). Use --backend cpu.")
     return card

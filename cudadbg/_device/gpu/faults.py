@@ -10,7 +10,6 @@ from pathlib import Path
 from cudadbg._artifacts import ProbedModule
 from cudadbg._device.base import Fault, FaultKind, Frames, Launch
 from cudadbg._device.gpu.coredump import read_core_dump
-from cudadbg._ptx.files import unescape
 
 _Meaning = tuple[FaultKind, str]
 
@@ -75,6 +74,6 @@ def _only(launches: Sequence[Launch]) -> Launch | None:
 
 
 def _as_in_ptx(frames: Frames, modules: Iterable[ProbedModule]) -> Frames:
-    """The assembler unescapes each path and splits it in two."""
-    spellings = {os.path.normpath(unescape(path)): path for module in modules for path in module.sources}
+    """The assembler splits each path in two."""
+    spellings = {os.path.normpath(path): path for module in modules for path in module.sources}
     return tuple((spellings.get(os.path.normpath(path), path), line) for path, line in frames)

@@ -9,14 +9,13 @@ from typing import Any
 from cuda.bindings import driver as cuda
 
 from cudadbg._artifacts import KernelInfo
-from cudadbg._card import Card
+from cudadbg._card import MAX_BLOCK, MAX_GRID, Card
 from cudadbg._device.base import Launch
 from cudadbg._errors import UsageError
 
 _Attribute = cuda.CUfunction_attribute
 _END, _BUFFER_POINTER, _BUFFER_SIZE = range(3)  # the keys of a launch's `extra`
 _PORTABLE_CLUSTER = 8
-_MAX_BLOCK, _MAX_GRID = (1024, 1024, 64), (2**31 - 1, 65535, 65535)
 
 
 class Function:
@@ -25,8 +24,8 @@ class Function:
         self._allowed_shared = 0
 
     def launch(self, launch: Launch, stream: Any) -> None:
-        if any(size > most for size, most in zip(launch.grid + launch.block, _MAX_GRID + _MAX_BLOCK, strict=True)):
-            raise self._refusal(f"a grid may be at most {_MAX_GRID} and a block {_MAX_BLOCK}")
+        if any(size > most for size, most in zip(launch.grid + launch.block, MAX_GRID + MAX_BLOCK, strict=True)):
+            raise self._refusal(f"a grid may be at most {MAX_GRID} and a block {MAX_BLOCK}")
         if launch.shared_bytes > self._allowed_shared:
             self._allow_shared(launch.shared_bytes)
         config = cuda.CUlaunchConfig()
@@ -45,7 +44,7 @@ class Function:
             raise self._refusal(self._reason(launch, status))
 
     def _allow_shared(self, size: int) -> None:
-        most = self._card.shared_per_sm - self._card.shared_reserved_per_block - self._info.static_shared
+        most = self._card.shared_per_block - self._info.static_shared
         if size > most:
             raise self._refusal(f"it asks for {size:,} bytes of dynamic shared memory, and can have {most:,}")
         cuda.cuFuncSetAttribute(self._handle, _Attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, size)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cudadbg._card import round_up
 from cudadbg._device.base import Launch
 from cudadbg._probe import table
 
@@ -95,7 +96,7 @@ _LAYOUT = _struct(
     ("text", ("u1", 16 << 20)),
     ("mirror", ("u1", table.SIZE)),
 )
-SIZE = -(-_LAYOUT.itemsize // 4096) * 4096  # only the pages that are used take memory
+SIZE = round_up(_LAYOUT.itemsize, 4096)  # only the pages that are used take memory
 
 _libc = ctypes.CDLL(None)
 

@@ -191,7 +191,7 @@ class GpuWorker:
     def _find_ending(self) -> Ending:
         header = self._journal.header
         if Event.NO_TABLE in self._journal.events:
-            raise SetupError(f"The GPU lacks the {table.SIZE >> 20} MB of free memory that the progress table needs.")
+            raise SetupError(f"The GPU lacks the {table.SIZE / 1e6:.0f} MB of memory that the progress table needs.")
         if self._something_happened():
             header["dumping"] = self._dumping.announced
             self._wait_until(lambda: bool(header["fault"]), _CORE_DUMP_S)

@@ -8,14 +8,12 @@ import os
 import select
 import signal
 import socket
-import sys
 import time
 import weakref
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-import cudadbg
 from cudadbg._artifacts import KernelLibrary
 from cudadbg._card import Card
 from cudadbg._device.base import Ending, Fault
@@ -25,14 +23,11 @@ from cudadbg._options import Options
 from cudadbg._process.child import Child, OnOutput
 from cudadbg._process.interrupts import deferred_interrupts
 from cudadbg._process.memory import shared_memory
+from cudadbg._process.python import serving_command
 from cudadbg._process.scratch import Scratch
 
 _SMALL_ARENA = 1 << 20
 _KEPT_ARENA = 64 << 20
-_BOOT = (
-    "import sys; sys.path[:] = sys.argv[3:]; from cudadbg._device.launcher.serve import main; "
-    "main(int(sys.argv[1]), int(sys.argv[2]))"
-)
 
 
 class NoAnswer(Exception):
@@ -70,12 +65,10 @@ class Launcher:
         self._connection = self._resources.enter_context(Connection(ours.detach()))
         self._replies = select.poll()  # much quicker than the connection's own poll
         self._replies.register(self._connection, select.POLLIN)
-        # Without the working folder, where a user's `cuda.py` could stand in for a library.
-        path = [*filter(None, sys.path), str(Path(cudadbg.__file__).parents[1])]
         with theirs:
             self.child = self._resources.enter_context(
                 Child(
-                    [sys.executable, "-u", "-c", _BOOT, str(theirs.fileno()), str(self._arena_file), *path],
+                    serving_command("cudadbg._device.launcher.serve", [theirs.fileno(), self._arena_file], "-u"),
                     on_output,
                     env={"OPENBLAS_NUM_THREADS": "1"},
                     pass_fds=(theirs.fileno(), self._arena_file),

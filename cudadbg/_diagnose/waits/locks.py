@@ -21,12 +21,10 @@ from cudadbg._diagnose.waits.absence import not_resident
 from cudadbg._diagnose.waits.base import Finding, Link, Party, Subject
 from cudadbg._diagnose.waits.polls import PollWait
 from cudadbg._diagnose.waits.reads import shown
-from cudadbg._diagnose.writers import Crew, Offer, Wanted
+from cudadbg._diagnose.writers import SWAPS, Crew, Offer, Wanted
 from cudadbg._probe.marks import lock_key
 from cudadbg._ptx.model import Imm
 from cudadbg._report.model import Span
-
-_SWAPS = frozenset({"cas", "exch"})
 
 
 class Taker(NamedTuple):
@@ -66,7 +64,7 @@ def _means_to_swap(thread: Thread, wanted: Wanted, providers: Providers) -> bool
         _has_same_address(each, wanted.poll.access)
         or (wanted.address and _address(thread, wanted, each) == wanted.address)
         for each in swaps
-        if not _SWAPS.isdisjoint(each.instruction.mods)
+        if not SWAPS.isdisjoint(each.instruction.mods)
         and _claims(wanted.point.at(each.instruction))
         and each.code.is_used(each.instruction)
     )

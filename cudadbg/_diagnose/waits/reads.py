@@ -106,6 +106,8 @@ def _through_pointer(thread: Thread, wanted: Wanted, address: int) -> str | None
 
 def shown(wanted: Wanted, value: int) -> str:
     kind = (wanted.poll.access.instruction.types or ["u"])[-1]
+    if kind in ("f32", "f64") and kind != f"f{wanted.bits}":
+        return hex(value)  # a vector
     if kind in ("f32", "f64"):
         return f"{struct.unpack('f' if kind == 'f32' else 'd', value.to_bytes(wanted.bits // 8, 'little'))[0]:g}"
     negative = wanted.poll.signed and wanted.bits >= 32 and value >> wanted.bits - 1

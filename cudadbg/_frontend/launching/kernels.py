@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from cudadbg._card import MAX_BLOCK, MAX_GRID, MAX_THREADS
 from cudadbg._device.base import Dim3, Launch
 from cudadbg._errors import UsageError
 from cudadbg._frontend.launching.launch import launch
@@ -20,8 +21,7 @@ from cudadbg._frontend.outcome import one_interrupt
 
 Size = int | Sequence[int]
 
-_MOST = {"grid": (2**31 - 1, 65535, 65535), "block": (1024, 1024, 64), "cluster": (16, 16, 16)}
-_MOST_THREADS = 1024
+_MOST = {"grid": MAX_GRID, "block": MAX_BLOCK, "cluster": (16, 16, 16)}
 
 
 class Kernel:
@@ -74,8 +74,8 @@ class Kernel:
                 "and the options are shared_mem, cluster, cooperative and timeout."
             )
         blocks, threads = _dim3(name, "grid", grid), _dim3(name, "block", block)
-        if math.prod(threads) > _MOST_THREADS:
-            raise UsageError(f"{name}: a block has at most {_MOST_THREADS:,} threads, not {math.prod(threads):,}.")
+        if math.prod(threads) > MAX_THREADS:
+            raise UsageError(f"{name}: a block has at most {MAX_THREADS:,} threads, not {math.prod(threads):,}.")
         group = None if cluster is None else _dim3(name, "cluster", cluster)
         if group and any(total % part for total, part in zip(blocks, group, strict=True)):
             raise UsageError(f"{name}: the grid {blocks} is not a whole number of clusters of {group}.")

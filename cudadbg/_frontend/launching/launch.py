@@ -9,10 +9,11 @@ import os
 import threading
 import time
 
-from cudadbg._device.base import Launch
+from cudadbg._device.base import Launch, LaunchCount
 from cudadbg._device.launcher.client import Launcher
 from cudadbg._device.launcher.messages import Progress, Request, SharingRefused
 from cudadbg._device.launcher.running import RunningLaunch
+from cudadbg._diagnose.kernels import Catalogue
 from cudadbg._errors import UsageError
 from cudadbg._frontend import deadline
 from cudadbg._frontend.launching.library import Library
@@ -21,10 +22,11 @@ from cudadbg._frontend.launching.transfer import Transfer
 from cudadbg._frontend.outcome import one_interrupt, raise_unless_finished, remember
 from cudadbg._frontend.runs import complete
 from cudadbg._frontend.transcript import Transcript, print_output
-from cudadbg._options import Options
+from cudadbg._options import Options, Schedule
 from cudadbg._process.interrupts import deferred_interrupts
-from cudadbg._report.model import LaunchRecord, Record
+from cudadbg._report.model import Record
 from cudadbg._views.notebook import RunDisplay
+from cudadbg._watchdog.launches import record_launches
 from cudadbg._watchdog.watch import watch
 
 _QUICK_S = 0.02
@@ -61,7 +63,7 @@ def launch(library: Library, signature: Signature, binding: Binding, shape: Laun
         try:
             progress = _start(launcher, signature, transfer, shape, min(_QUICK_S, timeout or _QUICK_S))
             if progress.ending and not progress.ending.fault:
-                record = _quick_record(launcher, signature, shape, progress)
+                record = _quick_record(launcher, signature, shape, progress, options.schedule)
             else:
                 worker = RunningLaunch(launcher, signature.library.module, shape, progress, time.monotonic() - _QUICK_S)
                 record = watch(worker, timeout=timeout, schedule=options.schedule, on_status=display.update)
@@ -76,7 +78,9 @@ def launch(library: Library, signature: Signature, binding: Binding, shape: Laun
         if record.verdict == "finished":
             with deferred_interrupts():
                 transfer.receive()
-            display.finish(record, quiet=True)  # before the build's notes, which were shown when it was compiled
+            news = [note for note in record.notes if note not in library.shown_notes]
+            library.shown_notes.update(news)
+            display.finish(dataclasses.replace(record, notes=news), quiet=True)
         else:
             launcher.close()
         complete(record, options, signature.library.toolkit, library.notes, library.sources)
@@ -107,17 +111,10 @@ def _start(launcher: Launcher, signature: Signature, transfer: Transfer, shape: 
     return attempt(may_share=False)
 
 
-def _quick_record(launcher: Launcher, signature: Signature, shape: Launch, progress: Progress) -> Record:
-    info, card = signature.info, launcher.card
-    entry = LaunchRecord(
-        info.name,
-        shape.grid,
-        shape.block,
-        cluster=shape.cluster,
-        shared_bytes=shape.shared_bytes,
-        cooperative=shape.cooperative,
-        probed=info.probed,
-        registers=info.registers,
-        plain_registers=info.plain_registers,
-    )
-    return Record("finished", card.backend, device=card.name, notes=progress.notes, launches=[entry])
+def _quick_record(
+    launcher: Launcher, signature: Signature, shape: Launch, progress: Progress, schedule: Schedule
+) -> Record:
+    record = Record("finished", launcher.card.backend, device=launcher.card.name, notes=progress.notes)
+    catalogue, counts = Catalogue(lambda: [signature.library.module]), [LaunchCount(shape, 1)]
+    record_launches(record, counts, catalogue, [], schedule)
+    return record

@@ -11,7 +11,7 @@ from cudadbg._build.source import is_header
 from cudadbg._errors import UsageError
 from cudadbg._frontend.launching import templates
 from cudadbg._frontend.launching.signature import Binding, Signature
-from cudadbg._frontend.runs import Project
+from cudadbg._frontend.project import Project
 from cudadbg._frontend.target import choose_target
 from cudadbg._frontend.transcript import print_output
 from cudadbg._options import Options
@@ -27,10 +27,11 @@ class Library:
         self.card, target_notes = choose_target(options)
         built, module = self._build()
         self.notes = [*target_notes, *built.notes, *built.module.notes]
+        self.shown_notes = set(self.notes)  # so that a launch in a loop does not repeat them
         self.signatures: dict[str, list[Signature]] = {}  # by name, without template arguments
         for signature in _signatures(built, module):
-            self.signatures.setdefault(_base_name(signature.info.name), []).append(signature)
-        uninstantiated = [_base_name(name) for source in self.sources for name in template_names(source)]
+            self.signatures.setdefault(_template_name(signature.info.name), []).append(signature)
+        uninstantiated = [_template_name(name) for source in self.sources for name in template_names(source)]
         for name in uninstantiated:
             self.signatures.setdefault(name, [])
         if not self.signatures:
@@ -129,8 +130,8 @@ def _is_instance(signature: Signature) -> bool:
     return signature.info.name.endswith(">")
 
 
-def _base_name(name: str) -> str:
-    return name.replace("(anonymous namespace)::", "").partition("<")[0]
+def _template_name(name: str) -> str:
+    return name.partition("<")[0]
 
 
 def _squeezed(expression: str) -> str:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cudadbg._artifacts import KernelInfo, KernelLibrary, Parameter
+from cudadbg._card import round_up
 from cudadbg._errors import UsageError
 from cudadbg._frontend.launching.arrays import Array, as_array
 from cudadbg._ptx.model import Variable
@@ -53,7 +54,7 @@ class Signature:
         offsets, end = [], 0
         for index, parameter in enumerate(self.info.parameters):
             align = self.declared[index].align if self.declared else min(parameter.size & -parameter.size, 8)
-            offsets.append(end + -end % max(align, 1))
+            offsets.append(round_up(end, max(align, 1)))
             end = offsets[-1] + parameter.size
         return offsets
 

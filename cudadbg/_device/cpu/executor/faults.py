@@ -17,6 +17,7 @@ from cudadbg._device.cpu.executor.native.records import RANK_SHIFT, Machine, Spa
 from cudadbg._errors import UnsupportedError
 from cudadbg._probe import table
 from cudadbg._ptx.model import Instruction
+from cudadbg._ptx.names import variable_name
 
 _NULL_PAGE = 1 << 16
 _PLAIN: dict[int, tuple[FaultKind, str]] = {
@@ -139,7 +140,7 @@ def _distance(allocation: Allocation, address: int) -> int:
 
 def _describe(allocation: Allocation) -> str:
     if allocation.symbol:
-        return f"the {allocation.size:,}-byte variable {allocation.symbol}"
+        return f"the {allocation.size:,}-byte variable {variable_name(allocation.symbol)}"
     kind = {"host": "pinned ", "managed": "managed "}.get(allocation.kind, "")
     return f"a {kind}buffer of {allocation.size:,} bytes"
 

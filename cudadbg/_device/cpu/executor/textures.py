@@ -23,7 +23,6 @@ class Texture:
     channels: int = 1
     channel_bits: int = 32
     kind: str = "float"  # or "signed", "unsigned"
-    layered: bool = False
     buffer: bool = False  # linear memory, in which a fetch out of range gives zero
     address_modes: tuple[str, ...] = ("clamp", "clamp", "clamp")
     linear_filter: bool = False

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 
-from cudadbg._card import Card
-from cudadbg._device.cpu.cards import capability, model_of, shared_per_block
+from cudadbg._card import MAX_BLOCK, MAX_GRID, MAX_THREADS, Card
+from cudadbg._device.cpu.cards import model_of
 from cudadbg._device.cpu.executor import CLOCK_KHZ
-from cudadbg._device.cpu.functions import DEFAULT_SHARED, MAX_BLOCK, MAX_GRID, MAX_THREADS
+from cudadbg._device.cpu.functions import DEFAULT_SHARED
 
 
 @functools.cache
@@ -17,7 +17,7 @@ def device_attributes(card: Card) -> dict[int, int]:
 
 
 def attribute_rows(card: Card) -> list[tuple[int, str, int]]:
-    model, (major, minor) = model_of(card), divmod(capability(card), 10)
+    model, (major, minor) = model_of(card), divmod(card.capability, 10)
     return [
         (1, "MaxThreadsPerBlock", MAX_THREADS),
         *((2 + axis, f"MaxBlockDim{'XYZ'[axis]}", size) for axis, size in enumerate(MAX_BLOCK)),
@@ -76,7 +76,7 @@ def attribute_rows(card: Card) -> list[tuple[int, str, int]]:
         (90, "ComputePreemptionSupported", 1),
         (91, "CanUseHostPointerForRegisteredMem", 1),
         (95, "CooperativeLaunch", 1),
-        (97, "MaxSharedMemoryPerBlockOptin", shared_per_block(card)),
+        (97, "MaxSharedMemoryPerBlockOptin", card.shared_per_block),
         (99, "HostRegisterSupported", 1),
         (106, "MaxBlocksPerMultiprocessor", card.blocks_per_sm),
         (108, "MaxPersistingL2CacheSize", model.l2_cache * 5 // 8 if major >= 8 else 0),

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from math import prod
 
 from cudadbg._device.base import Dim3, Launch
-from cudadbg._device.cpu.cards import capability
 from cudadbg._device.cpu.codes import Code, CudaFailure
 from cudadbg._device.cpu.runtime.api import structs
 from cudadbg._device.cpu.runtime.api.registry import implements, put, put_int, require, signed, struct_at, words_at
@@ -128,7 +127,7 @@ def function_attributes(call: Call, result: int, address: int) -> None:
     attributes.shared, attributes.local = function.static_shared, function.kernel.local_bytes
     attributes.max_threads, attributes.registers = function.max_threads, function.registers
     attributes.ptx_version = call.context.modules.architecture(address)
-    attributes.binary_version = capability(function.card)
+    attributes.binary_version = function.card.capability
     attributes.max_dynamic_shared, attributes.carveout = function.max_dynamic_shared, function.carveout
     attributes.needs_cluster = "explicitcluster" in function.kernel.directives
     attributes.cluster[:] = function.cluster or (0, 0, 0)

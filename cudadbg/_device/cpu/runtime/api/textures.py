@@ -64,7 +64,7 @@ def malloc_3d_array(call: Call, result: int, channels: int, width: int, height: 
     described = struct_at(channels, structs.ChannelFormat)
     array = Array(_texels(described, 0, width, height, depth), bytes(described), flags)
     address = allocate(call, array.extent[0] * array.extent[1] * array.extent[2])
-    array.texels = dataclasses.replace(array.texels, address=address, layered=bool(flags & _LAYERED))
+    array.texels = dataclasses.replace(array.texels, address=address)
     put(result, call.context.keep(array))
 
 

@@ -1,4 +1,4 @@
-#include "own_kernels.cu"
+#include "application_kernels.cu"
 #include "timing.h"
 
 int main() {
