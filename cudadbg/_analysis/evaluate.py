@@ -5,7 +5,7 @@ Arrays have a row for each block and a column for each thread, or one of either 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import NamedTuple
@@ -48,6 +48,7 @@ class Setting:
     parameters: Mapping[str, bytes] = field(default_factory=dict)
     addresses: Mapping[str, int] = field(default_factory=dict)  # of variables; in shared memory, the offset
     load: Callable[[Access, Value], Value] = lambda *_: UNKNOWN  # what a read of those addresses gives
+    recursive: Collection[str] = ()  # functions whose arguments differ from one depth to the next
 
 
 class Evaluator:
@@ -126,7 +127,7 @@ class Evaluator:
 
     def _parameter(self, point: Point, position: int) -> Value:
         made, address = point.instruction, effects.address_of(point.instruction)
-        if not address or not isinstance(address.base, Sym):
+        if not address or not isinstance(address.base, Sym) or point.code.name in self.setting.recursive:
             return UNKNOWN
         size = arithmetic.width(made.types[-1]) // 8
         offset = address.offset + position * size

@@ -92,7 +92,7 @@ def study(program: Program, code: Code, loop: Loop) -> LoopFacts:
     facts.provable = not (
         facts.counted
         or len(loop.headers) > 1
-        or code.name in program.recursive
+        or (code.name in program.recursive and any(map(program.callee, calls)))
         or any(map(program.is_unpredictable, deciding))
         or any(summary.unpredictable for summary in used)
         or any(map(program.is_opaque, calls))
@@ -132,7 +132,20 @@ def _polls(facts: LoopFacts, reads: list[Access]) -> list[Poll]:
     repeated = [each for each in simple if each.space not in ("local", "const") and is_fixed_address(facts, each)]
     tests = [test for block in code.exiting_blocks(loop) for test in code.exit_tests(block, loop, sufficient=False)]
     polls = [poll_of(access, tests) for access in strong or ([] if facts.state else repeated)]
+    polls = [Poll(each.access) if _awaits_skipped_read(facts, each) else each for each in polls]
     return polls if strong else [each for each in polls if each.relation] or polls
+
+
+def _awaits_skipped_read(facts: LoopFacts, poll: Poll) -> bool:
+    """As in a seqlock, whose second read is not made while the first is odd."""
+    code, loop = facts.code, facts.loop
+    made = code.definitions_in(poll.awaited.name, loop) if isinstance(poll.awaited, Reg) else []
+    return any(
+        read_by(code, each)
+        and each.index > poll.access.instruction.index
+        and code.block(each) != code.block(poll.access.instruction)
+        for each in made
+    )
 
 
 def is_fixed_address(facts: LoopFacts, access: Access) -> bool:

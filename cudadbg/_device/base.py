@@ -89,6 +89,7 @@ class Fault:
     block: Dim3 | None = None
     thread: Dim3 | None = None
     address: int | None = None
+    fix: str | None = None  # if the device knows a better one than its kind has
 
 
 @dataclass(frozen=True)

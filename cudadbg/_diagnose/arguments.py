@@ -77,8 +77,9 @@ class Arguments:
 
     def setting(self) -> Setting:
         addresses = {name: each.address for name, each in self.memory.symbols.items()} | self.shared_offsets
-        launch = self.launch
-        return Setting(launch.grid, launch.block, launch.cluster or (1, 1, 1), self.values, addresses, self._load)
+        launch, recursive = self.launch, self.kernel.plan.program.recursive
+        cluster = launch.cluster or (1, 1, 1)
+        return Setting(launch.grid, launch.block, cluster, self.values, addresses, self._load, recursive)
 
     def _load(self, access: Access, addresses: Value) -> Value:
         """Constants, and the pointers that a kernel finds in a struct or a table, as memory has them now."""

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
+
 from cudadbg._analysis.paths import Paths
 from cudadbg._diagnose import fixes, phrases
 from cudadbg._diagnose.waits.base import Finding, Wait
 from cudadbg._diagnose.waits.mbarriers import MbarrierWait
 from cudadbg._diagnose.waits.syncs import BarrierWait
 
+_COLLECTIVES = re.compile(r"\b(?:cub|cooperative_groups)::")  # whose callers give no mask
 _MOST_STEPS_TOLD = 6
 
 
@@ -75,7 +78,8 @@ def _wait_cycle(waits: list[Wait], polls: list[Wait]) -> Finding:
 def _mismatch(first: Wait, of_warp: bool) -> Finding:
     if first.kind == "warp-sync":
         summary = f"the mask on {first.line} names lanes that never come there."
-        return Finding("warp-sync-mismatch", summary, [], fixes.WARP_MASK)
+        is_collective = any(_COLLECTIVES.search(each.function or "") for each in first.place.frames if not each.user)
+        return Finding("warp-sync-mismatch", summary, [], fixes.COLLECTIVE if is_collective else fixes.WARP_MASK)
     if of_warp:
         summary = f"part of a warp waits at the barrier on {first.line}, and the rest at a warp sync."
         return Finding("warp-sync-mismatch", summary, [], fixes.BARRIER)

@@ -32,7 +32,7 @@ def fault_cause(fault: Fault, catalogue: Catalogue, threads: list[ThreadGroup]) 
         owner = f"{kernel.block_noun if kernel else 'block'} {_position(fault.block, grid)}"
         details.append(f"It happened in thread {_position(fault.thread, block)} of {owner}.")
     summary = fault.message if fault.message.endswith((".", "?")) else f"{fault.message}."
-    files, fix = [file for file, _ in lines], _FIXES.get(fault.kind)
+    files, fix = [file for file, _ in lines], fault.fix or _FIXES.get(fault.kind)
     in_groups = any("cooperative_groups" in path for path, _ in fault.frames)
     if fault.kind == "trap" and in_groups and not (fault.launch and fault.launch.cooperative):
         details.append("The trap is inside cooperative groups, whose grid.sync() traps in an ordinary launch.")

@@ -5,6 +5,9 @@ WARP_MASK = (
     "let every lane in the mask make the call, or take the mask from __ballot_sync() on the branch's condition, "
     "just before the branch."
 )
+COLLECTIVE = (
+    "let every thread of the group make the call. Give those with no data a neutral value, such as 0 for a sum."
+)
 LOCK_IN_WARP = (
     "let one thread of each block take the lock, or release it inside the retry loop. "
     "On Volta or later, use cuda::binary_semaphore."

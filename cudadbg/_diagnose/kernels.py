@@ -12,6 +12,7 @@ from cudadbg._analysis.points import Point, entry_of
 from cudadbg._artifacts import KernelInfo, ProbedModule
 from cudadbg._probe import table
 from cudadbg._probe.plan import Plan, Site
+from cudadbg._ptx import effects
 from cudadbg._ptx.model import Instruction, Location
 from cudadbg._ptx.names import function_name
 from cudadbg._report.model import Frame
@@ -83,6 +84,15 @@ class Kernel:
         return list(Paths(self.plan.program, None).explore([self.entry]))
 
     @cached_property
+    def hides_code(self) -> bool:
+        """Whether it makes calls that the search for a writer does not follow: through a pointer, or recursive."""
+        program = self.plan.program
+        return any(
+            code.name in program.recursive or any(effects.callee(call) is None for call in program.calls[code.name])
+            for code in program.reached_from(self.info.symbol)
+        )
+
+    @cached_property
     def probed_syncs(self) -> dict[Instruction, Site]:
         return {site.instruction: site for site in self.plan.sites.values() if site.kind == "sync"}
 
@@ -134,7 +144,7 @@ class Kernel:
         for each in point.outwards():
             places = _inlining(self._located(each))
             if loop and each is point:
-                places = places[-_loop_depth(loop, places) :]
+                places = places[-_loop_depth(loop, point, places) :]
             for place in places:
                 path = self.plan.module.files.get(place.file, "")
                 found.append(self.catalogue.frame(path, place.line, function_name(place.function or each.code.name)))
@@ -170,10 +180,13 @@ def _inlining(location: Location | None) -> list[Location]:
     return list(outwards(location))
 
 
-def _loop_depth(facts: LoopFacts, places: list[Location]) -> int:
+def _loop_depth(facts: LoopFacts, point: Point, places: list[Location]) -> int:
     """How many of these inlined calls, from the outermost, the loop's branches are all inside."""
     code = facts.code
     branches = [code.graph.last(block) for block in code.exiting_blocks(facts.loop) or code.latches(facts.loop)]
+    latches = code.latches(facts.loop)
+    if facts.polls and len(latches) > 1 and point.block in latches:
+        branches = [code.graph.last(point.block)]  # a poll at the top of a loop, with which it shares the header
     depths = []
     for branch in filter(has_line, branches):
         theirs = _inlining(branch.loc)

@@ -13,7 +13,7 @@ from cudadbg._diagnose.causes import as_cause
 from cudadbg._diagnose.places import Place
 from cudadbg._diagnose.scene import Scene, Thread
 from cudadbg._diagnose.waits.base import Finding
-from cudadbg._ptx.model import TYPE_BYTES, Instruction, Reg
+from cudadbg._ptx.model import TYPE_BYTES, Instruction, Operand, Reg
 from cudadbg._report.model import Cause
 
 _MANY_PASSES = 100_000
@@ -54,6 +54,8 @@ def _why(thread: Thread, threads: Mask, *, alone: bool) -> str | None:
     ]
     if counted:
         return counted[0] if all(counted) else None
+    if any(_is_offset_counter(facts, operand, test) for test, _ in tests for operand in test.operands[1:]):
+        return None
     # Passes add up over visits, so many of them say little about a loop inside another.
     assert thread.place.point
     calls = list(thread.place.point.outwards())[1:]
@@ -62,6 +64,15 @@ def _why(thread: Thread, threads: Mask, *, alone: bool) -> str | None:
     if alone and is_outermost and not polls and scene.look.passes[threads].max() >= _MANY_PASSES:
         return "No counter or clock bounds it, and nothing else was advancing. It may also be only slow."
     return None
+
+
+def _is_offset_counter(facts: LoopFacts, tested: Operand, test: Instruction) -> bool:
+    """Unrolling, or a cast, can leave the test on a value that follows the counter."""
+    code, loop, made = facts.code, facts.loop, facts.code.definition(tested, test)
+    if not made or made.op not in ("add", "sub", "cvt", "mov"):
+        return False
+    moving = [each for each in made.operands[1:] if not is_invariant(code, loop, each)]
+    return len(moving) == 1 and isinstance(moving[0], Reg) and bool(counter_of(code, loop, moving[0].name))
 
 
 def _counter_trouble(thread: Thread, facts: LoopFacts, test: Instruction, stays: str | None, side: int) -> str | None:

@@ -83,6 +83,7 @@ class Gate(NamedTuple):
 
     point: Point
     poll: Poll
+    is_alone: bool  # its loop polls no other word that could let it through
 
 
 class Write:
@@ -243,6 +244,8 @@ class Crew:
             [self.pick(each, threads) for each in pair] for pair in self._addresses[gate.point]
         )
         same_word = np.where(placed, address == np.uint64(wanted.address or 0), gate.poll is wanted.poll)
+        if not gate.is_alone and _written_at(gate.poll) != _written_at(wanted.poll):
+            return np.zeros(len(threads), np.bool_)
         has_own_turn = (
             writes_awaited & is_known & (arithmetic.cut(awaited, wanted.bits) != np.uint64(wanted.awaited or 0))
         )
@@ -251,19 +254,26 @@ class Crew:
 
 def gates_of(kernel: Kernel) -> list[Gate]:
     """Its polls, with the copies that the compiler puts ahead of a loop."""
-    polls = [
-        poll for pace in kernel.plan.pacing.paces.values() for poll in pace.facts.polls if len(pace.facts.polls) <= 4
-    ]
+    loops = [pace.facts.polls for pace in kernel.plan.pacing.paces.values() if len(pace.facts.polls) <= 4]
+    polls = [poll for each in loops for poll in each]
+    alone = {
+        poll.access.instruction for each in loops for poll in each if len({one.access.address for one in each}) == 1
+    }
     by_place = {(poll.access.instruction.loc, poll.access.instruction.opcode): poll for poll in polls}
     own = {poll.access.instruction: poll for poll in polls}
     return [
-        Gate(point, poll)
+        Gate(point, poll, poll.access.instruction in alone)
         for point in kernel.points
         if (
             poll := own.get(point.instruction)
             or (point.instruction.loc and by_place.get((point.instruction.loc, point.instruction.opcode)))
         )
     ]
+
+
+def _written_at(poll: Poll) -> tuple[int, int] | None:
+    place = poll.access.instruction.loc
+    return place and (place.file, place.line)
 
 
 def is_shared(wanted: Wanted) -> bool:

@@ -99,8 +99,10 @@ def _run(parsed: argparse.Namespace) -> int:
             record = run_files(parsed.files, options, echo, lambda now: None if line_open else status.update(now))
         finally:
             status.clear()
-        print("\n" * line_open + report_text(record).rstrip("\n"), file=sys.stderr)
-        destinations.save(record)
+        try:
+            print("\n" * line_open + report_text(record).rstrip("\n"), file=sys.stderr)
+        finally:  # also when the reader has gone, as `head` does
+            destinations.save(record)
     return _STATUSES.get(record.verdict, record.exit_code or 0)
 
 
@@ -113,7 +115,7 @@ def _show(parsed: argparse.Namespace) -> int:
     if parsed.query and parsed.format != "txt":
         raise UsageError("A query is answered as text, so it cannot go with --format.")
     record = load(parsed.report)
-    destinations.save(record)
+    destinations.save(record, buffers=True)  # which it holds only if they were asked for
     if parsed.query:
         print(answer(record, " ".join(parsed.query)))
     elif not destinations.paths:

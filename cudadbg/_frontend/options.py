@@ -23,7 +23,8 @@ _TAKE_ANY_VALUE = {
     "-a": "--profiler-args",
     **{name: name for name in ("--compiler-args", "--profiler-args", "--args", "--stdin")},
 }
-_FOLDERS = re.compile(r"(^|^-[A-Za-z]|[=,:\"'])~?/(?:[^/,:]*/)*")
+_FOLDERS = re.compile(r"(^|^-[A-Za-z]+|[=,:\"' ])~?/(?:home/[^/,: ]*/?|(?=\S))(?:[^/,:]*/)*")
+_QUOTED_MACRO = re.compile(r"""(?<!\S)-D\w+=(?:'[^\s'"]+'|"[^\s'"\\]*")(?!\S)""")
 
 
 class Parser(argparse.ArgumentParser):
@@ -32,7 +33,8 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         advice = [complaint(character, "what it looks like") for character in odd_characters(message)]
-        raise UsageError(" ".join([f"{message}.", *advice[:2], f"See `{self.prog} --help`."]))
+        help_ = f"{self.prog}?" if self.prog.startswith("%%") else f"{self.prog} --help"
+        raise UsageError(" ".join([f"{message}.", *advice[:2], f"See `{help_}`."]))
 
     def read(self, words: Sequence[str], *, shortenable: Sequence[str] = ()) -> argparse.Namespace:
         """Parses the words; those after `--` become `program_args`."""
@@ -85,6 +87,8 @@ def parsed_options(parsed: argparse.Namespace, **defaults: Any) -> Options:
 def checked_options(
     *, compiler_args: str | Sequence[str] = (), args: str | Sequence[object] = (), **rest: Any
 ) -> Options:
+    if isinstance(compiler_args, str):  # the quotes of -DNAME="text" are the macro's own, as in nvcc4jupyter
+        compiler_args = _QUOTED_MACRO.sub(lambda found: shlex.quote(found[0]), compiler_args)
     options = Options(compiler_args=split_words(compiler_args, "compiler_args"), args=split_words(args, "args"), **rest)
     for name, choices in (("backend", get_args(Backend)), ("schedule", get_args(Schedule))):
         if getattr(options, name) not in choices:

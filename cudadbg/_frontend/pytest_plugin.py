@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Literal
 
 import pytest
 
@@ -12,7 +13,9 @@ _HELP = "seconds that a cudadbg launch or program may take in a test; 0 for no l
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addini("cudadbg_timeout", _HELP, default="60")
+    # Older versions have no such type, and no TOML table that needs it.
+    kind: Literal["float"] | None = "float" if pytest.version_tuple >= (8, 4) else None
+    parser.addini("cudadbg_timeout", _HELP, type=kind, default=60)
     parser.getgroup("cudadbg").addoption("--cudadbg-timeout", type=float, metavar="SECONDS", help=_HELP)
 
 
@@ -30,15 +33,17 @@ def pytest_runtest_protocol(item: pytest.Item) -> Iterator[None]:
         deadline.seconds = outer
 
 
-def _seconds(item: pytest.Item) -> float:
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if _seconds(item) is None:
+        pytest.fail("cudadbg_timeout must be a number of seconds, or 0 for no limit.", pytrace=False)
+
+
+def _seconds(item: pytest.Item) -> float | None:
     value = item.config.getoption("--cudadbg-timeout")
     if marker := item.get_closest_marker("cudadbg_timeout"):
         value = marker.args[0] if marker.args else marker.kwargs.get("seconds", "")
-    elif value is None:
-        value = item.config.getini("cudadbg_timeout")
     try:
-        if float(value) >= 0:
-            return float(value)
+        seconds = float(item.config.getini("cudadbg_timeout") if value is None else value)
     except (TypeError, ValueError):
-        pass
-    raise pytest.UsageError(f"cudadbg_timeout for {item.name} must be a number of seconds, not {value!r}")
+        return None
+    return seconds if seconds >= 0 else None

@@ -23,11 +23,11 @@ class Destinations:
         if len(set(map(os.path.realpath, self.paths.values()))) < len(self.paths):
             raise UsageError("--json and --html name the same file. Give each its own.")
 
-    def save(self, record: Record) -> None:
+    def save(self, record: Record, *, buffers: bool = False) -> None:
         for form, path in self.paths.items():
             from cudadbg._views.files import save
 
-            save(record, path, form)
+            save(record, path, form, buffers=buffers and form == "json")
 
 
 def _problem(path: Path, inputs: Sequence[Path]) -> str | None:

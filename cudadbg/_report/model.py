@@ -175,9 +175,9 @@ class Status:
     kernel: str | None = None
     grid: Dim3 | None = None
     block: Dim3 | None = None
-    is_triton: bool = False
     sample: Sample | None = None
     remark: str | None = None  # such as "Every thread is waiting, but the host could still release them."
+    is_triton: bool = False
 
 
 @dataclass

@@ -27,15 +27,24 @@ _BAND = 0.78  # of a track's height
 _GRID_CELLS = 300  # along each axis
 
 
+class _ShownOnce(Figure):
+    """A notebook would show it twice: as the cell's value, and then as a figure that is still open."""
+
+    def _repr_html_(self) -> Any:
+        from matplotlib import pyplot
+
+        if "inline" in pyplot.get_backend():
+            pyplot.close(self)
+        return super()._repr_html_()  # type: ignore[misc]
+
+
 def plot(draw: Callable[[Record, Axes], None], record: Record, ax: Axes | None) -> Figure:
     if not record.threads:
         raise UsageError("This report has no threads to plot: no launch was running when the run ended.")
     if ax is None:
         from matplotlib import pyplot
 
-        figure, ax = pyplot.subplots(figsize=(9, 3.6), layout="constrained")
-        if "inline" in pyplot.get_backend():
-            pyplot.close(figure)  # or the notebook shows it twice: as an open figure and as the cell's value
+        _, ax = pyplot.subplots(figsize=(9, 3.6), layout="constrained", FigureClass=_ShownOnce)
     draw(record, ax)
     root = ax.figure.figure
     assert isinstance(root, Figure)

@@ -32,7 +32,8 @@ class Selection:
         """The groups that have selected threads, each cut down to those."""
         selected = []
         for group in groups:
-            here = self.line in (None, group.line) and self.file in (None, group.file)
+            places = [(group.file, group.line), *((frame.file, frame.line) for frame in group.chain if frame.user)]
+            here = any(self.line in (None, line) and self.file in (None, file) for file, line in places)
             if here and self.state in (None, group.state) and (spans := self.cut(group.spans)):
                 selected.append(replace(group, spans=spans, count=sum(map(ranges.span_size, spans)), counters=[]))
         return selected
@@ -48,6 +49,8 @@ class Selection:
 def parse(text: str) -> dict[str, str]:
     filters = {}
     position = 0
+    for state, look in LOOKS.items():
+        text = text.replace(look.label, state)  # as the table prints it
     while text[position:].strip():
         match = _FILTER.match(text, position)
         name = _ALIASES.get(match[1].lower(), match[1].lower()) if match else None

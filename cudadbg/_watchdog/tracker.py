@@ -46,6 +46,10 @@ class Tracker:
 
     def see(self, look: Look, spinning: Mask | None = None) -> None:
         if not self.timeline:
+            first = self.look
+            # The first look skips the calls, since most launches get no second one.
+            if look.calls is not None and look.residents.has_same_threads(first.residents):
+                first.calls = np.where(look.residents.sites == first.residents.sites, look.calls, np.uint64(0))
             self.take_sample()
         self.previous, self.look = self.look, look
         if look.evidence is None:

@@ -16,6 +16,7 @@ export function parseFilter(text: string, store: Store): Filter {
   const rest = text
     .toLowerCase()
     .replace(/warp[ -]sync/g, "sync")
+    .replace(/\bline\s+(\S+):(?=\d)/g, "$1 line ")
     .replace(NUMBERED, (_, name: string, value: string) => {
       if (!/\d/.test(value)) return " "; // still being typed
       if (name === "line") lines = [bounds(value)];
@@ -31,8 +32,8 @@ export function parseFilter(text: string, store: Store): Filter {
     if (lines !== EVERY && !store.places(group).some(([, line]) => intersection(lines, [[line, line]]).length)) {
       return null;
     }
-    const functions = (chains[group.chain] ?? []).map((frame) => frame.function);
-    const described = [group.state, store.look(group.state).label, group.role, group.file, ...functions].join(" ");
+    const names = (chains[group.chain] ?? []).flatMap((frame) => [frame.function, frame.user ? frame.file : ""]);
+    const described = [group.state, store.look(group.state).label, group.role, group.file, ...names].join(" ");
     if (!words.every((word) => described.toLowerCase().includes(word))) return null;
     if (blocks === EVERY && threads === EVERY) return group.spans;
     const spans = overlap(group.spans, [[blocks, threads]]);

@@ -40,3 +40,12 @@ def test_a_poll_is_not_called_hung_while_the_host_could_answer_it(run):
 def test_without_probes_the_threads_are_unknown(run):
     record = run("long_count", instrument=False)
     assert [(group.state, group.count) for group in record.threads] == [("unknown", 64)]
+
+
+def test_an_unrolled_counted_loop_is_not_suspected(run):
+    assert run("unrolled_count").cause is None
+
+
+def test_a_wait_inside_a_call_has_one_place_throughout(run):
+    timeline = run("call_and_sleeping_host").timeline
+    assert {tuple(frame.line for frame in group.chain) for each in timeline for group in each.threads} == {(29, 32)}

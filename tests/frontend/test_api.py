@@ -79,7 +79,7 @@ print(x[0], "IPython" in sys.modules, [name for name in cudadbg.__all__ if not h
 
 
 def test_in_pytest_a_hang_or_the_default_deadline_fails_only_that_test(tmp_path, program, backend):
-    (tmp_path / "pytest.ini").write_text("[pytest]\ncudadbg_timeout = 1\n")
+    (tmp_path / "pyproject.toml").write_text("[tool.pytest]\ncudadbg_timeout = 1\n")
     (tmp_path / "test_suite.py").write_text(f"""
 import cudadbg, numpy as np, pytest
 kernels = cudadbg.compile({KERNELS!r}, backend={backend!r})
@@ -94,6 +94,10 @@ def test_slow():
 def test_host_loop():
     cudadbg.run({str(program)!r}, backend={backend!r}, args="loop")
 
+@pytest.mark.cudadbg_timeout("soon")
+def test_mistyped():
+    pass
+
 @pytest.mark.cudadbg_timeout(60)
 def test_fine():
     x = np.ones(1, "f4")
@@ -103,6 +107,6 @@ def test_fine():
     words = [sys.executable, "-m", "pytest", "-q", "-p", "cudadbg._frontend.pytest_plugin"]
     environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
     done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, env=environment, timeout=PATIENCE_S)
-    assert "3 failed, 1 passed" in done.stdout, done.stdout
+    assert "3 failed, 1 passed, 1 error" in done.stdout, done.stdout
     assert "HUNG" in done.stdout and "the test's deadline of 1 s" in done.stdout
     assert "_frontend" not in done.stdout

@@ -18,6 +18,7 @@ def options_of(line, **defaults):
         ('--compiler-args "--optimize 3"', ("--optimize", "3")),
         ('--compiler-args="-DA=1 -DB"', ("-DA=1", "-DB")),
         ("""-c "-I'my headers' -DX=$(id);" """, ("-Imy headers", "-DX=$(id);")),
+        ("""-c "-DNAME='x' -DTWO='a b'" -c '-DMSG="hi"' """, ("-DNAME='x'", "-DTWO=a b", '-DMSG="hi"')),
     ],
 )
 def test_compiler_arguments_may_start_with_a_dash_and_are_never_expanded(line, expected):
@@ -38,6 +39,8 @@ def test_the_line_wins_over_defaults_that_would_conflict_with_it():
 def test_a_report_gets_neither_folders_nor_the_input():
     options = checked_options(compiler_args="-I/home/me/inc -L /opt/x/lib -DHALF=1/2", args="~/data/a.bin", stdin="pin")
     assert describe(options) == {"compiler_args": "-I.../inc -L .../lib -DHALF=1/2", "args": ".../a.bin"}
+    options = checked_options(compiler_args="-isystem/home/me/inc -I/home/me", args=["a /home/me/x", "6 / 2"])
+    assert describe(options) == {"compiler_args": "-isystem.../inc -I.../", "args": "'a .../x' '6 / 2'"}
 
 
 @pytest.mark.parametrize("wrong", [{"timeout": "1"}, {"timeout": -1}, {"backend": "GPU"}, {"stdin": b""}, {"args": 3}])

@@ -34,6 +34,7 @@ def run(record, updates, **options):
     "abandoned": "run(None, 3)",
     "value": "Report(made_up.hostile())",
     "plot": "Report(made_up.gate()).plot_grid()",
+    "plots": "Report(made_up.gate()).plot_grid(); Report(made_up.gate()).plot_timeline();",
 }
 
 
@@ -90,3 +91,4 @@ def test_a_run_that_raises_takes_its_live_view_away(executed):
 def test_a_report_as_a_value_opens_the_inspector_and_a_plot_shows_once(executed):
     assert [WIDGET in output.data for output in outputs(executed, "value")] == [False, True]
     assert ["image/png" in output.data for output in outputs(executed, "plot")] == [True]
+    assert ["image/png" in output.data for output in outputs(executed, "plots")] == [True, True]

@@ -27,6 +27,7 @@ DEVICE_ADDRESSES = range(0x4000_0000_0000, 0x5000_0000_0000)
 _MAPPED_ADDRESSES = range(0x5000_0000_0000, 0x5400_0000_0000)
 _ALIGNMENT = 512
 _GAP = 1 << 20
+_SPACING = 22 * _GAP  # small buffers then lie 23 MiB apart, a step that no round index makes
 _MAP_FAILED = ctypes.c_void_p(-1).value
 
 _libc = ctypes.CDLL(None)
@@ -86,7 +87,7 @@ class Memory:
         if self._next_device + size + _GAP > self._room_ends:
             self._next_device, self._room_ends = self._widest_room()
         address = self._next_device
-        self._next_device = round_up(address + size + _GAP, _GAP)
+        self._next_device = round_up(address + size + _SPACING, _GAP)
         self._blocks[address] = block
         return address, round_up(block, _ALIGNMENT)
 

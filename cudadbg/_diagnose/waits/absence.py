@@ -79,6 +79,7 @@ def _queued(wait: Wait, absent: Absent, label: str) -> Finding:
         "not-resident",
         f"{waiting} waits for {name}, which cannot start until {waiting} has finished.",
         [wait.statement(), f"{name} {label}, but it {why}."],
-        f"launch {name} first. To run both at once, give each a non-blocking stream and leave room for both.",
+        f"launch {name} first. To run both at once, give each a non-blocking stream, "
+        "with no event that orders them, and leave room for both.",
         party=Party("queued", name, why, label),
     )

@@ -253,14 +253,18 @@ class LockWait(PollWait):
             bits, known = (crew.pick(each, threads) for each in write.value)
             if exact and known.all() and not wanted.accepts(bits).any():
                 duds.append((write.point, int(bits[0])))
-            elif exact or write.is_signal:
+            elif exact or (write.is_signal and (known.all() or write.is_count or not kernel.hides_code)):
                 releases.add(write.point)
         if not releases and duds:
             finding.fix = f"write the free value on {kernel.line(duds[0][0])}."
             finding.related += filter(None, [kernel.user_frame(duds[0][0])])
             return [f"The write on {kernel.line(duds[0][0])} stores {duds[0][1]}, which leaves it taken."]
         if not releases:
-            return [f"Nothing in {kernel.name} releases it."] if self.taker and self.taker.scene else []
+            return (
+                [f"Nothing in {kernel.name} releases it."]
+                if self.taker and self.taker.scene and not kernel.hides_code
+                else []
+            )
         branch = _branch_around(self.scene, wanted.point, releases)
         # A compiler may give the branch the line of the wait before it, which would point the wrong way.
         if not branch or kernel.user_frame(branch) == user_frame(self.place.frames):

@@ -161,13 +161,21 @@ def endless_loop(wait: Wait) -> Finding:
     else:
         why = f"What decides its exit comes back to the same values every {period:,} passes."
     fix = "make each pass move towards the exit"
-    if facts.polls:
-        fix = "bound the search, and handle the case where it finds nothing, such as a full table or a NaN"
+    if any("cas" in each.access.instruction.mods for each in facts.polls) and _compares_floats(facts):
+        fix = "compare the bits as integers, since a NaN is unequal even to itself"
+    elif facts.polls:
+        fix = "bound the search, and handle the case where it finds nothing, such as a full table"
     elif period in (2**8, 2**16):
         fix = (
             f"widen the counter: {period:,} values is the whole range of {'an 8' if period == 256 else 'a 16'}-bit type"
         )
     return Finding("endless-loop", f"the loop on {wait.line} never ends.", [_repeats(wait), why], f"{fix}.")
+
+
+def _compares_floats(facts: LoopFacts) -> bool:
+    return any(
+        each.op == "setp" and each.mods[0] in ("eq", "neu") and each.types[-1][0] == "f" for each in facts.deciding
+    )
 
 
 def _repeats(wait: Wait) -> str:

@@ -83,10 +83,15 @@ class MbarrierWait(PollWait):
         state = self.state
         if state and state.bytes:
             return "make the bytes given to expect_tx equal the bytes that the copies move."
+        if any(not frame.user and frame.file in ("pipeline", "pipeline.h") for frame in self.place.frames):
+            return "have every thread commit each stage that it acquires and release each that it waits for, or quit()."
         if state and state.arrived and state.phase:  # so an earlier phase has completed with this count
             return "make every side go through the same number of phases, and let one that leaves early drop out."
         if state and state.arrived:
-            return f"initialise it with the arrivals that a phase gets, here perhaps {state.arrived}, or add the rest."
+            return (
+                f"initialise it with the arrivals that each phase gets, here perhaps {state.arrived}, or add the rest. "
+                "A thread that leaves early must drop out, as with arrive_and_drop()."
+            )
         return fixes.PARITY
 
     def finding(self) -> Finding:

@@ -7,7 +7,7 @@ import numpy as np
 from cudadbg._diagnose import phrases
 from cudadbg._diagnose.waits.base import Finding, Party, Wait
 from cudadbg._diagnose.waits.reads import shown
-from cudadbg._diagnose.writers import Indices, Wanted, Write, is_shared
+from cudadbg._diagnose.writers import Crew, Indices, Wanted, Write, is_shared
 
 _PLAIN_READ = "The read is neither volatile nor atomic: without probes, the compiler may hoist it or drop the loop."
 
@@ -22,6 +22,9 @@ def never_signalled(wait: Wait, wanted: Wanted, name: str) -> Finding:
         finding.fix = f"give {name} a wider type."
     elif not _blame_host(wait, wanted, name, finding):
         _blame_kernel(wait, wanted, name, finding)
+        if wait.scene.kernel.hides_code:
+            finding.proven = False
+            details.append("Recursive calls and calls through pointers were not searched for a writer.")
     if not wanted.poll.access.is_strong and not (wait.place.loop and wait.place.loop.meets):
         details.append(_PLAIN_READ)
     if wait.providers.has_unknown_work and not is_shared(wanted):
@@ -72,7 +75,9 @@ def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> No
 
     # Of those that store a wrong value, the first usually only sets the word up.
     candidates = [each for each in found if not is_dud(*each)] + [each for each in found[::-1] if is_dud(*each)]
-    write, threads, exact = max(candidates, key=lambda each: (each[0].is_signal, each[2]))
+    write, threads, exact = max(
+        candidates, key=lambda each: (each[0].is_signal, each[2], not _counts_away(each[0], wanted, crew))
+    )
     line, finding.proven = kernel.line(write.point), exact
     finding.related = list(filter(None, [kernel.user_frame(write.point)]))
     writers = np.unique(crew.evaluator.blocks[threads // crew.members.shape[1]])
@@ -117,6 +122,15 @@ def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> No
         finding.party = Party("exited", "other threads", "exited", f"could write it on {line}")
 
 
+def _counts_away(write: Write, wanted: Wanted, crew: Crew) -> bool:
+    """Whether it adds to a count that must fall, or takes from one that must rise."""
+    if "add" not in write.access.instruction.mods or wanted.value is None or wanted.awaited is None:
+        return False
+    bits, known = crew.evaluator.value(write.access.value, write.point)
+    subtracts = bits >> np.uint64(wanted.bits - 1) & np.uint64(1) == 1
+    return bool(known.all() and (subtracts == (wanted.value < wanted.awaited)).all())
+
+
 def _blame_other_writes(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> None:
     """No thread writes this word, though some may write its neighbours."""
     scene, kernel, crew = wait.scene, wait.scene.kernel, wait.providers.whole_grid(wait.scene)
@@ -129,7 +143,9 @@ def _blame_other_writes(wait: Wait, wanted: Wanted, name: str, finding: Finding)
     ]
     near.sort(key=lambda write: not (write.value.known.all() and wanted.accepts(write.value.bits).any()))
     if not near:
-        finding.details.append(f"Nothing in {kernel.name} writes it.")
+        finding.details.append(
+            "No write to it was found." if kernel.hides_code else f"Nothing in {kernel.name} writes it."
+        )
         finding.fix = f"write {name} before this wait begins, or from work that can run beside this launch."
         if call := next((each for each in _host_calls(wait) if not each.endswith("Synchronize")), None):
             finding.details.append(f"The host waits for this launch in {call}, so it cannot start anything after that.")

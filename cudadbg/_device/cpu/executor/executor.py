@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from cudadbg._card import Card
 from cudadbg._device.base import Allocation, Dim3, Fault, Launch
 from cudadbg._device.cpu.executor.address_space import TABLE_ADDRESS, AddressSpace, Pages
-from cudadbg._device.cpu.executor.faults import Scene
+from cudadbg._device.cpu.executor.faults import FaultSite
 from cudadbg._device.cpu.executor.jit import jit
 from cudadbg._device.cpu.executor.launches import RunningLaunch, Shape
 from cudadbg._device.cpu.executor.modules import Kernel, LoadedModule
@@ -214,7 +214,7 @@ class Executor:
 
     def _explain(self) -> None:
         if not self._error:
-            scene = Scene(self._machine, self._memory, self._running[self._machine.trouble_warp.grid.address])
+            scene = FaultSite(self._machine, self._memory, self._running[self._machine.trouble_warp.grid.address])
             if self._machine.trouble != Trouble.UNSUPPORTED:
                 self.fault = scene.fault(self._services.raised)
                 return

@@ -28,6 +28,11 @@ _PLAIN: dict[int, tuple[FaultKind, str]] = {
     Trouble.SURFACE_RANGE: ("illegal-address", "an access outside the surface"),
     Trouble.BAD_MBARRIER: ("trap", "more arrivals at an mbarrier than it expects, or it was never initialised"),
 }
+_FIXES: dict[int, str] = {
+    Trouble.STACK_OVERFLOW: "check that the recursion ends. If it does, raise cudaLimitStackSize or use a loop.",
+    Trouble.BAD_TARGET: "take the function's address, or construct the object, in device code.",
+    Trouble.BAD_TEXTURE: "check that it was created without error, and is not yet destroyed.",
+}
 
 
 def thread_of(warp: Warp, lane: int) -> tuple[Dim3, Dim3]:
@@ -36,7 +41,7 @@ def thread_of(warp: Warp, lane: int) -> tuple[Dim3, Dim3]:
     return (block.x, block.y, block.z), (ids[lane], ids[32 + lane], ids[64 + lane])
 
 
-class Scene:
+class FaultSite:
     def __init__(self, machine: Machine, memory: AddressSpace, running: RunningLaunch) -> None:
         self._machine, self._memory, self._running = machine, memory, running
         self._program, self._warp = running.kernel.program, machine.trouble_warp
@@ -58,7 +63,20 @@ class Scene:
             kind = "misaligned-address" if machine.trouble == Trouble.MISALIGNED else "illegal-address"
             message = self._access(address)
         block, thread = thread_of(self._warp, machine.trouble_lane)
-        return Fault(kind, message, self._running.launch, self._frames(), True, block, thread, address)
+        return Fault(
+            kind, message, self._running.launch, self._frames(), True, block, thread, address, self._fix(address)
+        )
+
+    def _fix(self, address: int | None) -> str | None:
+        machine, grid = self._machine, self._running.grid
+        space = machine.trouble_access & SPACE_BITS
+        if address is None:
+            return _FIXES.get(machine.trouble)
+        if space == Space.GLOBAL and address < _NULL_PAGE:
+            return "check that the pointer was set, and that the cudaMalloc, malloc or new behind it succeeded."
+        if space == Space.SHARED and grid.shared_end == grid.shared_start:
+            return "give the launch the bytes of its `extern __shared__` array, as in <<<grid, block, bytes>>>."
+        return None
 
     def _frames(self) -> tuple[tuple[str, int], ...]:
         found, files = [], self._program.library.module.files

@@ -119,6 +119,11 @@ def get_attribute(call: Call, handle: int, attribute: int, result: int) -> None:
         put(result, pool.used if attribute in (_RESERVED, _USED) else pool.most_used)
 
 
+@implements("cudaDeviceGraphMemTrim")
+def trim_graph_memory(call: Call, device: int) -> None:
+    """Freed memory is never kept back here."""
+
+
 @implements("cudaMemPoolTrimTo")
 def trim(call: Call, handle: int, size: int) -> None:
     _pool(call, handle)
