@@ -185,8 +185,10 @@ def _loop_depth(facts: LoopFacts, point: Point, places: list[Location]) -> int:
     code = facts.code
     branches = [code.graph.last(block) for block in code.exiting_blocks(facts.loop) or code.latches(facts.loop)]
     latches = code.latches(facts.loop)
-    if facts.polls and len(latches) > 1 and point.block in latches:
-        branches = [code.graph.last(point.block)]  # a poll at the top of a loop, with which it shares the header
+    last = code.graph.last(point.block)
+    test = code.definition(last.guard, last) if last.guard else None
+    if facts.polls and len(latches) > 1 and point.block in latches and test and test.op == "setp":
+        branches = [last]  # a poll at the top of a loop, with which it shares the header
     depths = []
     for branch in filter(has_line, branches):
         theirs = _inlining(branch.loc)

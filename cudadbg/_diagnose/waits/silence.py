@@ -112,6 +112,8 @@ def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> No
             if exact
             else f"The write on {line} might go there, but no thread was found that would still make it."
         )
+        if after_wait and not exact and len(polled) > 1:
+            finding.details.append("That write comes after this same wait, so they may be waiting for one another.")
         if write.is_count:
             _blame_count(wait, wanted, name, write, finding)
         if len({each.is_count for each, _, _ in found}) > 1:
