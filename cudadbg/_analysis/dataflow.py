@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from cudadbg._ptx import effects
 from cudadbg._ptx.flow import FlowGraph, Loop
+from cudadbg._ptx.graphs import reachable
 from cudadbg._ptx.model import Function, Group, Imm, Instruction, Operand, Reg, Sym
 
 _OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
@@ -118,6 +119,17 @@ class Code:
             taken_leaves = branch.op != "bra" or self.graph.successors(block)[0] not in loop.blocks
             yield from self._tests(branch.guard, branch, taken_leaves, sufficient, _MAX_CHAIN)
 
+    def retry_tests(self, loop: Loop) -> Iterator[tuple[Instruction, bool]]:
+        """The tests that can send a pass round again before it gets to an exit, each with the result that does not."""
+        graph = self.graph
+        onward = reachable(
+            self.exiting_blocks(loop), lambda block: () if block in loop.headers else graph.predecessors(block)
+        ).difference(loop.headers)
+        for block in sorted(loop.blocks):
+            branch, sides = graph.last(block), graph.successors(block)
+            if branch.op == "bra" and branch.guard and loop.blocks.issuperset(sides) and len(onward & {*sides}) == 1:
+                yield from self._tests(branch.guard, branch, sides[0] in onward, False, _MAX_CHAIN)
+
     def _tests(
         self, predicate: Operand, use: Instruction, wanted: bool, sufficient: bool, depth: int
     ) -> Iterator[tuple[Instruction, bool]]:
@@ -131,6 +143,8 @@ class Code:
             if not sufficient or wanted == (made.op == "or"):
                 for operand in made.operands[1:]:
                     yield from self._tests(operand, made, wanted, sufficient, depth - 1)
+        elif made.op == "vote" and not sufficient and ("all" if wanted else "any") in made.mods:
+            yield from self._tests(made.operands[1], made, wanted, sufficient, depth - 1)
         elif made.op == "setp" and len(made.operands) == 3 and isinstance(made.operands[0], Reg):
             yield made, wanted
 

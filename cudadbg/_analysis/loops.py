@@ -6,7 +6,7 @@ stays the same. This module finds those registers and reads, and the writes that
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cudadbg._analysis.bounds import counter_of, is_invariant
 from cudadbg._analysis.calls import Program, is_assert
@@ -32,6 +32,7 @@ class Poll:
     compared_at: Instruction | None = None
     signed: bool = True
     mask: int | None = None
+    is_needed: bool = False  # meeting it only leads on to the next test, as for `a` in `while (!a || !b)`
 
 
 @dataclass(frozen=True)
@@ -132,6 +133,13 @@ def _polls(facts: LoopFacts, reads: list[Access]) -> list[Poll]:
     repeated = [each for each in simple if each.space not in ("local", "const") and is_fixed_address(facts, each)]
     tests = [test for block in code.exiting_blocks(loop) for test in code.exit_tests(block, loop, sufficient=False)]
     polls = [poll_of(access, tests) for access in strong or ([] if facts.state else repeated)]
+    if len(strong) > 1:
+        retries = list(code.retry_tests(loop))
+        needed = [poll_of(each.access, retries) for each in polls]
+        polls = [
+            replace(new, is_needed=True) if new.relation and not old.relation else old
+            for old, new in zip(polls, needed, strict=True)
+        ]
     polls = [Poll(each.access) if _awaits_skipped_read(facts, each) else each for each in polls]
     return polls if strong else [each for each in polls if each.relation] or polls
 

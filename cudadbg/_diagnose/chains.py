@@ -55,7 +55,7 @@ class Chains:
         return list(dict.fromkeys(self.root_of.values()))
 
     def wait_of(self, thread: Thread) -> Wait:
-        wait = _wait(thread, self.providers)
+        wait = _wait(reads.unanswered_lane(thread), self.providers)
         return self.waits.setdefault((thread.scene, thread.place, wait.key), wait)
 
     def _walk(self, wait: Wait, steps: int) -> None:

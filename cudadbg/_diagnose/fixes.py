@@ -9,8 +9,8 @@ COLLECTIVE = (
     "let every thread of the group make the call. Give those with no data a neutral value, such as 0 for a sum."
 )
 LOCK_IN_WARP = (
-    "let one thread of each block take the lock, or release it inside the retry loop. "
-    "On Volta or later, use cuda::binary_semaphore."
+    "let one thread of each block take the lock, or release it inside the retry loop, "
+    "though the compiler may undo that. On Volta or later, use cuda::binary_semaphore."
 )
 SIGNAL_IN_WARP = "put the waiting thread and the signalling thread in different warps, or run on Volta or later."
 RELEASE = "release the lock on every path out of the critical section, early returns included."

@@ -6,6 +6,7 @@ import posixpath
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 
+from cudadbg._analysis.copies import location_of
 from cudadbg._analysis.loops import LoopFacts
 from cudadbg._analysis.paths import Paths
 from cudadbg._analysis.points import Point, entry_of
@@ -160,7 +161,7 @@ class Kernel:
         """The instruction's own line, or failing that the nearest one's."""
         code, index = point.code.instructions, point.instruction.index
         nearby = (*code[index : index + 64], *code[max(index - 64, 0) : index][::-1])
-        return next((each.loc for each in nearby if has_line(each)), None)
+        return next((location_of(point.code, each) for each in nearby if has_line(each)), None)
 
 
 def has_line(instruction: Instruction) -> bool:
@@ -191,7 +192,7 @@ def _loop_depth(facts: LoopFacts, point: Point, places: list[Location]) -> int:
         branches = [last]  # a poll at the top of a loop, with which it shares the header
     depths = []
     for branch in filter(has_line, branches):
-        theirs = _inlining(branch.loc)
+        theirs = _inlining(location_of(code, branch))
         shared = 0
         while shared < min(len(places), len(theirs)) - 1 and places[-1 - shared] == theirs[-1 - shared]:
             shared += 1

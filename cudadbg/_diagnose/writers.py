@@ -16,6 +16,7 @@ from cudadbg._analysis.loops import Poll
 from cudadbg._analysis.memory import SHARED_TAG, Access, read_by, written_by
 from cudadbg._analysis.paths import Paths, Reached
 from cudadbg._analysis.points import Point
+from cudadbg._analysis.strides import Stride, stride_of
 from cudadbg._diagnose.arguments import Arguments, Region, overlap
 from cudadbg._diagnose.kernels import Kernel
 
@@ -60,7 +61,12 @@ class Wanted:
     def is_out_of_reach(self) -> bool:
         """Whether what it awaits is too large for the word that it reads."""
         rises = self.poll.relation in ("eq", "ge", "gt")
-        return rises and self.awaited is not None and self.awaited >= 2**self.bits
+        return rises and self.awaited is not None and self.awaited > self.mask
+
+    @property
+    def mask(self) -> int:
+        """The bits of the word that are compared."""
+        return (2**self.bits - 1) & (-1 if self.poll.mask is None else self.poll.mask)
 
     @property
     def is_met(self) -> bool:
@@ -106,6 +112,10 @@ class Write:
         return bits[known][order], threads[known][order], threads[~known]
 
     @cached_property
+    def _stride(self) -> Stride:
+        return stride_of(self._crew.evaluator, self.access, self.point)
+
+    @cached_property
     def value(self) -> Value:
         """What it leaves in memory."""
         return UNKNOWN if self.is_count else self._crew.evaluator.value(self.access.value, self.point)
@@ -136,6 +146,8 @@ class Write:
             yield self._in_rows(placed[low:high], wanted.rows and wanted.rows[:1]), True
             if low == high and self._crew.is_sample and 0 < low < len(addresses):
                 unplaced = np.concatenate((placed[low : low + 1], unplaced))
+        elif not self._stride.may_overlap(self.access.size or 16, wanted.address, wanted.bits // 8):
+            return
         if self.is_signal or (None not in self.regions and self.access.size == wanted.poll.access.size):
             yield self._in_rows(unplaced, wanted.rows), False
 

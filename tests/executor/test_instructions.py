@@ -13,7 +13,9 @@ def run(device, case, one_thread_blocks):
     kernel = device.executor.load(HEADER + case.kernel("case", one_thread_blocks=one_thread_blocks)).kernel("case")
     output = np.zeros((len(case.outputs.split()), case.rows), np.uint64)
     data = np.frombuffer(case.data.ljust(DATA_BYTES, b"\0"), np.uint8).copy()
-    handle = device.executor.create_texture(Texture(device.address(data), **case.texture)) if case.texture else 0
+    # Only a GPU needs to be told of layers. The executor goes by the instruction.
+    texture = {name: value for name, value in (case.texture or {}).items() if name != "layered"}
+    handle = device.executor.create_texture(Texture(device.address(data), **texture)) if texture else 0
     block = 1 if one_thread_blocks else case.block
     assert device.run(kernel, case.rows // block, block, case.columns, output, data, handle), device.executor.fault
     return output

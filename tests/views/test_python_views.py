@@ -105,5 +105,6 @@ def test_the_page_shows_the_right_part_of_a_long_source():
 def test_views_import_nothing_upstream_and_nothing_heavy():
     code = "import sys, cudadbg._views.report, cudadbg._views.info; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert {name.split(".")[1] for name in modules if name.startswith("cudadbg.")} == {"_errors", "_report", "_views"}
+    packages = {name.split(".")[1] for name in modules if name.startswith("cudadbg.")}
+    assert packages == {"_card", "_errors", "_report", "_views"}
     assert not {"numpy", "matplotlib", "IPython", "ipywidgets", "pygments"} & set(modules)

@@ -12,7 +12,7 @@ from cudadbg._report.model import Span
 
 def not_resident(wait: Wait, absent: Absent) -> Finding:
     kernel, point = absent.offer.crew.arguments.kernel, absent.offer.point
-    label = f"would write it on {kernel.line(point)}"
+    label = f"{'would' if absent.offer.exact else 'might'} write it on {kernel.line(point)}"
     if absent.scene is None:
         finding = _queued(wait, absent, label)
     elif absent.scene.schedule == "serial":

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cudadbg._analysis.evaluate import Evaluator
 from cudadbg._analysis.loops import derives_from_memory
 from cudadbg._analysis.memory import Access, written_by
 from cudadbg._analysis.paths import Paths
@@ -23,6 +24,7 @@ from cudadbg._diagnose.waits.polls import PollWait
 from cudadbg._diagnose.waits.reads import shown
 from cudadbg._diagnose.writers import SWAPS, Crew, Offer, Wanted
 from cudadbg._probe.marks import lock_key
+from cudadbg._ptx.graphs import reachable
 from cudadbg._ptx.model import Imm
 from cudadbg._report.model import Span
 
@@ -265,7 +267,7 @@ class LockWait(PollWait):
                 if self.taker and self.taker.scene and not kernel.hides_code
                 else []
             )
-        branch = _branch_around(self.scene, wanted.point, releases)
+        branch = _branch_around(self.scene, self.taker, releases)
         # A compiler may give the branch the line of the wait before it, which would point the wrong way.
         if not branch or kernel.user_frame(branch) == user_frame(self.place.frames):
             return []
@@ -274,19 +276,28 @@ class LockWait(PollWait):
         return [f"The branch on {kernel.line(branch)} leads around the release on {kernel.line(release)}."]
 
 
-def _branch_around(scene: Scene, start: Point, releases: set[Point]) -> Point | None:
-    paths = Paths(scene.kernel.plan.program, None)
+def _branch_around(scene: Scene, taker: Taker | None, releases: set[Point]) -> Point | None:
+    """The first one that can have led the taker around every release, short of taking the lock again."""
+    if not taker or not taker.point or taker.scene is not scene or not (start := taker.point.following()):
+        return None
+    evaluator = Evaluator(scene.arguments.setting(), np.array([taker.block]))
+    paths, taken = Paths(scene.kernel.plan.program, None), taker.point.instruction
+
+    def is_end(point: Point) -> bool:
+        return point in releases or (point.instruction.opcode, point.instruction.loc) == (taken.opcode, taken.loc)
 
     def can_release(point: Point | None) -> bool:
-        return bool(point) and not releases.isdisjoint(paths.explore(filter(None, [point]), again=False))
+        return not releases.isdisjoint(paths.explore(filter(None, [point]), stop=is_end, again=False))
 
-    branches = [
-        each for each in paths.explore([start], stop=releases.__contains__, again=False) if each.instruction.guard
-    ]
-    for branch in [each for each in branches if each.instruction.op == "bra"][:32]:
-        sides = {can_release(branch.start_of(block)) for block in branch.code.graph.successors(branch.block)}
-        if len(sides) > 1:
-            return branch
+    for branch in [each for each in paths.explore([start], stop=is_end, again=False) if each.instruction.op == "bra"][
+        :32
+    ]:
+        code = branch.code
+        sides = [can_release(branch.start_of(block)) for block in code.graph.successors(branch.block)]
+        if len(set(sides)) > 1 and taken not in reachable([branch.instruction], code.feeding):
+            around = evaluator.outcomes(branch)[sides.index(False)]
+            if np.broadcast_to(around, evaluator.threads.shape)[0, taker.thread]:
+                return branch
     return None
 
 

@@ -56,8 +56,7 @@ class MbarrierWait(PollWait):
     def follow(self) -> Link | None:
         if self.state and self.state.bytes and not self.state.pending:
             return None
-        link = self.find_writer(strangers=False)
-        return link and link._replace(label=link.label.replace("would write it", "would arrive"))
+        return self.find_writer(strangers=False)
 
     def aim(self) -> str:
         has_parity = "parity" in self.wanted.poll.access.instruction.mods and self.wanted.awaited is not None
@@ -89,8 +88,8 @@ class MbarrierWait(PollWait):
             return "make every side go through the same number of phases, and let one that leaves early drop out."
         if state and state.arrived:
             return (
-                f"initialise it with the arrivals that each phase gets, here perhaps {state.arrived}, or add the rest. "
-                "A thread that leaves early must drop out, as with arrive_and_drop()."
+                "have each thread that it counts arrive in every phase, on every path, or drop out as it leaves. "
+                f"If a phase should get only {state.arrived}, initialise it with that."
             )
         return fixes.PARITY
 

@@ -76,7 +76,9 @@ class PollWait(Wait):
         if isinstance(best, Absent):
             self.absent = best
             return None
-        return self.link_to(*best, "would write it")
+        return self.link_to(
+            *best, "would arrive" if self.is_sync else f"{'would' if best[1].exact else 'might'} write it"
+        )
 
     def link_to(self, provider: Thread, offer: Offer, deed: str) -> Link:
         index = np.array([offer.row * offer.crew.members.shape[1] + offer.column])

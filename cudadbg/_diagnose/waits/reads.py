@@ -43,6 +43,9 @@ def wanted_by(thread: Thread) -> list[Wanted]:
     value: int | None
     for index in sorted(range(len(polls)), key=lambda index: index != last)[:_MOST_POLLS]:
         poll, point = polls[index]
+        # The pass got through those before the last one that it read, and never came to those after.
+        if last is not None and index != last and (poll if index < last else polls[last][0]).is_needed:
+            continue
         mask = 2 ** (8 * min(poll.access.size or 8, 8)) - 1
         address = thread.number(scene.evaluator.address(poll.access, point))
         if index == last and (stays_put(thread, facts, poll) or address == _plain(int(record["address"]))):
@@ -61,6 +64,16 @@ def wanted_by(thread: Thread) -> list[Wanted]:
             awaited &= mask
         found.append(Wanted(poll, point, regions, address, value, awaited, rows))
     return [each for each in found if not each.is_met] or found
+
+
+def unanswered_lane(thread: Thread) -> Thread:
+    """Lanes that vote on their polls all stay until each has its answer, so it may be another's that is missing."""
+    facts, scene = thread.place.loop, thread.scene
+    if not facts or not facts.polls or not any(each.op == "vote" for each in facts.deciding):
+        return thread
+    first, here = thread.column // 32 * 32, scene.layout.members(thread.place)[thread.row]
+    lanes = [thread._replace(column=each) for each in (thread.column, *range(first, first + 32)) if here[each]]
+    return next((lane for lane in lanes if not all(each.is_met for each in wanted_by(lane))), thread)
 
 
 def _compared_bits(poll: Poll) -> int:
@@ -118,7 +131,7 @@ def shown(wanted: Wanted, value: int) -> str:
 def goal(wanted: Wanted) -> str:
     """As in "to reach 20"."""
     poll = wanted.poll
-    if not poll.relation or wanted.awaited is None:
+    if not poll.relation or wanted.awaited is None or wanted.is_met:  # if met, a further test fails
         return "to change"
     aim = (
         "become non-zero"

@@ -18,8 +18,8 @@ def never_signalled(wait: Wait, wanted: Wanted, name: str) -> Finding:
         "never-signalled", f"nobody is left to give {name} the value that {wait.line} waits for.", details, ""
     )
     if wanted.is_out_of_reach:
-        details.append(f"It has {wanted.bits} bits, too few for that value.")
-        finding.fix = f"give {name} a wider type."
+        details.append(f"It has {wanted.mask.bit_count()} bits, too few for that value.")
+        finding.fix = f"give {name} a wider type." if wanted.poll.mask is None else "compare both under the same mask."
     elif not _blame_host(wait, wanted, name, finding):
         _blame_kernel(wait, wanted, name, finding)
         if wait.scene.kernel.hides_code:
