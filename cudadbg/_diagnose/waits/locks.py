@@ -267,7 +267,8 @@ class LockWait(PollWait):
                 if self.taker and self.taker.scene and not kernel.hides_code
                 else []
             )
-        branch = _branch_around(self.scene, self.taker, releases)
+        like_taker = Taker(self.scene, self.thread.block, self.thread.column, wanted.point)
+        branch = _branch_around(self.scene, self.taker or like_taker, releases)
         # A compiler may give the branch the line of the wait before it, which would point the wrong way.
         if not branch or kernel.user_frame(branch) == user_frame(self.place.frames):
             return []
@@ -276,9 +277,9 @@ class LockWait(PollWait):
         return [f"The branch on {kernel.line(branch)} leads around the release on {kernel.line(release)}."]
 
 
-def _branch_around(scene: Scene, taker: Taker | None, releases: set[Point]) -> Point | None:
+def _branch_around(scene: Scene, taker: Taker, releases: set[Point]) -> Point | None:
     """The first one that can have led the taker around every release, short of taking the lock again."""
-    if not taker or not taker.point or taker.scene is not scene or not (start := taker.point.following()):
+    if not taker.point or taker.scene is not scene or not (start := taker.point.following()):
         return None
     evaluator = Evaluator(scene.arguments.setting(), np.array([taker.block]))
     paths, taken = Paths(scene.kernel.plan.program, None), taker.point.instruction
