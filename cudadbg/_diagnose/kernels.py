@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
 
-from cudadbg._analysis.copies import location_of
+from cudadbg._analysis.copies import Sources, inlining, location_of
 from cudadbg._analysis.loops import LoopFacts
 from cudadbg._analysis.paths import Paths
 from cudadbg._analysis.points import Point, entry_of
@@ -143,9 +143,9 @@ class Kernel:
         """Innermost first. In a loop, they begin with the function that the loop is written in."""
         found = []
         for each in point.outwards():
-            places = _inlining(self._located(each))
+            places = list(inlining(self._located(each)))
             if loop and each is point:
-                places = places[-_loop_depth(loop, point, places) :]
+                places = places[-_loop_depth(loop, point, places, self._sources) :]
             for place in places:
                 path = self.plan.module.files.get(place.file, "")
                 found.append(self.catalogue.frame(path, place.line, function_name(place.function or each.code.name)))
@@ -161,27 +161,23 @@ class Kernel:
         """The instruction's own line, or failing that the nearest one's."""
         code, index = point.code.instructions, point.instruction.index
         nearby = (*code[index : index + 64], *code[max(index - 64, 0) : index][::-1])
-        return next((location_of(point.code, each) for each in nearby if has_line(each)), None)
+        return next((location_of(point.code, each, self._sources) for each in nearby if has_line(each)), None)
+
+    @cached_property
+    def _sources(self) -> Sources:
+        known = self.module.sources
+        return tuple((number, known[path].text) for number, path in self.plan.module.files.items() if path in known)
 
 
 def has_line(instruction: Instruction) -> bool:
-    return instruction.op != "nop" and bool(instruction.loc and all(each.line for each in _inlining(instruction.loc)))
+    return instruction.op != "nop" and bool(instruction.loc and all(each.line for each in inlining(instruction.loc)))
 
 
 def user_frame(frames: Sequence[Frame]) -> Frame | None:
     return next((each for each in frames if each.user), None)
 
 
-def _inlining(location: Location | None) -> list[Location]:
-    def outwards(place: Location | None) -> Iterator[Location]:
-        while place:
-            yield place
-            place = place.inlined_at
-
-    return list(outwards(location))
-
-
-def _loop_depth(facts: LoopFacts, point: Point, places: list[Location]) -> int:
+def _loop_depth(facts: LoopFacts, point: Point, places: list[Location], sources: Sources) -> int:
     """How many of these inlined calls, from the outermost, the loop's branches are all inside."""
     code = facts.code
     branches = [code.graph.last(block) for block in code.exiting_blocks(facts.loop) or code.latches(facts.loop)]
@@ -192,7 +188,7 @@ def _loop_depth(facts: LoopFacts, point: Point, places: list[Location]) -> int:
         branches = [last]  # a poll at the top of a loop, with which it shares the header
     depths = []
     for branch in filter(has_line, branches):
-        theirs = _inlining(location_of(code, branch))
+        theirs = list(inlining(location_of(code, branch, sources)))
         shared = 0
         while shared < min(len(places), len(theirs)) - 1 and places[-1 - shared] == theirs[-1 - shared]:
             shared += 1

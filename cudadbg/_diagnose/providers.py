@@ -91,14 +91,18 @@ class Providers:
     def by(self, thread: Thread, waiter: Thread, wanted: Wanted) -> Offer | None:
         return self._offer(waiter, wanted, thread.scene, thread.place, thread.flat, False)
 
-    def absent(self, waiter: Thread, wanted: Wanted, *, strangers: bool = False) -> Absent | None:
+    def absent(
+        self, waiter: Thread, wanted: Wanted, *, strangers: bool = False, repeats: bool = False
+    ) -> Absent | None:
+        """With `repeats`, even a later launch of the waiter's kernel, when the waiter's launch has a writer too."""
         found = None
         for crew, scene, work in self._unstarted:
             has_rows = scene is not None and crew.evaluator is scene.evaluator
             if is_shared(wanted) and not (has_rows and scene is waiter.scene):
                 continue
             gates = self.gates(crew.arguments, wanted)
-            if work and work.after and crew.arguments.kernel is waiter.scene.kernel and self._is_own(waiter, wanted):
+            is_repeat = work and work.after and crew.arguments.kernel is waiter.scene.kernel
+            if is_repeat and not repeats and self._is_own(waiter, wanted):
                 continue
             offer = crew.offer(wanted, gates, _only_strangers(crew, gates) if strangers else None)
             if offer and (not found or (offer.exact and not found.offer.exact)):
@@ -107,11 +111,8 @@ class Providers:
 
     def _is_own(self, waiter: Thread, wanted: Wanted) -> bool:
         """Whether the launch was to answer this wait itself, so that the next launch of its kernel is not to blame."""
-        return any(
-            write.point != wanted.point
-            for write, _, _ in self.anyone(waiter.scene, wanted)
-            if _may_answer(write, wanted)
-        )
+        scene = waiter.scene
+        return bool(self.whole_grid(scene).offer(wanted, self.gates(scene.arguments, wanted)))
 
     def anyone(self, scene: Scene, wanted: Wanted) -> Iterator[tuple[Write, Indices, bool]]:
         """The writes to the word in all of the kernel, whether they are past, useful or neither."""
@@ -196,10 +197,6 @@ class Providers:
             if scene.started < scene.residents.grid_size:
                 own.append((_fresh_crew(scene.arguments, scene.started), scene, None))
         return own + crews
-
-
-def _may_answer(write: Write, wanted: Wanted) -> bool:
-    return bool((~write.value.known | wanted.accepts(write.value.bits)).any())
 
 
 def _likely_first(place: Place) -> tuple[bool, bool]:

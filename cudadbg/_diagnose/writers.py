@@ -261,6 +261,8 @@ class Crew:
         has_own_turn = (
             writes_awaited & is_known & (arithmetic.cut(awaited, wanted.bits) != np.uint64(wanted.awaited or 0))
         )
+        if gate.poll.relation == wanted.poll.relation and wanted.poll.relation not in (None, "eq", "ne"):
+            has_own_turn &= ~wanted.accepts(awaited)  # what lets it through would have ended this wait already
         return np.asarray(same_word & ~has_own_turn)
 
 

@@ -45,6 +45,7 @@ def test_the_report_gives_the_known_answer(path, args, schedule, answer, backend
     else:
         assert record.cause.kind in (answer["cause"], *answer.get("also_ok", []))
         assert record.cause.lines[0] in answer["lines"]
+        assert "certainty" not in answer or record.cause.certainty == answer["certainty"]
         told = " ".join([record.cause.summary, *record.cause.details, record.cause.fix or ""])
         assert all(words in told for words in answer.get("says", []))
     if record.verdict == "hung":

@@ -74,12 +74,16 @@ def _queued(wait: Wait, absent: Absent, label: str) -> Finding:
     name, waiting = absent.offer.crew.arguments.kernel.name, wait.scene.kernel.name
     host = wait.providers.surroundings.host
     is_ordered = bool(host and {work.id for work in host.pending}.intersection(absent.work.after))
+    who, first = name, f"launch {name} first"
+    if name == waiting:
+        name, waiting = f"a later launch of {name}", "this launch"
+        who, first = "That launch", "make that launch first"
     why = f"is queued behind {waiting}" if is_ordered else f"has no room on the GPU beside {waiting}"
     return Finding(
         "not-resident",
         f"{waiting} waits for {name}, which cannot start until {waiting} has finished.",
-        [wait.statement(), f"{name} {label}, but it {why}."],
-        f"launch {name} first. To run both at once, give each a non-blocking stream, "
+        [wait.statement(), f"{who} {label}, but it {why}."],
+        f"{first}. To run both at once, give each a non-blocking stream, "
         "with no event that orders them, and leave room for both.",
         party=Party("queued", name, why, label),
     )

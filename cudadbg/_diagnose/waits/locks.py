@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cudadbg._analysis.evaluate import Evaluator
 from cudadbg._analysis.loops import derives_from_memory
 from cudadbg._analysis.memory import Access, written_by
-from cudadbg._analysis.paths import Paths
 from cudadbg._analysis.points import Point
 from cudadbg._diagnose import fixes, phrases
 from cudadbg._diagnose.arguments import overlap
+from cudadbg._diagnose.bypasses import bypasses_of
 from cudadbg._diagnose.kernels import user_frame
 from cudadbg._diagnose.providers import Providers
 from cudadbg._diagnose.scene import Scene, Thread
@@ -24,7 +23,6 @@ from cudadbg._diagnose.waits.polls import PollWait
 from cudadbg._diagnose.waits.reads import shown
 from cudadbg._diagnose.writers import SWAPS, Crew, Offer, Wanted
 from cudadbg._probe.marks import lock_key
-from cudadbg._ptx.graphs import reachable
 from cudadbg._ptx.model import Imm
 from cudadbg._report.model import Span
 
@@ -267,39 +265,22 @@ class LockWait(PollWait):
                 if self.taker and self.taker.scene and not kernel.hides_code
                 else []
             )
-        like_taker = Taker(self.scene, self.thread.block, self.thread.column, wanted.point)
-        branch = _branch_around(self.scene, self.taker or like_taker, releases)
-        # A compiler may give the branch the line of the wait before it, which would point the wrong way.
-        if not branch or kernel.user_frame(branch) == user_frame(self.place.frames):
+        taker = self.taker or Taker(self.scene, self.thread.block, self.thread.column, wanted.point)
+        if not taker.point or taker.scene is not self.scene:
             return []
-        finding.related += filter(None, [user_frame(kernel.frames(branch))])
-        release = min(releases, key=lambda each: each.instruction.index)
-        return [f"The branch on {kernel.line(branch)} leads around the release on {kernel.line(release)}."]
-
-
-def _branch_around(scene: Scene, taker: Taker, releases: set[Point]) -> Point | None:
-    """The first one that can have led the taker around every release, short of taking the lock again."""
-    if not taker.point or taker.scene is not scene or not (start := taker.point.following()):
-        return None
-    evaluator = Evaluator(scene.arguments.setting(), np.array([taker.block]))
-    paths, taken = Paths(scene.kernel.plan.program, None), taker.point.instruction
-
-    def is_end(point: Point) -> bool:
-        return point in releases or (point.instruction.opcode, point.instruction.loc) == (taken.opcode, taken.loc)
-
-    def can_release(point: Point | None) -> bool:
-        return not releases.isdisjoint(paths.explore(filter(None, [point]), stop=is_end, again=False))
-
-    for branch in [each for each in paths.explore([start], stop=is_end, again=False) if each.instruction.op == "bra"][
-        :32
-    ]:
-        code = branch.code
-        sides = [can_release(branch.start_of(block)) for block in code.graph.successors(branch.block)]
-        if len(set(sides)) > 1 and taken not in reachable([branch.instruction], code.feeding):
-            around = evaluator.outcomes(branch)[sides.index(False)]
-            if np.broadcast_to(around, evaluator.threads.shape)[0, taker.thread]:
-                return branch
-    return None
+        bypasses = [
+            each
+            for each in bypasses_of(self.scene, taker.block, taker.thread, taker.point, releases)
+            # A compiler may give the branch the line of the wait before it, which would point the wrong way.
+            if kernel.user_frame(each.branch) != user_frame(self.place.frames)
+        ]
+        if not bypasses:
+            return []
+        finding.related += filter(None, [kernel.user_frame(each.branch) for each in bypasses[:3]])
+        lines = list(dict.fromkeys(kernel.line(each.branch) for each in bypasses))
+        if len(lines) > 1:
+            return [f"The branches on {phrases.listed(lines[:3])} can each lead around a release."]
+        return [f"The branch on {lines[0]} leads around the release on {kernel.line(bypasses[0].release)}."]
 
 
 def is_retry(wanted: Wanted) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from cudadbg._analysis.evaluate import Mask
-from cudadbg._analysis.loops import LoopFacts, Poll
+from cudadbg._analysis.loops import LoopFacts, Poll, is_fixed_address
 from cudadbg._analysis.memory import SHARED_TAG, Access, read_by
 from cudadbg._analysis.paths import Paths
 from cudadbg._analysis.points import Point
@@ -161,7 +161,8 @@ def endless_loop(wait: Wait) -> Finding:
     else:
         why = f"What decides its exit comes back to the same values every {period:,} passes."
     fix = "make each pass move towards the exit"
-    if any("cas" in each.access.instruction.mods for each in facts.polls) and _compares_floats(facts):
+    swaps = [each.access for each in facts.polls if "cas" in each.access.instruction.mods]
+    if any(is_fixed_address(facts, each) for each in swaps) and _compares_floats(facts):
         fix = "compare the bits as integers, since a NaN is unequal even to itself"
     elif facts.polls:
         fix = "bound the search, and handle the case where it finds nothing, such as a full table"

@@ -130,9 +130,29 @@ class PollWait(Wait):
         assert facts
         if facts.state and all(each.address is None for each in self.choices):
             return loops.endless_loop(self)
+        likely, is_vague = [self.wanted], reads.is_vague(self.wanted)
+        if is_vague:
+            likely = sorted(self.choices, key=lambda each: (reads.lowness(each), each.point.instruction.index))
         # Of two words that it compares, such as a ring's head and tail, one is its own to move.
-        self.wanted = min([self.wanted, *filter(self._is_regular, self.choices)], key=self._writes_itself)
-        return silence.never_signalled(self, self.wanted, self.name)
+        self.wanted = min([*likely, *filter(self._is_regular, self.choices)], key=self._writes_itself)
+        finding = silence.never_signalled(self, self.wanted, self.name)
+        if is_vague:
+            self._tell_of_other_words(finding)
+        return finding
+
+    def _tell_of_other_words(self, finding: Finding) -> None:
+        others = {
+            reads.name_of(self.thread, each): reads.shown(each, each.value)
+            for each in self.choices
+            if each.value is not None and each.address != self.wanted.address
+        }
+        if others:
+            finding.proven = False
+            words = phrases.listed([f"{name} (now {value})" for name, value in others.items()][:3])
+            finding.details.append(f"The loop also tests {words}, so the missing write could be another.")
+        if len(reads.voters(self.thread)) > 1:
+            finding.proven = False
+            finding.details.append("The threads vote on what they read, so the missing write could be another's.")
 
     def _writes_itself(self, wanted: Wanted) -> bool:
         own, writes = self.thread.flat, self.providers.crew(self.scene, self.place).writes

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import struct
+
+import numpy as np
 
 from cudadbg._analysis.loops import LoopFacts, Poll, is_fixed_address, poll_of
 from cudadbg._analysis.memory import SHARED_OFFSET, SHARED_TAG, read_by
@@ -15,6 +18,8 @@ from cudadbg._ptx.model import TYPE_BYTES
 from cudadbg._ptx.names import variable_name
 
 _MOST_POLLS = 8
+_MOST_VOTERS = 32
+_POOLING = frozenset({"vote", "redux", "bar", "barrier"})
 _AIMS = {"eq": "become", "ne": "change from", "ge": "reach", "gt": "exceed", "le": "fall to", "lt": "fall below"}
 
 
@@ -44,7 +49,7 @@ def wanted_by(thread: Thread) -> list[Wanted]:
     for index in sorted(range(len(polls)), key=lambda index: index != last)[:_MOST_POLLS]:
         poll, point = polls[index]
         # The pass got through those before the last one that it read, and never came to those after.
-        if last is not None and index != last and (poll if index < last else polls[last][0]).is_needed:
+        if last is not None and polls[min(index, last)][0].is_needed and poll.compared_at != polls[last][0].compared_at:
             continue
         mask = 2 ** (8 * min(poll.access.size or 8, 8)) - 1
         address = thread.number(scene.evaluator.address(poll.access, point))
@@ -67,13 +72,39 @@ def wanted_by(thread: Thread) -> list[Wanted]:
 
 
 def unanswered_lane(thread: Thread) -> Thread:
-    """Lanes that vote on their polls all stay until each has its answer, so it may be another's that is missing."""
-    facts, scene = thread.place.loop, thread.scene
-    if not facts or not facts.polls or not any(each.op == "vote" for each in facts.deciding):
+    """Threads that vote on their polls all stay until each has its answer, so it may be another's that is missing."""
+    columns = voters(thread)
+    if len(columns) < 2:
         return thread
-    first, here = thread.column // 32 * 32, scene.layout.members(thread.place)[thread.row]
-    lanes = [thread._replace(column=each) for each in (thread.column, *range(first, first + 32)) if here[each]]
+    lanes = [thread._replace(column=each) for each in columns]
+    if is_vague(wanted_by(lanes[0])[0]):
+        return min(lanes, key=lambda lane: lowness(wanted_by(lane)[0]))
     return next((lane for lane in lanes if not all(each.is_met for each in wanted_by(lane))), thread)
+
+
+def voters(thread: Thread) -> list[int]:
+    """Of the threads whose polls are pooled with its own, one for each value read, beginning with the thread itself."""
+    facts, scene = thread.place.loop, thread.scene
+    pooling = {each.op for each in facts.deciding} & _POOLING if facts and facts.polls else set()
+    if not pooling:
+        return []
+    records, here = scene.polls[thread.row], scene.layout.members(thread.place)[thread.row]
+    columns = np.flatnonzero(here & (records["address"] != 0))
+    if pooling <= {"vote", "redux"}:
+        columns = columns[columns // 32 == thread.column // 32]
+    columns = np.roll(columns, -int(columns.searchsorted(thread.column)))
+    seen = np.stack([records[field][columns].astype(np.uint64) for field in ("which", "value", "awaited")])
+    return list(map(int, columns[np.sort(np.unique(seen, axis=1, return_index=True)[1])][:_MOST_VOTERS]))
+
+
+def is_vague(wanted: Wanted) -> bool:
+    """Whether the test is too involved to tell what the word must become."""
+    return not wanted.poll.relation and not wanted.poll.access.is_mbarrier
+
+
+def lowness(wanted: Wanted) -> float:
+    """With no test to go by, the word awaited is most often the least: unset, a sentinel, or behind in a count."""
+    return math.inf if wanted.value is None else wanted.value - (wanted.value >> wanted.bits - 1 << wanted.bits)
 
 
 def _compared_bits(poll: Poll) -> int:

@@ -25,6 +25,10 @@ def never_signalled(wait: Wait, wanted: Wanted, name: str) -> Finding:
         if wait.scene.kernel.hides_code:
             finding.proven = False
             details.append("Recursive calls and calls through pointers were not searched for a writer.")
+        if later := wait.providers.absent(wait.thread, wanted, repeats=True):
+            finding.proven = False
+            line = later.offer.crew.arguments.kernel.line(later.offer.point)
+            details.append(f"A later launch could write it on {line}, but cannot start until this one has finished.")
     if not wanted.poll.access.is_strong and not (wait.place.loop and wait.place.loop.meets):
         details.append(_PLAIN_READ)
     if wait.providers.has_unknown_work and not is_shared(wanted):
@@ -57,6 +61,9 @@ def _blame_host(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> bool
     )
     finding.fix = f"have the host write {name} before it calls {calls[0]}, or from another thread."
     finding.party = Party("host", "the host", f"waits for this launch in {calls[0]}", "could write it")
+    if buffer.kind == "managed" and (near := _signals_nearby(wait, wanted)):
+        finding.details.append(f"The write on {wait.scene.kernel.line(near[0].point)} goes elsewhere in that buffer.")
+        finding.fix += " If a thread was meant to write it, have it write the element and field that are polled."
     return True
 
 
@@ -133,17 +140,22 @@ def _counts_away(write: Write, wanted: Wanted, crew: Crew) -> bool:
     return bool(known.all() and (subtracts == (wanted.value < wanted.awaited)).all())
 
 
-def _blame_other_writes(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> None:
-    """No thread writes this word, though some may write its neighbours."""
-    scene, kernel, crew = wait.scene, wait.scene.kernel, wait.providers.whole_grid(wait.scene)
+def _signals_nearby(wait: Wait, wanted: Wanted) -> list[Write]:
+    """Those to the same buffer, beginning with any that store the value awaited."""
     anywhere = Wanted(wanted.poll, wanted.point, wanted.regions, None, None, None)
     body = set(wait.place.loop.code.body(wait.place.loop.loop)) if wait.place.loop else set()
     near = [
         write
-        for write, _, _ in wait.providers.anyone(scene, anywhere)
+        for write, _, _ in wait.providers.anyone(wait.scene, anywhere)
         if write.is_signal and None not in write.regions and write.point.instruction not in body
     ]
-    near.sort(key=lambda write: not (write.value.known.all() and wanted.accepts(write.value.bits).any()))
+    return sorted(near, key=lambda write: not (write.value.known.all() and wanted.accepts(write.value.bits).any()))
+
+
+def _blame_other_writes(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> None:
+    """No thread writes this word, though some may write its neighbours."""
+    scene, kernel, crew = wait.scene, wait.scene.kernel, wait.providers.whole_grid(wait.scene)
+    near = _signals_nearby(wait, wanted)
     if not near:
         finding.details.append(
             "No write to it was found." if kernel.hides_code else f"Nothing in {kernel.name} writes it."

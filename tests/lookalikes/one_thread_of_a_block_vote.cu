@@ -1,0 +1,12 @@
+__global__ void gather(volatile int *ready) {
+    if (threadIdx.x != 20) ready[threadIdx.x] = 1;
+    while (__syncthreads_or(ready[31 - threadIdx.x] == 0)) {}
+}
+
+int main() {
+    int *words;
+    cudaMalloc(&words, 32 * sizeof(int));
+    cudaMemset(words, 0, 32 * sizeof(int));
+    gather<<<1, 32>>>(words);
+    cudaDeviceSynchronize();
+}

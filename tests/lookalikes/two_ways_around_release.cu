@@ -1,0 +1,19 @@
+#include <cassert>
+
+__global__ void update(int *lock, volatile int *data) {
+    while (atomicCAS(lock, 0, 1)) {}
+    assert(data[0] >= 0);
+    if (data[1] > 100) return;
+    data[2] = 1;
+    if (data[3] == 0) return;
+    data[4] = 1;
+    atomicExch(lock, 0);
+}
+
+int main() {
+    int *words;
+    cudaMalloc(&words, 16 * sizeof(int));
+    cudaMemset(words, 0, 16 * sizeof(int));
+    update<<<2, 1>>>(words, words + 1);
+    cudaDeviceSynchronize();
+}
