@@ -14,6 +14,7 @@ from cudadbg._build.toolkit import (
     driver_major,
     find_host_compiler,
     find_toolkit,
+    ignored_roots,
     install_hint,
     require_supported_system,
 )
@@ -55,6 +56,8 @@ def _findings(card: Card | None) -> Iterator[_Finding]:
         yield _Finding("C++ compiler", str(compiler))
     else:
         yield _Finding("C++ compiler", "missing", "Whole programs need g++. On Debian or Ubuntu: apt install g++")
+    for name, root in ignored_roots().items():
+        yield _Finding(name, f"{root} holds no CUDA toolkit, so it is ignored")
     try:
         yield from _toolkit_findings(find_toolkit(card), card)
     except SetupError as error:

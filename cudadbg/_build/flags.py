@@ -142,8 +142,11 @@ def _choose_architecture(asked: Sequence[str], card: Card, toolkit: Toolkit, not
             raise UsageError(f"{arch!r} is not a GPU architecture. They are written like sm_90 or sm_90a.")
         targets.append(found[1] or str(own))
     runnable = [target for target in targets if _runs_on(target, own)]
-    if not runnable and card.backend == "gpu":
-        raise UsageError(f"Code for sm_{targets[0]} cannot run on {card.name}, which is {card.arch}.")
+    if not runnable:
+        mismatch = f"Code for sm_{targets[0]} cannot run on {card.name}, which is {card.arch}."
+        if card.backend == "gpu":
+            raise UsageError(mismatch)
+        notes.append(f"{mismatch} The CPU back end runs it all the same; choose its card with --device.")
     best = max(runnable or targets[:1], key=lambda target: (arch_number(target), target))
     if arch_number(best) < oldest:
         notes.append(f"{toolkit.label} no longer builds for sm_{best}, so the code was built for sm_{oldest}.")

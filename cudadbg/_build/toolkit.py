@@ -64,7 +64,7 @@ def install_hint(major: int | None = None) -> str:
 def all_toolkits() -> list[Toolkit]:
     """In order of preference: the one that CUDA_HOME names, the one on PATH, the default one, then wheels."""
     require_supported_system()
-    named = [Path(value) for name in ("CUDA_HOME", "CUDA_PATH") if (value := os.environ.get(name))]
+    named = _named_roots().values()
     nvcc = shutil.which("nvcc")
     on_path = [Path(nvcc).resolve().parent.parent] if nvcc else []
     found = [toolkit for root in (*named, *on_path, _DEFAULT_ROOT) if (toolkit := _system_toolkit(root))]
@@ -72,6 +72,11 @@ def all_toolkits() -> list[Toolkit]:
         found.append(toolkit)
     by_root = {toolkit.root: toolkit for toolkit in (*found, *_wheel_toolkits())}
     return list(by_root.values())
+
+
+def ignored_roots() -> dict[str, Path]:
+    """The environment variables that name a folder with no toolkit in it."""
+    return {name: root for name, root in _named_roots().items() if not _system_toolkit(root)}
 
 
 def usable_toolkits(card: Card | None = None) -> list[Toolkit]:
@@ -123,6 +128,10 @@ def require_host_compiler() -> Path:
     if compiler := find_host_compiler():
         return compiler
     raise SetupError("Whole programs need the C++ compiler g++, which is not on PATH. On Debian: apt install g++.")
+
+
+def _named_roots() -> dict[str, Path]:
+    return {name: Path(value) for name in ("CUDA_HOME", "CUDA_PATH") if (value := os.environ.get(name))}
 
 
 def _system_toolkit(root: Path) -> Toolkit | None:

@@ -144,6 +144,11 @@ def test_a_library_that_the_cpu_device_lacks_is_refused_by_name():
         program("\n#include <nvjpeg_absent.h>\n" + MAIN, on=card(backend="cpu"))
 
 
+def test_code_too_new_for_the_modelled_card_gets_a_note():
+    built = program(MAIN, on=card(backend="cpu"), arch="sm_100")
+    assert any("sm_100 cannot run on NVIDIA H100" in note for note in built.notes)
+
+
 @pytest.mark.parametrize(
     ("options", "expected"),
     [

@@ -85,6 +85,12 @@ def test_doctor_is_content_with_a_machine_that_can_run_these_tests():
     assert checkup.ok and toolkit.find_toolkit().label in checkup.text
 
 
+def test_doctor_says_that_a_wrong_cuda_home_is_ignored(monkeypatch, tmp_path):
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path))
+    checkup = examine(None)
+    assert checkup.ok and f"{tmp_path} holds no CUDA toolkit" in checkup.text
+
+
 def test_other_systems_are_refused(monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     with pytest.raises(SetupError, match="runs on 64-bit Linux"):
