@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cudadbg._report import ranges
-from cudadbg._report.model import Record, Span, ThreadGroup
+from cudadbg._report.model import LaunchRecord, Record, Span, ThreadGroup
 from cudadbg._views import sources, wording
 from cudadbg._views.states import LOOKS, by_interest, is_live
 
@@ -91,7 +91,7 @@ def launch_table(record: Record) -> Table:
                 wording.shape(launch.grid),
                 wording.shape(launch.block),
                 f"{launch.count:,}",
-                launch.state,
+                _launch_state(record, launch),
                 f"{launch.shared_bytes:,}" if launch.shared_bytes else "",
                 registers,
                 ", ".join(filter(None, remarks)),
@@ -99,6 +99,14 @@ def launch_table(record: Record) -> Table:
         )
     headings = ["Kernel", "Grid", "Block", "Launches", "State", "Shared bytes", "Registers", "Remarks"]
     return Table(headings, rows, ("Grid", "Block", "Launches", "Shared bytes", "Registers")).without_empty_columns()
+
+
+def _launch_state(record: Record, launch: LaunchRecord) -> str:
+    """The record has the state at the last snapshot, but nothing is running by the time that it is read."""
+    if launch.state != "running":
+        return launch.state
+    is_subject = (launch.kernel, launch.grid, launch.block) == (record.kernel, record.grid, record.block)
+    return "hung" if is_subject and record.verdict == "hung" else "stopped"
 
 
 def wait_sentences(record: Record) -> list[str]:

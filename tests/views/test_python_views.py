@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from cudadbg import Report, UsageError
 from cudadbg._report.model import Buffer
 from cudadbg._views.page import report_page
+from cudadbg._views.tables import launch_table
 
 
 def test_pandas_takes_the_groups():
@@ -20,6 +21,13 @@ def test_pandas_takes_the_groups():
         "not-started": 4849664,
     }
     assert frame.iloc[0][["role", "line", "function"]].tolist() == ["root", 7, "two_phases"]
+
+
+def test_no_launch_is_shown_as_running_once_the_run_has_ended():
+    record = made_up.gate()
+    assert launch_table(record).rows[-1][4] == "hung"
+    record.verdict = "timeout"
+    assert launch_table(record).rows[-1][4] == "stopped"
 
 
 def test_pandas_takes_each_live_thread():
