@@ -136,6 +136,14 @@ def local_roots(code: Code, operand: Operand | None) -> set[Root]:
     return roots or {UNKNOWN}
 
 
+def has_same_address(first: Access, second: Access) -> bool:
+    def source(access: Access) -> object:
+        base, made = access.code.origin(access.address.base or Imm(0), access.instruction)
+        return made.operands[1] if made and made.op == "cvta" else base, access.address.offset
+
+    return source(first) == source(second)
+
+
 def _joins_halves(made: Instruction) -> bool:
     """As when a pointer comes through two shuffles."""
     return (

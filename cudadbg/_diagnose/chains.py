@@ -13,7 +13,7 @@ from cudadbg._diagnose.scene import Scene, Thread
 from cudadbg._diagnose.waits import reads
 from cudadbg._diagnose.waits.base import Wait
 from cudadbg._diagnose.waits.locks import LockWait, is_lock, is_retry
-from cudadbg._diagnose.waits.loops import LoopWait
+from cudadbg._diagnose.waits.loops import LoopWait, expects_old_value
 from cudadbg._diagnose.waits.mbarriers import MbarrierWait
 from cudadbg._diagnose.waits.polls import PollWait
 from cudadbg._diagnose.waits.syncs import BarrierWait, ParkedWait, WarpWait
@@ -88,7 +88,7 @@ def _wait(thread: Thread, providers: Providers) -> Wait:
         kinds = {"at-barrier": BarrierWait, "at-warp-sync": WarpWait, "parked": ParkedWait}
         return kinds[place.state](thread, providers)  # type: ignore[abstract]
     choices = reads.wanted_by(thread)
-    if not choices or is_retry(choices[0]):
+    if not choices or is_retry(choices[0]) or expects_old_value(place.loop, choices[0].poll.access):
         return LoopWait(thread, providers)
     if choices[0].poll.access.is_mbarrier:
         return MbarrierWait(thread, providers, choices[:1])

@@ -6,11 +6,11 @@ import posixpath
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
 
-from cudadbg._analysis.copies import Sources, inlining, location_of
 from cudadbg._analysis.loops import LoopFacts
 from cudadbg._analysis.paths import Paths
 from cudadbg._analysis.points import Point, entry_of
 from cudadbg._artifacts import KernelInfo, ProbedModule
+from cudadbg._diagnose.copies import Sources, inlining, location_of
 from cudadbg._probe import table
 from cudadbg._probe.plan import Plan, Site
 from cudadbg._ptx import effects

@@ -27,7 +27,9 @@ def sentence(text: str) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
 
-def listed(items: Sequence[str]) -> str:
+def listed(items: Sequence[str], most: int | None = None) -> str:
+    if most and len(items) > most + 1:
+        items = [*items[:most], f"{len(items) - most:,} more"]
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]
 
 

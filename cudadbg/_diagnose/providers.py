@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cudadbg._analysis.evaluate import Evaluator, Mask
+from cudadbg._analysis.evaluate import Mask
+from cudadbg._analysis.memory import written_by
 from cudadbg._analysis.paths import Paths
 from cudadbg._analysis.points import Point
 from cudadbg._analysis.syncs import sync_of
@@ -18,12 +18,12 @@ from cudadbg._device.base import HostState, Work
 from cudadbg._diagnose.arguments import Arguments, overlap
 from cudadbg._diagnose.kernels import Kernel
 from cudadbg._diagnose.places import Place
+from cudadbg._diagnose.sampling import fresh_crew
 from cudadbg._diagnose.scene import Scene, Thread
 from cudadbg._diagnose.snapshot import Records
 from cudadbg._diagnose.threats import plain_addresses
 from cudadbg._diagnose.writers import Allow, Crew, Gate, Indices, Offer, Wanted, Write, gates_of, is_shared
 
-_SAMPLED_THREADS = 1 << 18
 _MOST_QUEUED = 8
 
 
@@ -112,13 +112,41 @@ class Providers:
     def _is_own(self, waiter: Thread, wanted: Wanted) -> bool:
         """Whether the launch was to answer this wait itself, so that the next launch of its kernel is not to blame."""
         scene = waiter.scene
-        return bool(self.whole_grid(scene).offer(wanted, self.gates(scene.arguments, wanted)))
+        if self.whole_grid(scene).offer(wanted, self.gates(scene.arguments, wanted)):
+            return True
+        # A write of the wrong value counts too, if it is neither the waiter's own set-up nor behind its wait.
+        behind = self.crew(scene, waiter.place).reach(again=False)
+        return any(
+            exact and write.point not in behind and not self._leads_to(scene, write.point, wanted.point)
+            for write, _, exact in self.anyone(scene, wanted)
+        )
 
     def anyone(self, scene: Scene, wanted: Wanted) -> Iterator[tuple[Write, Indices, bool]]:
         """The writes to the word in all of the kernel, whether they are past, useful or neither."""
         crew, wanted = self.whole_grid(scene), replace(wanted, rows=None)
         for write in crew.writes:
             yield from ((write, threads, exact) for threads, exact in write.writers(wanted) if len(threads))
+
+    def unreached(self, scene: Scene, wanted: Wanted) -> Point | None:
+        """A write that could end the wait, but lies behind a condition that no thread of the launch meets."""
+        crew, kernel, wanted = self.whole_grid(scene), scene.kernel, replace(wanted, rows=None)
+        # By line, since the compiler makes copies of a loop's body that some launches never use.
+        made = {kernel.user_frame(each.point) for each in crew.writes if overlap(each.regions, wanted.regions)}
+        for point in kernel.points:
+            for access in written_by(point.code, point.instruction):
+                if point in crew.reach() or access.space == "local":
+                    continue
+                write = Write(crew, point, access, crew.members)
+                if (
+                    any(
+                        len(threads) and (exact or (write.is_signal and None not in write.regions))
+                        for threads, exact in write.writers(wanted)
+                    )
+                    and (~write.value.known | wanted.accepts(write.value.bits)).any()
+                    and kernel.user_frame(point) not in made
+                ):
+                    return point
+        return None
 
     def is_answered_apart(self, scene: Scene, wanted: Wanted) -> bool:
         """Whether the word is set free only by code that its takers never run, as a mailbox or a signal is."""
@@ -133,7 +161,7 @@ class Providers:
 
     def whole_grid(self, scene: Scene) -> Crew:
         if scene not in self._whole_grids:
-            self._whole_grids[scene] = _fresh_crew(scene.arguments, 0)
+            self._whole_grids[scene] = fresh_crew(scene.arguments, 0)
         return self._whole_grids[scene]
 
     @cached_property
@@ -152,7 +180,7 @@ class Providers:
             if place.loop and place.loop.polls:
                 allowed &= _waits_for_other_things(scene, crew, threads, writes_awaited, wanted)
                 if only is None and place is waiter.place:
-                    allowed &= exact & (threads != waiter.flat)
+                    allowed &= exact & ((threads != waiter.flat) | (scene is not waiter.scene))
             if place.state == "parked" and scene.schedule != "lockstep":
                 # Nothing stops such a lane before its next sync, so it is past any write before that.
                 allowed &= ~self.reaches_without_sync(crew, write.point, threads)
@@ -187,7 +215,7 @@ class Providers:
         for launch, work in sorted(queued.items(), key=lambda pair: pair[1].id)[:_MOST_QUEUED]:
             kernel = first.kernel.catalogue.by_symbol(launch.kernel)
             if kernel and kernel.is_understood:
-                crews.append((_fresh_crew(Arguments.of(kernel, first.arguments.memory, launch), 0), None, work))
+                crews.append((fresh_crew(Arguments.of(kernel, first.arguments.memory, launch), 0), None, work))
         own: list[tuple[Crew, Scene | None, Work | None]] = []
         for scene in self.scenes:
             if scene.waiting_to_start.any():
@@ -195,27 +223,12 @@ class Providers:
                     (Crew(scene.arguments, scene.evaluator, [scene.kernel.entry], scene.waiting_to_start), scene, None)
                 )
             if scene.started < scene.residents.grid_size:
-                own.append((_fresh_crew(scene.arguments, scene.started), scene, None))
+                own.append((fresh_crew(scene.arguments, scene.started), scene, None))
         return own + crews
 
 
 def _likely_first(place: Place) -> tuple[bool, bool]:
     return place.state == "parked", place.loop is None
-
-
-def _fresh_crew(arguments: Arguments, first_block: int) -> Crew:
-    """The blocks from that one on, at the kernel's entry. Of very many, the first, the last and some between."""
-    launch = arguments.launch
-    end, size = math.prod(launch.grid), math.prod(launch.block)
-    third = _SAMPLED_THREADS // size // 3
-    is_sample = end - first_block > 3 * third
-    blocks = np.arange(first_block, first_block + 3 * third if is_sample else end)
-    if is_sample:
-        between = np.linspace(first_block, end - 1, third).astype(np.int64)
-        blocks = np.unique(np.concatenate((blocks[:third], between, np.arange(end - third, end))))
-    evaluator = Evaluator(arguments.setting(), blocks)
-    members = np.broadcast_to(evaluator.threads < size, (len(blocks), evaluator.threads.shape[1]))
-    return Crew(arguments, evaluator, [arguments.kernel.entry], members, is_sample=is_sample)
 
 
 def _only_strangers(crew: Crew, gates: Sequence[Gate]) -> Allow:

@@ -110,8 +110,11 @@ class Wait(ABC):
         return self.name_threads(self.scene, self.members())
 
     def name_threads(self, scene: Scene, threads: Mask) -> str:
-        named = phrases.who(scene, threads)
-        return f"{named} of {scene.kernel.name}" if len(self.providers.scenes) > 1 else named
+        named, name = phrases.who(scene, threads), scene.kernel.name
+        alike = sorted(each.residents.launch for each in self.providers.scenes if each.kernel.name == name)
+        if len(alike) > 1:
+            return f"{named} of {name} (launch {alike.index(scene.residents.launch) + 1} of the {len(alike)} running)"
+        return f"{named} of {name}" if len(self.providers.scenes) > 1 else named
 
     def step(self) -> str:
         """Its part in a cycle."""

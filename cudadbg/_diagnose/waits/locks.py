@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cudadbg._analysis.loops import derives_from_memory
-from cudadbg._analysis.memory import Access, written_by
+from cudadbg._analysis.memory import Access, has_same_address, written_by
 from cudadbg._analysis.points import Point
 from cudadbg._diagnose import fixes, phrases
 from cudadbg._diagnose.arguments import overlap
@@ -23,7 +23,6 @@ from cudadbg._diagnose.waits.polls import PollWait
 from cudadbg._diagnose.waits.reads import shown
 from cudadbg._diagnose.writers import SWAPS, Crew, Offer, Wanted
 from cudadbg._probe.marks import lock_key
-from cudadbg._ptx.model import Imm
 from cudadbg._report.model import Span
 
 
@@ -61,7 +60,7 @@ def _means_to_swap(thread: Thread, wanted: Wanted, providers: Providers) -> bool
     swaps = [each for each in facts.inputs if each.code is wanted.point.code]
     swaps += [each.access for each in onward.writes if each.point == wanted.point.at(each.point.instruction)]
     return any(
-        _has_same_address(each, wanted.poll.access)
+        has_same_address(each, wanted.poll.access)
         or (wanted.address and _address(thread, wanted, each) == wanted.address)
         for each in swaps
         if not SWAPS.isdisjoint(each.instruction.mods)
@@ -72,14 +71,6 @@ def _means_to_swap(thread: Thread, wanted: Wanted, providers: Providers) -> bool
 
 def _address(thread: Thread, wanted: Wanted, access: Access) -> int | None:
     return thread.number(thread.scene.evaluator.address(access, wanted.point.at(access.instruction)))
-
-
-def _has_same_address(first: Access, second: Access) -> bool:
-    def source(access: Access) -> object:
-        base, made = access.code.origin(access.address.base or Imm(0), access.instruction)
-        return made.operands[1] if made and made.op == "cvta" else base, access.address.offset
-
-    return source(first) == source(second)
 
 
 def _claims(point: Point) -> bool:
@@ -259,6 +250,9 @@ class LockWait(PollWait):
             finding.fix = f"write the free value on {kernel.line(duds[0][0])}."
             finding.related += filter(None, [kernel.user_frame(duds[0][0])])
             return [f"The write on {kernel.line(duds[0][0])} stores {duds[0][1]}, which leaves it taken."]
+        if not releases and (point := providers.unreached(self.scene, wanted)):
+            finding.related += filter(None, [kernel.user_frame(point)])
+            return [f"No thread of this launch meets the conditions that lead to the release on {kernel.line(point)}."]
         if not releases:
             return (
                 [f"Nothing in {kernel.name} releases it."]
@@ -279,7 +273,7 @@ class LockWait(PollWait):
         finding.related += filter(None, [kernel.user_frame(each.branch) for each in bypasses[:3]])
         lines = list(dict.fromkeys(kernel.line(each.branch) for each in bypasses))
         if len(lines) > 1:
-            return [f"The branches on {phrases.listed(lines[:3])} can each lead around a release."]
+            return [f"The branches on {phrases.listed(lines, most=4)} can each lead around a release."]
         return [f"The branch on {lines[0]} leads around the release on {kernel.line(bypasses[0].release)}."]
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
+from cudadbg._analysis.bounds import is_invariant
 from cudadbg._analysis.evaluate import Mask
 from cudadbg._analysis.loops import LoopFacts, Poll, is_fixed_address
-from cudadbg._analysis.memory import SHARED_TAG, Access, read_by
+from cudadbg._analysis.memory import SHARED_TAG, Access, has_same_address, read_by
 from cudadbg._analysis.paths import Paths
 from cudadbg._analysis.points import Point
 from cudadbg._diagnose import fixes, phrases
@@ -162,7 +163,11 @@ def endless_loop(wait: Wait) -> Finding:
         why = f"What decides its exit comes back to the same values every {period:,} passes."
     fix = "make each pass move towards the exit"
     swaps = [each.access for each in facts.polls if "cas" in each.access.instruction.mods]
-    if any(is_fixed_address(facts, each) for each in swaps) and _compares_floats(facts):
+    # Only suspected, since another thread might have been meant to put the old value back.
+    if is_outdated := any(expects_old_value(facts, each) for each in swaps):
+        why += " Its compare-and-swap only ever expects what was read before the loop."
+        fix = "when the compare-and-swap fails, expect the value that it returned"
+    elif any(is_fixed_address(facts, each) for each in swaps) and _compares_floats(facts):
         fix = "compare the bits as integers, since a NaN is unequal even to itself"
     elif facts.polls:
         fix = "bound the search, and handle the case where it finds nothing, such as a full table"
@@ -170,7 +175,19 @@ def endless_loop(wait: Wait) -> Finding:
         fix = (
             f"widen the counter: {period:,} values is the whole range of {'an 8' if period == 256 else 'a 16'}-bit type"
         )
-    return Finding("endless-loop", f"the loop on {wait.line} never ends.", [_repeats(wait), why], f"{fix}.")
+    return Finding(
+        "endless-loop", f"the loop on {wait.line} never ends.", [_repeats(wait), why], f"{fix}.", not is_outdated
+    )
+
+
+def expects_old_value(facts: LoopFacts, swap: Access) -> bool:
+    """Whether a compare-and-swap always expects what one read of its word gave, before the loop."""
+    code, instruction = swap.code, swap.instruction
+    if "cas" not in instruction.mods or code is not facts.code:
+        return False
+    _, made = code.origin(instruction.operands[2], instruction)
+    read = made and read_by(code, made)
+    return bool(read and has_same_address(read, swap) and is_invariant(code, facts.loop, instruction.operands[2]))
 
 
 def _compares_floats(facts: LoopFacts) -> bool:

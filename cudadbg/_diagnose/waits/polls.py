@@ -47,7 +47,7 @@ class PollWait(Wait):
     def members(self) -> Mask:
         scene, record = self.scene, self.scene.polls[self.thread.row, self.thread.column]
         threads = scene.layout.members(self.place)
-        if self.choices[0].address is not None:
+        if self.choices[0].address is not None and record["address"]:
             threads &= scene.polls["address"] == record["address"]
         if self.choices[0].poll.relation:
             threads &= scene.polls["awaited"] == record["awaited"]
@@ -63,8 +63,12 @@ class PollWait(Wait):
     def find_writer(self, *, strangers: bool) -> Link | None:
         """Sets `absent` instead if the best one has not started."""
         options: list[tuple[int, Wanted, Absent | tuple[Thread, Offer]]] = []
+        least = min(map(reads.lowness, self.choices))
         for wanted in self.choices:
-            if absent := self.providers.absent(self.thread, wanted, strangers=strangers):
+            absent = self.providers.absent(self.thread, wanted, strangers=strangers)
+            if absent and absent.work and reads.is_vague(wanted) and reads.lowness(wanted) > least:
+                absent = None  # a later kernel that touches a word already set is more likely cleaning up
+            if absent:
                 options.append((0 if absent.offer.exact else 2, wanted, absent))
             if not (absent and absent.offer.exact) and (
                 live := self.providers.live(self.thread, wanted, strangers=strangers)
@@ -84,7 +88,8 @@ class PollWait(Wait):
         index = np.array([offer.row * offer.crew.members.shape[1] + offer.column])
         is_parked = provider.place.state == "parked"
         free = is_parked and bool(self.providers.reaches_without_sync(offer.crew, offer.point, index)[0])
-        return Link(provider, f"{deed} on {provider.scene.kernel.line(offer.point)}", offer.exact, free)
+        exact = offer.exact and not self._doubts()
+        return Link(provider, f"{deed} on {provider.scene.kernel.line(offer.point)}", exact, free)
 
     @property
     def name(self) -> str:
@@ -123,36 +128,54 @@ class PollWait(Wait):
         if found := self._stale or self._never_cleared:
             return found
         if self.absent:
-            return not_resident(self, self.absent)
+            return self._with_doubts(not_resident(self, self.absent))
         if self.is_sync:
             return self._short_barrier()
         facts = self.place.loop
         assert facts
         if facts.state and all(each.address is None for each in self.choices):
             return loops.endless_loop(self)
-        likely, is_vague = [self.wanted], reads.is_vague(self.wanted)
-        if is_vague:
+        likely = [self.wanted]
+        if reads.is_vague(self.wanted):
             likely = sorted(self.choices, key=lambda each: (reads.lowness(each), each.point.instruction.index))
         # Of two words that it compares, such as a ring's head and tail, one is its own to move.
         self.wanted = min([*likely, *filter(self._is_regular, self.choices)], key=self._writes_itself)
         finding = silence.never_signalled(self, self.wanted, self.name)
-        if is_vague:
-            self._tell_of_other_words(finding)
-        return finding
+        others = [each for each in self._other_words if each.poll.relation and not each.poll.is_needed]
+        if self.wanted.poll.relation and (others := [each for each in others if not self._writes_itself(each)]):
+            finding.details.append(f"A write to {self._words(others)} could end the wait too, and none is coming.")
+        return self._with_doubts(finding)
 
-    def _tell_of_other_words(self, finding: Finding) -> None:
-        others = {
-            reads.name_of(self.thread, each): reads.shown(each, each.value)
-            for each in self.choices
-            if each.value is not None and each.address != self.wanted.address
-        }
-        if others:
-            finding.proven = False
-            words = phrases.listed([f"{name} (now {value})" for name, value in others.items()][:3])
-            finding.details.append(f"The loop also tests {words}, so the missing write could be another.")
+    @property
+    def _other_words(self) -> list[Wanted]:
+        return [each for each in self.choices if each.address != self.wanted.address]
+
+    def _words(self, words: list[Wanted]) -> str:
+        values = {reads.name_of(self.thread, each): each for each in words}
+        told = [
+            name if each.value is None else f"{name} (now {reads.shown(each, each.value)})"
+            for name, each in values.items()
+        ]
+        return phrases.listed(told, most=3)
+
+    def _doubts(self) -> list[str]:
+        """Why the word that is blamed might be the wrong one. That takes a test too involved to follow."""
+        facts, told = self.place.loop, []
+        if self.is_sync or not facts or not reads.is_vague(self.wanted):
+            return []
+        if self._other_words:
+            told.append(f"The loop also tests {self._words(self._other_words)}, so the missing write could be another.")
+        elif facts.polls and not reads.stays_put(self.thread, facts, self.wanted.poll):
+            told.append("The loop goes through several words, so the missing write could be another.")
         if len(reads.voters(self.thread)) > 1:
+            told.append("The threads pool what they read, so the missing write could be another's.")
+        return told
+
+    def _with_doubts(self, finding: Finding) -> Finding:
+        if doubts := self._doubts():
             finding.proven = False
-            finding.details.append("The threads vote on what they read, so the missing write could be another's.")
+            finding.details += doubts
+        return finding
 
     def _writes_itself(self, wanted: Wanted) -> bool:
         own, writes = self.thread.flat, self.providers.crew(self.scene, self.place).writes

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import struct
 
 import numpy as np
@@ -19,7 +18,8 @@ from cudadbg._ptx.names import variable_name
 
 _MOST_POLLS = 8
 _MOST_VOTERS = 32
-_POOLING = frozenset({"vote", "redux", "bar", "barrier"})
+_POOLING_IN_WARP = frozenset({"vote", "redux", "shfl", "match"})
+_POOLING = _POOLING_IN_WARP | {"bar", "barrier"}
 _AIMS = {"eq": "become", "ne": "change from", "ge": "reach", "gt": "exceed", "le": "fall to", "lt": "fall below"}
 
 
@@ -74,9 +74,9 @@ def wanted_by(thread: Thread) -> list[Wanted]:
 def unanswered_lane(thread: Thread) -> Thread:
     """Threads that vote on their polls all stay until each has its answer, so it may be another's that is missing."""
     columns = voters(thread)
-    if len(columns) < 2:
-        return thread
-    lanes = [thread._replace(column=each) for each in columns]
+    lanes = [thread._replace(column=each) for each in columns] or [thread]
+    if len(lanes) == 1:
+        return lanes[0]
     if is_vague(wanted_by(lanes[0])[0]):
         return min(lanes, key=lambda lane: lowness(wanted_by(lane)[0]))
     return next((lane for lane in lanes if not all(each.is_met for each in wanted_by(lane))), thread)
@@ -90,7 +90,7 @@ def voters(thread: Thread) -> list[int]:
         return []
     records, here = scene.polls[thread.row], scene.layout.members(thread.place)[thread.row]
     columns = np.flatnonzero(here & (records["address"] != 0))
-    if pooling <= {"vote", "redux"}:
+    if pooling <= _POOLING_IN_WARP:
         columns = columns[columns // 32 == thread.column // 32]
     columns = np.roll(columns, -int(columns.searchsorted(thread.column)))
     seen = np.stack([records[field][columns].astype(np.uint64) for field in ("which", "value", "awaited")])
@@ -104,7 +104,9 @@ def is_vague(wanted: Wanted) -> bool:
 
 def lowness(wanted: Wanted) -> float:
     """With no test to go by, the word awaited is most often the least: unset, a sentinel, or behind in a count."""
-    return math.inf if wanted.value is None else wanted.value - (wanted.value >> wanted.bits - 1 << wanted.bits)
+    if wanted.value is None:
+        return 0.5  # likelier than a word that is known to be set
+    return wanted.value - (wanted.value >> wanted.bits - 1 << wanted.bits)
 
 
 def _compared_bits(poll: Poll) -> int:

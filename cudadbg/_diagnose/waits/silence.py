@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from cudadbg._analysis.points import Point
 from cudadbg._diagnose import phrases
 from cudadbg._diagnose.waits.base import Finding, Party, Wait
 from cudadbg._diagnose.waits.reads import shown
@@ -29,12 +30,26 @@ def never_signalled(wait: Wait, wanted: Wanted, name: str) -> Finding:
             finding.proven = False
             line = later.offer.crew.arguments.kernel.line(later.offer.point)
             details.append(f"A later launch could write it on {line}, but cannot start until this one has finished.")
+    if not wanted.is_out_of_reach and (point := wait.providers.unreached(wait.scene, wanted)):
+        _tell_of_unreached(wait, point, finding)
     if not wanted.poll.access.is_strong and not (wait.place.loop and wait.place.loop.meets):
         details.append(_PLAIN_READ)
     if wait.providers.has_unknown_work and not is_shared(wanted):
         finding.proven = False
         details.append("Work whose writes are unknown is queued behind this launch.")
     return finding
+
+
+def _tell_of_unreached(wait: Wait, point: Point, finding: Finding) -> None:
+    kernel = wait.scene.kernel
+    line = kernel.line(point)
+    finding.details.append(f"No thread of this launch meets the conditions that lead to the write on {line}.")
+    check = f"check the conditions before {line} against the launch's shape and arguments."
+    finding.fix = f"{check} Otherwise, {finding.fix}"
+    finding.related = [*filter(None, [kernel.user_frame(point)]), *finding.related]
+    if wait.providers.whole_grid(wait.scene).is_sample:
+        finding.proven = False
+        finding.details.append("That was worked out for a sample of its blocks.")
 
 
 def _host_calls(wait: Wait) -> list[str]:
@@ -73,7 +88,8 @@ def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> No
     found = [each for each in wait.providers.anyone(scene, wanted) if each[0].point != wanted.point]
     finding.fix = f"make sure that some thread writes {name} on every path, and that it is reset before each launch."
     if not found:
-        _blame_other_writes(wait, wanted, name, finding)
+        if not wait.providers.unreached(scene, wanted):
+            _blame_other_writes(wait, wanted, name, finding)
         return
 
     def is_dud(write: Write, threads: Indices, exact: bool) -> bool:

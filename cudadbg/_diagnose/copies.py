@@ -12,12 +12,13 @@ from functools import lru_cache
 from itertools import pairwise
 
 from cudadbg._analysis.dataflow import Code
+from cudadbg._build.source import code_only
 from cudadbg._ptx.model import Instruction, Location
 
 # Every copy of a loop's body keeps these, in order.
 _LANDMARKS = frozenset({"st", "atom", "red", "bar", "barrier", "mbarrier", "bra", "call", "shfl", "vote", "cp"})
-_LOOP = re.compile(r"\s*(for|while|do)\b")
-_NOT_INDENTED = re.compile(r"\s*($|[{#]|//)")
+_LOOP = re.compile(r"\s*(?:for|while|do)\b")
+_STRUCTURE = re.compile(r"\b(?:for|while|do)\b|[(){};]")
 
 Sources = tuple[tuple[int, str], ...]  # the user's files, by their numbers in the PTX
 
@@ -71,12 +72,20 @@ def _is_in_later_loop(first: Location | None, last: Location | None, sources: So
     earlier, later = next(((a, b) for a, b in zip(*chains, strict=False) if a[:3] != b[:3]), (None, None))
     if not earlier or not later:
         return False
-    lines = dict(sources).get(later.file, "").expandtabs().split("\n")[earlier.line : later.line]
-    depth = None
-    for line in reversed(lines):
-        indent = len(line) - len(line.lstrip())
-        if depth is None or (indent < depth and not _NOT_INDENTED.match(line)):
-            if _LOOP.match(line):
-                return True
-            depth = indent
-    return False
+    lines = code_only(dict(sources).get(later.file, "")).split("\n")[earlier.line : later.line]
+    return bool(lines) and (bool(_LOOP.match(lines[-1])) or _ends_in_loop("\n".join(lines[:-1])))
+
+
+def _ends_in_loop(code: str) -> bool:
+    blocks, is_loop, parentheses = [], False, 0
+    for token in _STRUCTURE.findall(code):
+        if token in "()":
+            parentheses = parentheses + 1 if token == "(" else max(parentheses - 1, 0)
+        elif token == "{":
+            blocks.append(is_loop)
+            is_loop = False
+        elif token == "}":
+            del blocks[-1:]
+        elif token != ";" or not parentheses:
+            is_loop = token != ";"
+    return is_loop or any(blocks)
