@@ -142,7 +142,7 @@ class Providers:
                         len(threads) and (exact or (write.is_signal and None not in write.regions))
                         for threads, exact in write.writers(wanted)
                     )
-                    and (~write.value.known | wanted.accepts(write.value.bits)).any()
+                    and write.may_answer(wanted)
                     and kernel.user_frame(point) not in made
                 ):
                     return point

@@ -36,9 +36,10 @@ def _singled_out(arguments: Arguments) -> NDArray[np.int64]:
     """Those that a test such as `blockIdx.x == gridDim.x / 2` or `i == n - 1` may mean."""
     entry, launch = arguments.kernel.entry, arguments.launch
     evaluator = Evaluator(arguments.setting(), np.array([0]))
-    tests = [each for each in entry.code.instructions if each.op == "setp" and each.mods[0] in ("eq", "ne")]
+    tests = [each for each in entry.code.instructions if each.op == "setp" and each.types[-1][0] != "f"]
     values = [evaluator.value(side, entry.at(test)) for test in tests[:_MOST_TESTS] for side in test.operands[1:3]]
     numbers = np.unique([each.bits[0, 0] % np.uint64(2**48) for each in values if each.known.all()]).astype(np.int64)
-    across, down = (numbers[numbers < side][-_MOST_COORDINATES:] for side in launch.grid[:2])
-    in_plane = (across + down[:, None] * launch.grid[0]).reshape(-1)
-    return np.concatenate((numbers, numbers // math.prod(launch.block), in_plane))
+    numbers = np.union1d(numbers, numbers + 1)  # `i >= n` is often compiled as `i > n - 1`
+    x, y, z = np.meshgrid(*(numbers[numbers < side][-_MOST_COORDINATES:] for side in launch.grid))
+    in_space = (x + launch.grid[0] * (y + launch.grid[1] * z)).reshape(-1)
+    return np.concatenate((numbers, numbers // math.prod(launch.block), in_space))

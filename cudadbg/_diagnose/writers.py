@@ -130,6 +130,10 @@ class Write:
         instruction = self.access.instruction
         return instruction.op != "st" or not _SIGNALS.isdisjoint(instruction.mods)
 
+    def may_answer(self, wanted: Wanted) -> bool:
+        """By its value alone."""
+        return bool((~self.value.known | wanted.accepts(self.value.bits)).any())
+
     def writers(self, wanted: Wanted) -> Iterator[tuple[Indices, bool]]:
         """The threads that would write to its address, then those that might, each with which of the two."""
         spaces = {wanted.poll.access.space, self.access.space} - {None}

@@ -21,10 +21,6 @@ def not_resident(wait: Wait, absent: Absent) -> Finding:
         finding = _grid_too_large(wait, absent.scene, label)
     finding.proven = absent.offer.exact
     finding.related = list(filter(None, [user_frame(kernel.frames(point))]))
-    if absent.work and absent.work.after and kernel is wait.scene.kernel:
-        # In a loop of launches, the next nearly always has the write that this one lacks.
-        finding.proven = False
-        finding.fix += f" If each launch should answer itself, see why this one misses {kernel.line(point)}."
     return finding
 
 

@@ -237,7 +237,7 @@ class LockWait(PollWait):
     def _missed_release(self, finding: Finding) -> list[str]:
         """The branch that leads around the release, or the release that writes the wrong value."""
         kernel, providers, wanted = self.scene.kernel, self.providers, self.wanted
-        crew, releases, duds = providers.whole_grid(self.scene), set(), []
+        crew, releases, likely, duds = providers.whole_grid(self.scene), set(), set(), []
         for write, threads, exact in providers.anyone(self.scene, wanted):
             if write.point.code.is_used(write.point.instruction):
                 continue
@@ -246,6 +246,9 @@ class LockWait(PollWait):
                 duds.append((write.point, int(bits[0])))
             elif exact or (write.is_signal and (known.all() or write.is_count or not kernel.hides_code)):
                 releases.add(write.point)
+                if exact or write.access.instruction.op != "st" or (known & wanted.accepts(bits)).all():
+                    likely.add(write.point)
+        releases = likely or releases  # the rest may be volatile stores to the data that the lock guards
         if not releases and duds:
             finding.fix = f"write the free value on {kernel.line(duds[0][0])}."
             finding.related += filter(None, [kernel.user_frame(duds[0][0])])
@@ -280,7 +283,7 @@ class LockWait(PollWait):
 def is_retry(wanted: Wanted) -> bool:
     """A compare-and-swap that updates a value or looks for a free slot, and so waits for nobody."""
     access = wanted.poll.access
-    if "cas" not in access.instruction.mods:
+    if "cas" not in access.instruction.mods or not _claims(wanted.point):
         return False
     updates = derives_from_memory(access.code, access.instruction.operands[2]) and wanted.value == wanted.awaited
     return wanted.address is None or updates

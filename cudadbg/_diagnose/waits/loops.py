@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from cudadbg._analysis.bounds import is_invariant
 from cudadbg._analysis.evaluate import Mask
 from cudadbg._analysis.loops import LoopFacts, Poll, is_fixed_address
-from cudadbg._analysis.memory import SHARED_TAG, Access, has_same_address, read_by
+from cudadbg._analysis.memory import SHARED_TAG, Access, has_same_address, read_by, written_by
 from cudadbg._analysis.paths import Paths
 from cudadbg._analysis.points import Point
 from cudadbg._diagnose import fixes, phrases
@@ -183,7 +183,7 @@ def endless_loop(wait: Wait) -> Finding:
 def expects_old_value(facts: LoopFacts, swap: Access) -> bool:
     """Whether a compare-and-swap always expects what one read of its word gave, before the loop."""
     code, instruction = swap.code, swap.instruction
-    if "cas" not in instruction.mods or code is not facts.code:
+    if "cas" not in instruction.mods or code is not facts.code or not written_by(code, instruction):
         return False
     _, made = code.origin(instruction.operands[2], instruction)
     read = made and read_by(code, made)

@@ -12,7 +12,7 @@ from cudadbg._diagnose import fixes, phrases
 from cudadbg._diagnose.kernels import user_frame
 from cudadbg._diagnose.providers import Absent, Providers
 from cudadbg._diagnose.scene import Thread
-from cudadbg._diagnose.waits import loops, reads, silence
+from cudadbg._diagnose.waits import doubts, loops, reads, silence
 from cudadbg._diagnose.waits.absence import not_resident
 from cudadbg._diagnose.waits.base import Finding, Link, Subject, Wait, WaitKind
 from cudadbg._diagnose.writers import Offer, Wanted
@@ -42,13 +42,15 @@ class PollWait(Wait):
     @property
     def key(self) -> Hashable:
         first = self.choices[0]
-        return first.address, first.awaited, first.rows and first.rows[0]
+        return first.address, first.awaited, first.rows and first.rows[0], self._main.address
 
     def members(self) -> Mask:
         scene, record = self.scene, self.scene.polls[self.thread.row, self.thread.column]
         threads = scene.layout.members(self.place)
         if self.choices[0].address is not None and record["address"]:
             threads &= scene.polls["address"] == record["address"]
+        if (main := self._main) is not self.choices[0] and main.address is not None:
+            threads &= scene.evaluator.address(main.poll.access, main.point).bits == np.uint64(main.address)
         if self.choices[0].poll.relation:
             threads &= scene.polls["awaited"] == record["awaited"]
         return threads & scene.rows(self.thread.row) if self.choices[0].rows else threads
@@ -63,12 +65,8 @@ class PollWait(Wait):
     def find_writer(self, *, strangers: bool) -> Link | None:
         """Sets `absent` instead if the best one has not started."""
         options: list[tuple[int, Wanted, Absent | tuple[Thread, Offer]]] = []
-        least = min(map(reads.lowness, self.choices))
         for wanted in self.choices:
-            absent = self.providers.absent(self.thread, wanted, strangers=strangers)
-            if absent and absent.work and reads.is_vague(wanted) and reads.lowness(wanted) > least:
-                absent = None  # a later kernel that touches a word already set is more likely cleaning up
-            if absent:
+            if absent := self._absent_writer(wanted, strangers):
                 options.append((0 if absent.offer.exact else 2, wanted, absent))
             if not (absent and absent.offer.exact) and (
                 live := self.providers.live(self.thread, wanted, strangers=strangers)
@@ -76,7 +74,7 @@ class PollWait(Wait):
                 options.append((1 if live[1].exact else 3, wanted, live))
         if not options:
             return None
-        _, self.wanted, best = min(options, key=lambda option: option[0])
+        _, self.wanted, best = min(options, key=lambda option: (option[0], option[1] is not self._main))
         if isinstance(best, Absent):
             self.absent = best
             return None
@@ -84,11 +82,32 @@ class PollWait(Wait):
             *best, "would arrive" if self.is_sync else f"{'would' if best[1].exact else 'might'} write it"
         )
 
+    def _absent_writer(self, wanted: Wanted, strangers: bool) -> Absent | None:
+        """None too if it would only set an abort flag or clean up, while the word that matters goes unwritten."""
+        providers, main = self.providers, self._main
+        absent = providers.absent(self.thread, wanted, strangers=strangers)
+        if absent and reads.is_vague(wanted):
+            return None if absent.work and reads.lowness(wanted) > min(map(reads.lowness, self.choices)) else absent
+        if absent and wanted.address != main.address:
+            is_own = any(providers.anyone(self.scene, main)) or providers.unreached(self.scene, main)
+            return None if is_own and not self._writes_itself(main) else absent
+        return absent
+
+    @cached_property
+    def _main(self) -> Wanted:
+        """Of words that can each end the wait, one that differs between threads, or else the first."""
+
+        def rank(each: Wanted) -> tuple[bool, bool, int]:
+            is_common = self.scene.evaluator.address(each.poll.access, each.point).bits.size == 1
+            return is_common, not self._is_regular(each), _first_copy(each)
+
+        return min(self.choices, key=rank) if len(self.choices) > 1 else self.choices[0]
+
     def link_to(self, provider: Thread, offer: Offer, deed: str) -> Link:
         index = np.array([offer.row * offer.crew.members.shape[1] + offer.column])
         is_parked = provider.place.state == "parked"
         free = is_parked and bool(self.providers.reaches_without_sync(offer.crew, offer.point, index)[0])
-        exact = offer.exact and not self._doubts()
+        exact = offer.exact and not self._doubts(self._other_words)
         return Link(provider, f"{deed} on {provider.scene.kernel.line(offer.point)}", exact, free)
 
     @property
@@ -128,54 +147,37 @@ class PollWait(Wait):
         if found := self._stale or self._never_cleared:
             return found
         if self.absent:
-            return self._with_doubts(not_resident(self, self.absent))
+            told = self._doubts(self._other_words) + doubts.about_queued(self, self.wanted, self.absent)
+            return _hedged(not_resident(self, self.absent), told)
         if self.is_sync:
             return self._short_barrier()
         facts = self.place.loop
         assert facts
         if facts.state and all(each.address is None for each in self.choices):
             return loops.endless_loop(self)
-        likely = [self.wanted]
+        likely = [self._main]
         if reads.is_vague(self.wanted):
             likely = sorted(self.choices, key=lambda each: (reads.lowness(each), each.point.instruction.index))
         # Of two words that it compares, such as a ring's head and tail, one is its own to move.
         self.wanted = min([*likely, *filter(self._is_regular, self.choices)], key=self._writes_itself)
         finding = silence.never_signalled(self, self.wanted, self.name)
-        others = [each for each in self._other_words if each.poll.relation and not each.poll.is_needed]
-        if self.wanted.poll.relation and (others := [each for each in others if not self._writes_itself(each)]):
-            finding.details.append(f"A write to {self._words(others)} could end the wait too, and none is coming.")
-        return self._with_doubts(finding)
+        others = self._other_words
+        is_clear = not any(map(reads.is_vague, self.choices))
+        if is_clear and not any(self.providers.absent(self.thread, each) for each in others):
+            if ends := [each for each in others if not each.poll.is_needed and not self._writes_itself(each)]:
+                words = doubts.listed_words(self, ends)
+                finding.details.append(f"A write to {words} could end the wait too, and none is coming.")
+            others = []
+        return _hedged(finding, self._doubts(others))
 
     @property
     def _other_words(self) -> list[Wanted]:
         return [each for each in self.choices if each.address != self.wanted.address]
 
-    def _words(self, words: list[Wanted]) -> str:
-        values = {reads.name_of(self.thread, each): each for each in words}
-        told = [
-            name if each.value is None else f"{name} (now {reads.shown(each, each.value)})"
-            for name, each in values.items()
-        ]
-        return phrases.listed(told, most=3)
-
-    def _doubts(self) -> list[str]:
-        """Why the word that is blamed might be the wrong one. That takes a test too involved to follow."""
-        facts, told = self.place.loop, []
-        if self.is_sync or not facts or not reads.is_vague(self.wanted):
-            return []
-        if self._other_words:
-            told.append(f"The loop also tests {self._words(self._other_words)}, so the missing write could be another.")
-        elif facts.polls and not reads.stays_put(self.thread, facts, self.wanted.poll):
-            told.append("The loop goes through several words, so the missing write could be another.")
-        if len(reads.voters(self.thread)) > 1:
-            told.append("The threads pool what they read, so the missing write could be another's.")
-        return told
-
-    def _with_doubts(self, finding: Finding) -> Finding:
-        if doubts := self._doubts():
-            finding.proven = False
-            finding.details += doubts
-        return finding
+    def _doubts(self, others: list[Wanted]) -> list[str]:
+        if not reads.is_vague(self.wanted):
+            others = [each for each in others if not self._writes_itself(each)]
+        return [] if self.is_sync else doubts.about_word(self, self.wanted, others)
 
     def _writes_itself(self, wanted: Wanted) -> bool:
         own, writes = self.thread.flat, self.providers.crew(self.scene, self.place).writes
@@ -196,3 +198,18 @@ class PollWait(Wait):
             details[:5],
             fixes.BARRIER,
         )
+
+
+def _first_copy(wanted: Wanted) -> int:
+    """A compiler may turn a loop about, but the copy of its test that it puts ahead keeps the source's order."""
+    code, read = wanted.point.code, wanted.point.instruction
+    copies = (
+        each for each in code.instructions if each.opcode == read.opcode and each.operands[1:] == read.operands[1:]
+    )
+    return next(copies).index
+
+
+def _hedged(finding: Finding, told: list[str]) -> Finding:
+    finding.proven = finding.proven and not told
+    finding.details += told
+    return finding

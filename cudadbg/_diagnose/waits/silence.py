@@ -41,15 +41,18 @@ def never_signalled(wait: Wait, wanted: Wanted, name: str) -> Finding:
 
 
 def _tell_of_unreached(wait: Wait, point: Point, finding: Finding) -> None:
-    kernel = wait.scene.kernel
-    line = kernel.line(point)
-    finding.details.append(f"No thread of this launch meets the conditions that lead to the write on {line}.")
+    scene, line = wait.scene, wait.scene.kernel.line(point)
+    is_sample = wait.providers.whole_grid(scene).is_sample
+    among = "in a sample of the blocks" if is_sample else "of this launch"
+    finding.details.append(f"No thread {among} meets the conditions that lead to the write on {line}.")
+    finding.proven = finding.proven and not is_sample
+    if is_sample and scene.started < scene.residents.grid_size:
+        finding.details.append("If another block does, it may be one of those that have no room to start.")
     check = f"check the conditions before {line} against the launch's shape and arguments."
-    finding.fix = f"{check} Otherwise, {finding.fix}"
-    finding.related = [*filter(None, [kernel.user_frame(point)]), *finding.related]
-    if wait.providers.whole_grid(wait.scene).is_sample:
-        finding.proven = False
-        finding.details.append("That was worked out for a sample of its blocks.")
+    is_outside = finding.party and finding.party.kind in ("host", "queued")
+    first, second = (finding.fix, check) if is_outside else (check, finding.fix)
+    finding.fix = f"{first} Otherwise, {second}"
+    finding.related = [*filter(None, [scene.kernel.user_frame(point)]), *finding.related]
 
 
 def _host_calls(wait: Wait) -> list[str]:
@@ -76,7 +79,7 @@ def _blame_host(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> bool
     )
     finding.fix = f"have the host write {name} before it calls {calls[0]}, or from another thread."
     finding.party = Party("host", "the host", f"waits for this launch in {calls[0]}", "could write it")
-    if buffer.kind == "managed" and (near := _signals_nearby(wait, wanted)):
+    if buffer.kind == "managed" and (near := signals_nearby(wait, wanted)):
         finding.details.append(f"The write on {wait.scene.kernel.line(near[0].point)} goes elsewhere in that buffer.")
         finding.fix += " If a thread was meant to write it, have it write the element and field that are polled."
     return True
@@ -88,7 +91,7 @@ def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> No
     found = [each for each in wait.providers.anyone(scene, wanted) if each[0].point != wanted.point]
     finding.fix = f"make sure that some thread writes {name} on every path, and that it is reset before each launch."
     if not found:
-        if not wait.providers.unreached(scene, wanted):
+        if signals_nearby(wait, wanted) or not wait.providers.unreached(scene, wanted):
             _blame_other_writes(wait, wanted, name, finding)
         return
 
@@ -156,7 +159,7 @@ def _counts_away(write: Write, wanted: Wanted, crew: Crew) -> bool:
     return bool(known.all() and (subtracts == (wanted.value < wanted.awaited)).all())
 
 
-def _signals_nearby(wait: Wait, wanted: Wanted) -> list[Write]:
+def signals_nearby(wait: Wait, wanted: Wanted) -> list[Write]:
     """Those to the same buffer, beginning with any that store the value awaited."""
     anywhere = Wanted(wanted.poll, wanted.point, wanted.regions, None, None, None)
     body = set(wait.place.loop.code.body(wait.place.loop.loop)) if wait.place.loop else set()
@@ -171,7 +174,7 @@ def _signals_nearby(wait: Wait, wanted: Wanted) -> list[Write]:
 def _blame_other_writes(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> None:
     """No thread writes this word, though some may write its neighbours."""
     scene, kernel, crew = wait.scene, wait.scene.kernel, wait.providers.whole_grid(wait.scene)
-    near = _signals_nearby(wait, wanted)
+    near = signals_nearby(wait, wanted)
     if not near:
         finding.details.append(
             "No write to it was found." if kernel.hides_code else f"Nothing in {kernel.name} writes it."
