@@ -132,20 +132,18 @@ class Providers:
         crew, kernel, wanted = self.whole_grid(scene), scene.kernel, replace(wanted, rows=None)
         # By line, since the compiler makes copies of a loop's body that some launches never use.
         made = {kernel.user_frame(each.point) for each in crew.writes if overlap(each.regions, wanted.regions)}
-        for point in kernel.points:
-            for access in written_by(point.code, point.instruction):
-                if point in crew.reach() or access.space == "local":
-                    continue
-                write = Write(crew, point, access, crew.members)
-                if (
-                    any(
-                        len(threads) and (exact or (write.is_signal and None not in write.regions))
-                        for threads, exact in write.writers(wanted)
-                    )
-                    and write.may_answer(wanted)
-                    and kernel.user_frame(point) not in made
-                ):
-                    return point
+        writes = (
+            Write(crew, point, access, crew.members)
+            for point in kernel.points
+            if point not in crew.reach()
+            for access in written_by(point.code, point.instruction)
+            if access.space != "local"
+        )
+        for write in writes:
+            is_aimed = write.is_signal and None not in write.regions
+            goes_there = any(len(threads) and (exact or is_aimed) for threads, exact in write.writers(wanted))
+            if goes_there and write.may_answer(wanted) and kernel.user_frame(write.point) not in made:
+                return write.point
         return None
 
     def is_answered_apart(self, scene: Scene, wanted: Wanted) -> bool:

@@ -90,10 +90,10 @@ def _focus(groups: list[ThreadGroup]) -> tuple[int, int]:
 
 def _kernel_number(record: Record) -> int:
     """The position in `launches` of the one that the threads belong to."""
-    ended = (record.kernel, record.grid, record.block)
-    alike = [(launch.state in ("running", "faulted"), index) for index, launch in enumerate(record.launches)]
     matching = [
-        pair for pair, one in zip(alike, record.launches, strict=True) if (one.kernel, one.grid, one.block) == ended
+        (launch.state in ("running", "faulted"), index)
+        for index, launch in enumerate(record.launches)
+        if tables.is_subject(record, launch)
     ]
     return max(matching, default=(False, 0))[1]
 

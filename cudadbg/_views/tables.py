@@ -105,8 +105,12 @@ def _launch_state(record: Record, launch: LaunchRecord) -> str:
     """The record has the state at the last snapshot, but nothing is running by the time that it is read."""
     if launch.state != "running":
         return launch.state
-    is_subject = (launch.kernel, launch.grid, launch.block) == (record.kernel, record.grid, record.block)
-    return "hung" if is_subject and record.verdict == "hung" else "stopped"
+    return "hung" if is_subject(record, launch) and record.verdict == "hung" else "stopped"
+
+
+def is_subject(record: Record, launch: LaunchRecord) -> bool:
+    """Whether it has the kernel and shape of the launch that the report is about."""
+    return (launch.kernel, launch.grid, launch.block) == (record.kernel, record.grid, record.block)
 
 
 def wait_sentences(record: Record) -> list[str]:

@@ -6,6 +6,7 @@ import struct
 
 import numpy as np
 
+from cudadbg._analysis.arithmetic import as_number
 from cudadbg._analysis.loops import LoopFacts, Poll, is_fixed_address, poll_of
 from cudadbg._analysis.memory import SHARED_OFFSET, SHARED_TAG, read_by
 from cudadbg._analysis.points import Point
@@ -73,8 +74,7 @@ def wanted_by(thread: Thread) -> list[Wanted]:
 
 def unanswered_lane(thread: Thread) -> Thread:
     """Threads that vote on their polls all stay until each has its answer, so it may be another's that is missing."""
-    columns = voters(thread)
-    lanes = [thread._replace(column=each) for each in columns] or [thread]
+    lanes = [thread._replace(column=each) for each in voters(thread)] or [thread]
     if len(lanes) == 1:
         return lanes[0]
     if is_vague(wanted_by(lanes[0])[0]):
@@ -106,7 +106,7 @@ def lowness(wanted: Wanted) -> float:
     """With no test to go by, the word awaited is most often the least: unset, a sentinel, or behind in a count."""
     if wanted.value is None:
         return 0.5  # likelier than a word that is known to be set
-    return wanted.value - (wanted.value >> wanted.bits - 1 << wanted.bits)
+    return int(as_number(np.array([wanted.value], np.uint64), wanted.bits, signed=True)[0])
 
 
 def _compared_bits(poll: Poll) -> int:

@@ -18,11 +18,12 @@ def never_signalled(wait: Wait, wanted: Wanted, name: str) -> Finding:
     finding = Finding(
         "never-signalled", f"nobody is left to give {name} the value that {wait.line} waits for.", details, ""
     )
+    unreached = None if wanted.is_out_of_reach else wait.providers.unreached(wait.scene, wanted)
     if wanted.is_out_of_reach:
         details.append(f"It has {wanted.mask.bit_count()} bits, too few for that value.")
         finding.fix = f"give {name} a wider type." if wanted.poll.mask is None else "compare both under the same mask."
     elif not _blame_host(wait, wanted, name, finding):
-        _blame_kernel(wait, wanted, name, finding)
+        _blame_kernel(wait, wanted, name, finding, unreached)
         if wait.scene.kernel.hides_code:
             finding.proven = False
             details.append("Recursive calls and calls through pointers were not searched for a writer.")
@@ -30,8 +31,8 @@ def never_signalled(wait: Wait, wanted: Wanted, name: str) -> Finding:
             finding.proven = False
             line = later.offer.crew.arguments.kernel.line(later.offer.point)
             details.append(f"A later launch could write it on {line}, but cannot start until this one has finished.")
-    if not wanted.is_out_of_reach and (point := wait.providers.unreached(wait.scene, wanted)):
-        _tell_of_unreached(wait, point, finding)
+    if unreached:
+        _tell_of_unreached(wait, unreached, finding)
     if not wanted.poll.access.is_strong and not (wait.place.loop and wait.place.loop.meets):
         details.append(_PLAIN_READ)
     if wait.providers.has_unknown_work and not is_shared(wanted):
@@ -85,14 +86,16 @@ def _blame_host(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> bool
     return True
 
 
-def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> None:
+def _blame_kernel(wait: Wait, wanted: Wanted, name: str, finding: Finding, unreached: Point | None) -> None:
     scene, kernel = wait.scene, wait.scene.kernel
     crew = wait.providers.whole_grid(scene)
     found = [each for each in wait.providers.anyone(scene, wanted) if each[0].point != wanted.point]
     finding.fix = f"make sure that some thread writes {name} on every path, and that it is reset before each launch."
     if not found:
-        if signals_nearby(wait, wanted) or not wait.providers.unreached(scene, wanted):
-            _blame_other_writes(wait, wanted, name, finding)
+        if near := signals_nearby(wait, wanted):
+            _blame_other_writes(wait, wanted, name, finding, near)
+        elif not unreached:
+            _blame_no_write(wait, name, finding)
         return
 
     def is_dud(write: Write, threads: Indices, exact: bool) -> bool:
@@ -171,18 +174,17 @@ def signals_nearby(wait: Wait, wanted: Wanted) -> list[Write]:
     return sorted(near, key=lambda write: not (write.value.known.all() and wanted.accepts(write.value.bits).any()))
 
 
-def _blame_other_writes(wait: Wait, wanted: Wanted, name: str, finding: Finding) -> None:
-    """No thread writes this word, though some may write its neighbours."""
+def _blame_no_write(wait: Wait, name: str, finding: Finding) -> None:
+    kernel = wait.scene.kernel
+    finding.details.append("No write to it was found." if kernel.hides_code else f"Nothing in {kernel.name} writes it.")
+    finding.fix = f"write {name} before this wait begins, or from work that can run beside this launch."
+    if call := next((each for each in _host_calls(wait) if not each.endswith("Synchronize")), None):
+        finding.details.append(f"The host waits for this launch in {call}, so it cannot start anything after that.")
+
+
+def _blame_other_writes(wait: Wait, wanted: Wanted, name: str, finding: Finding, near: list[Write]) -> None:
+    """No thread writes this word, though some write its neighbours."""
     scene, kernel, crew = wait.scene, wait.scene.kernel, wait.providers.whole_grid(wait.scene)
-    near = signals_nearby(wait, wanted)
-    if not near:
-        finding.details.append(
-            "No write to it was found." if kernel.hides_code else f"Nothing in {kernel.name} writes it."
-        )
-        finding.fix = f"write {name} before this wait begins, or from work that can run beside this launch."
-        if call := next((each for each in _host_calls(wait) if not each.endswith("Synchronize")), None):
-            finding.details.append(f"The host waits for this launch in {call}, so it cannot start anything after that.")
-        return
     for write in near:
         addresses, known = crew.evaluator.address(write.access, write.point)
         rows = np.flatnonzero((known & (addresses == np.uint64(wanted.address or 0)) & crew.members).any(axis=1))
