@@ -37,7 +37,7 @@ def build_module(
 ) -> tuple[ProbedModule, bytes]:
     """The cubin is the plain one if the card is the CPU device, which runs the PTX itself."""
     plain, module = runner.both(
-        lambda: assemble(runner, ptxas, ptx, runner.folder / "plain"), lambda: probe([ptx], probing)[0]
+        lambda: assemble(runner, ptxas, ptx, runner.folder / "plain"), lambda: probe([ptx], probing, card)[0]
     )
     set_usage(module, plain.usage, plain.usage)
     if card.backend == "cpu" or module.ptx == ptx:
@@ -45,19 +45,20 @@ def build_module(
     try:
         probed = assemble_probed(runner, ptxas, module, plain.usage, card, runner.folder / "probed")
     except ToolError as error:
-        return without_probes(module, plain.usage, error), plain.cubin
+        return without_probes(module, plain.usage, card, error), plain.cubin
     set_usage(module, plain.usage, probed.usage)
     return module, probed.cubin
 
 
-def probe(texts: Sequence[str], probing: Probing) -> list[ProbedModule]:
+def probe(texts: Sequence[str], probing: Probing, card: Card) -> list[ProbedModule]:
     """Modules of one program, with site numbers that do not overlap."""
     from cudadbg._probe.rewrite import probe_module  # a cached build has no need of it
+    from cudadbg._probe.table import slots_on
 
     modules, first_site = [], probing.first_site
     for ptx in texts:
         modules.append(
-            probe_module(ptx, instrument=probing.instrument, first_site=first_site, thorough=probing.thorough)
+            probe_module(ptx, instrument=probing.instrument, first_site=first_site, thorough=probing.thorough, slots=slots_on(card))
         )
         first_site = modules[-1].first_site + modules[-1].site_count
     return modules
@@ -82,8 +83,8 @@ def assemble_probed(
     return assemble(runner, ptxas, cap_registers(module.ptx, capped, card), stem)
 
 
-def without_probes(module: ProbedModule, plain: Mapping[str, Usage], error: ToolError) -> ProbedModule:
-    (bare,) = probe([module.plain_ptx], Probing(instrument=False, first_site=module.first_site))
+def without_probes(module: ProbedModule, plain: Mapping[str, Usage], card: Card, error: ToolError) -> ProbedModule:
+    (bare,) = probe([module.plain_ptx], Probing(instrument=False, first_site=module.first_site), card)
     reason = re.search(r"(?:error|fatal)\s*: *([^/\n]*)", str(error))
     detail = f" ({reason[1].strip()})" if reason else ""
     bare.notes.append(f"The device code does not assemble with probes{detail}, so it runs without them.")

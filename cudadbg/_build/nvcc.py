@@ -98,7 +98,7 @@ class _Steps:
 
         def device_code() -> list[ProbedModule]:
             plain, modules = self._runner.both(
-                partial(self._assemble_plain, texts), lambda: probe([link_ptx(texts)] if linked else texts, probing)
+                partial(self._assemble_plain, texts), lambda: probe([link_ptx(texts)] if linked else texts, probing, self._card)
             )
             usages = [self._linked_usage(plain)] if linked else [each.usage for each in plain]
             for module, usage in zip(modules, usages, strict=True):
@@ -108,7 +108,7 @@ class _Steps:
         return self._runner.both(device_code, link_host)[0]
 
     def finish_for_gpu(self, texts: list[str], probing: Probing) -> list[ProbedModule]:
-        plain, modules = self._runner.both(partial(self._assemble_plain, texts), partial(probe, texts, probing))
+        plain, modules = self._runner.both(partial(self._assemble_plain, texts), partial(probe, texts, probing, self._card))
         if self._settings.relocatable:
             modules = self._probe_together(modules, plain)
         else:
@@ -135,7 +135,7 @@ class _Steps:
             try:
                 result = self._assemble_probed(unit, module, plain.usage)
             except ToolError as error:
-                module = without_probes(module, plain.usage, error)
+                module = without_probes(module, plain.usage, self._card, error)
         set_usage(module, plain.usage, result.usage)
         Path(unit.ptxas.output).write_bytes(result.cubin)
         return module
@@ -155,7 +155,7 @@ class _Steps:
                 results = self._runner.together(jobs)
                 probed_usage = self._trial_link("probed")
             except ToolError as error:
-                results, modules = plain, [without_probes(module, usage, error) for module in modules]
+                results, modules = plain, [without_probes(module, usage, self._card, error) for module in modules]
         for unit, module, result in zip(units, modules, results, strict=True):
             set_usage(module, usage, probed_usage)
             Path(unit.ptxas.output).write_bytes(result.cubin)

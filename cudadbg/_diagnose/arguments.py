@@ -63,7 +63,8 @@ class Arguments:
     @classmethod
     def read(cls, kernel: Kernel, memory: Memory, residents: Residents, read: ReadTable) -> Arguments:
         """From the record that the launch's first block wrote."""
-        record = read_array(read, table.LAUNCHES_AT, table.LAUNCH, residents.launch % table.LAUNCH_SLOTS, 1)[0]
+        at = table.LAUNCHES_AT.given(residents.table_slots)
+        record = read_array(read, at, table.LAUNCH, residents.launch % table.LAUNCH_SLOTS, 1)[0]
         symbol, grid, block = kernel.info.symbol, residents.grid, residents.block
         if (record["launch"], record["kernel"]) != (residents.launch, residents.kernel):
             return cls.of(kernel, memory, Launch(symbol, grid, block))

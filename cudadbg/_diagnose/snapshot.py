@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cudadbg._analysis.evaluate import Dim3, Mask
+from cudadbg._card import Card
 from cudadbg._probe import table
 
 ReadTable = Callable[[int, int], NDArray[np.uint8] | None]
@@ -20,6 +21,10 @@ Records = NDArray[Any]
 
 class Unreadable(Exception):
     """The table cannot be read just now."""
+
+
+class OutOfSlots(Unreadable):
+    """Some warp has no slot of its own. It could release any of the others, so the table shows nothing for sure."""
 
 
 def read_array(read: ReadTable, at: int, dtype: np.dtype[Any], first: int, count: int) -> Records:
@@ -42,6 +47,7 @@ class Residents:
     sites: NDArray[np.uint16]
     started: int  # blocks, judged by the highest that any slot has held
     is_newest: bool  # False if a later launch may have taken the slots of blocks that have exited
+    table_slots: int
 
     @property
     def identity(self) -> tuple[int, int, Dim3, Dim3]:
@@ -63,8 +69,9 @@ class Residents:
         alike = self.identity == other.identity and np.array_equal(self.blocks, other.blocks)
         return alike and np.array_equal(self.slots, other.slots) and np.array_equal(self.live, other.live)
 
-    def lanes(self, read: ReadTable, at: int, dtype: np.dtype[Any]) -> Records:
+    def lanes(self, read: ReadTable, array: table.Extent, dtype: np.dtype[Any]) -> Records:
         """Each thread's entry of one of the table's arrays. That of a thread which is not live means nothing."""
+        at = array.given(self.table_slots)
         first, last = int(self.slots[self.slots >= 0].min()), int(self.slots.max())
         raw = read_array(
             read, at + 32 * first * dtype.itemsize, np.dtype("u1"), 0, 32 * (last - first + 1) * dtype.itemsize
@@ -80,12 +87,15 @@ class Residents:
         return np.where(progress["owner"] == owner[:, None], progress["passes"], np.uint64(0))
 
 
-def read_residents(read: ReadTable) -> list[Residents]:
+def read_residents(read: ReadTable, card: Card) -> list[Residents]:
     """Each launch that has a live thread, oldest first."""
-    data = read_array(read, table.WARPS_AT, np.dtype("u1"), 0, table.LAUNCHES_AT - table.WARPS_AT)
-    split = table.SITES_AT - table.WARPS_AT
+    slots = table.slots_on(card)
+    data = read_array(read, table.WARPS_AT, np.dtype("u1"), 0, table.LAUNCHES_AT.given(slots) - table.WARPS_AT)
+    split = table.SITES_AT.given(slots) - table.WARPS_AT
     warps, sites = data[:split].view(table.WARP), data[split:].view(table.SITE).reshape(-1, 32)
     used = warps["kernel"] != 0
+    if used[-1] or sites[-1].any():
+        raise OutOfSlots
     unclaimed = used & sites.view(np.uint64).any(axis=1)
     newest = warps["launch"][used].max(initial=0)
     found = []
@@ -126,4 +136,5 @@ def _launch(warps: Records, sites: Records, slots: NDArray[np.intp], busy: Mask,
     lanes[:, size:] = table.EXITED
     if not lanes.any():
         return None
-    return Residents(launch, kernel, grid, block, numbers, placed, lanes, int(blocks[whole].max()) + 1, bool(is_newest))
+    started = int(blocks[whole].max()) + 1
+    return Residents(launch, kernel, grid, block, numbers, placed, lanes, started, bool(is_newest), len(warps))

@@ -38,9 +38,11 @@ def preparing_device(backend: str) -> Iterator[None]:
 def _preparation(backend: str) -> threading.Thread:
     def prepare() -> None:
         if backend == "gpu":
+            from cudadbg._device.gpu.card import find_card
             from cudadbg._device.gpu.worker import build_observer
 
-            build_observer()
+            if card := find_card():
+                build_observer(card)
         else:
             from cudadbg._device.cpu.host_library import build_runtime
 

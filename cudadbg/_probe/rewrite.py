@@ -22,16 +22,18 @@ _OLDEST_VERSION = (6, 2)  # for `activemask`
 _SMALL_KERNEL = 64  # instructions; it has registers to spare, and its threads may be short-lived
 
 
-def probe_module(ptx: str, *, instrument: bool = True, first_site: int = 0, thorough: bool = False) -> ProbedModule:
+def probe_module(
+    ptx: str, *, instrument: bool = True, first_site: int = 0, thorough: bool = False, slots: int = table.FEWEST_SLOTS
+) -> ProbedModule:
     """Never raises: PTX that is not understood comes back unprobed, with a note.
 
     Modules that are linked together must not share site numbers: pass the previous one's `first_site + site_count`.
-    `thorough` also probes the syncs that can only hang under an older schedule.
+    `thorough` also probes the syncs that can only hang under an older schedule. `slots` is the table's, for warps.
     """
     notes = []
     if instrument:
         try:
-            return _probe(ptx, first_site, thorough)
+            return _probe(ptx, first_site, thorough, slots)
         except (PtxError, LookupError, ValueError) as error:  # the last two: operands that an instruction never has
             notes.append(f"Some kernels ran without probes, because their PTX was not understood: {error}")
     names = re.findall(r"^[^/\n]*?\.entry\s+([\w$%]+)", ptx, re.M)
@@ -52,7 +54,7 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def _probe(ptx: str, first_site: int, thorough: bool) -> ProbedModule:
+def _probe(ptx: str, first_site: int, thorough: bool, slots: int) -> ProbedModule:
     if table.SYMBOL in ptx or "%cdbg_" in ptx:
         raise PtxError("it uses names that the probes need")
     plan = Plan(ptx, first_site, thorough)
@@ -74,7 +76,9 @@ def _probe(ptx: str, first_site: int, thorough: bool) -> ProbedModule:
         for name, code in plan.program.codes.items()
         if code.function.is_kernel
     }
-    return ProbedModule(ptx, edits.apply(), kernels, first_site, len(plan.sites), thorough=thorough)
+    return ProbedModule(
+        ptx, table.resolve(edits.apply(), slots), kernels, first_site, len(plan.sites), thorough=thorough
+    )
 
 
 def _probe_function(edits: Edits, plan: Plan, function: FunctionPlan) -> None:

@@ -1,14 +1,68 @@
 """Layout of the progress table: one record per hardware lane, so its size does not depend on the grid.
 
-A device allocates SIZE zeroed bytes of global memory and stores their address in each module's `.const` variable
-whose name is SYMBOL, before the module's first launch. Modules with no probes lack that variable.
+A device allocates `size_on(card)` zeroed bytes of global memory and stores their address in each module's `.const`
+variable whose name is SYMBOL, before the module's first launch. Modules with no probes lack that variable.
 A warp's slot is `%smid * %nwarpid + %warpid`, and a lane's is `32 * slot + %laneid`.
+The last slot is spare. A warp that is past the end writes there, which tells the watchdog that it cannot see them all.
 """
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
 
 import numpy as np
 
+from cudadbg._card import Card
+
+# 151 SMs and the spare. A part of a card, under MPS, counts only its own SMs but may number them as the whole does.
+FEWEST_SLOTS = 9728
+_WARPS_PER_SM = 64
+
+
+@dataclass(frozen=True)
+class Extent:
+    """A count or an offset that grows with the number of warp slots. In a probe's text, `resolve` fills it in."""
+
+    fixed: int
+    per_slot: int
+
+    def given(self, slots: int) -> int:
+        return self.fixed + self.per_slot * slots
+
+    def __add__(self, other: Extent | int) -> Extent:
+        if isinstance(other, int):
+            return Extent(self.fixed + other, self.per_slot)
+        return Extent(self.fixed + other.fixed, self.per_slot + other.per_slot)
+
+    def __sub__(self, other: int) -> Extent:
+        return self + -other
+
+    def __mul__(self, factor: int) -> Extent:
+        return Extent(self.fixed * factor, self.per_slot * factor)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __str__(self) -> str:
+        return f"%cdbg_extent({self.fixed},{self.per_slot})"
+
+
+def resolve(ptx: str, slots: int) -> str:
+    return re.sub(r"%cdbg_extent\((-?\d+),(\d+)\)", lambda found: str(int(found[1]) + int(found[2]) * slots), ptx)
+
+
+def slots_on(card: Card) -> int:
+    """SM ids may have gaps, where a chip's units are switched off, and only a kernel can read `%nsmid`."""
+    ids = card.sms + -(-card.sms // 8)
+    return max(FEWEST_SLOTS, (ids + 1) * max(_WARPS_PER_SM, card.threads_per_sm // 32))
+
+
+def size_on(card: Card) -> int:
+    return SIZE.given(slots_on(card))
+
+
 SYMBOL = "__cudadbg_table"
-WARP_SLOTS = 9728  # 151 SMs of 64 warps, or 202 of 48; the last is spare
+WARP_SLOTS = Extent(0, 1)
 LANE_SLOTS = 32 * WARP_SLOTS
 LOCK_BITS = 14
 LOCK_SLOTS = 1 << LOCK_BITS

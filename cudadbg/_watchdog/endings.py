@@ -140,7 +140,8 @@ def _progress(threads: list[ThreadGroup], was_steady: bool) -> list[str]:
 
 
 def _surroundings(watcher: Watcher, hang: Hang) -> Surroundings:
-    locks = read_array(watcher.worker.read_table, table.LOCKS_AT, table.LOCK, 0, table.LOCK_SLOTS)
+    at = table.LOCKS_AT.given(table.slots_on(watcher.worker.card))
+    locks = read_array(watcher.worker.read_table, at, table.LOCK, 0, table.LOCK_SLOTS)
     return Surroundings(hang.host, hang.held_back, locks)
 
 

@@ -116,7 +116,7 @@ class Inquirer:
     def _hear(self, cases: list[Case]) -> None:
         read = self._worker.read_table
         try:
-            launches = {each.identity: each for each in read_residents(read)}
+            launches = {each.identity: each for each in read_residents(read, self._worker.card)}
             looks = [self._look(case, launches.get(case.tracker.look.residents.identity)) for case in cases]
         except Unreadable:
             return

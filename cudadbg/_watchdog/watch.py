@@ -29,7 +29,7 @@ def watch(
     finally:
         with contextlib.suppress(KeyboardInterrupt), deferred_interrupts():
             worker.end()
-    record.notes = list(worker.notes())
+    record.notes = [*worker.notes(), *watcher.notes]
     record_launches(record, worker.launches(), watcher.catalogue, unfinished, schedule)
     sources = {
         each.name: Source(each.name, each.text, module.language)

@@ -14,7 +14,7 @@ from cudadbg._diagnose.hearing import advances_for_sure
 from cudadbg._diagnose.kernels import Catalogue
 from cudadbg._diagnose.look import read_look
 from cudadbg._diagnose.scene import Scene
-from cudadbg._diagnose.snapshot import Unreadable, read_residents
+from cudadbg._diagnose.snapshot import OutOfSlots, Unreadable, read_residents
 from cudadbg._diagnose.threats import is_threatened
 from cudadbg._options import Schedule
 from cudadbg._report.model import Status
@@ -32,6 +32,10 @@ _PATIENCE = 512  # passes
 _FEW_STATES = 1 << 16
 _MOST_PATIENCE = 1 << 24  # for a poll that, say, looks at an abort flag once in so many passes
 _DEEP_PASSES_A_SECOND = 16384  # of the launch's age; a deep inquiry slows it, so they come ever more rarely
+_OUT_OF_SLOTS = (
+    "This GPU numbers its multiprocessors past the end of the progress table, so the threads cannot be shown and no "
+    "hang can be proven. Use --timeout or an interrupt to end one."
+)
 _HOST_COULD_ACT = "Every thread is waiting, but the host or other work could still release them."
 
 
@@ -56,6 +60,7 @@ class Watcher:
         self.clock = Clock(worker, self._between_slices)
         self.inquirer = Inquirer(worker, self.clock, schedule)
         self.trackers: list[Tracker] = []
+        self.notes: list[str] = []
         self._timeout, self._on_status = timeout, on_status
         self._began = time.monotonic()
         self._looked_at = self._next_inquiry = self._inquired_at = self._next_deep_age = 0.0
@@ -76,7 +81,12 @@ class Watcher:
         self._looked_at = now
         known = {each.look.residents.identity: each for each in self.trackers}
         trackers: list[Tracker] = []
-        for residents in read_residents(worker.read_table):
+        try:
+            launches = read_residents(worker.read_table, worker.card)
+        except OutOfSlots:
+            self.trackers, self.notes = [], [_OUT_OF_SLOTS]
+            raise
+        for residents in launches:
             if tracker := known.get(residents.identity):
                 tracker.see(read_look(worker.read_table, residents, now, calls=tracker.kernel.has_probed_calls))
                 if tracker.age - tracker.timeline[-1].time >= min(tracker.age / 5, _LONGEST_SAMPLE_GAP_S):

@@ -137,7 +137,7 @@ def test_a_kernel_that_is_left_running_gets_a_note(scenario):
 def test_the_table_can_be_written_and_an_interrupted_wait_leaves_it_readable(scenario):
     run = scenario("queued")
     run.until(started_kernels)
-    assert run.worker.write_table(table.SIZE - 4, b"mark")
+    assert run.worker.write_table(table.size_on(run.worker.card) - 4, b"mark")
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.2)
@@ -145,7 +145,7 @@ def test_the_table_can_be_written_and_an_interrupted_wait_leaves_it_readable(sce
             run.worker.wait(1000)
     finally:
         signal.signal(signal.SIGALRM, previous)
-    assert run.worker.read_table(table.SIZE - 4, 4).tobytes() == b"mark"
+    assert run.worker.read_table(table.size_on(run.worker.card) - 4, 4).tobytes() == b"mark"
     assert started_kernels(run.worker)
 
 
@@ -187,7 +187,8 @@ def test_launches_are_seen_at_the_same_point_whatever_the_host_did_before(scenar
         seen = run.worker.read_memory(buffer.address, 64), run.worker.now()
         time.sleep(0.05)
         assert seen == (run.worker.read_memory(buffer.address, 64), run.worker.now())
-        return seen[0], run.worker.read_table(table.PROGRESS_AT, table.CALLS_AT - table.PROGRESS_AT).tobytes()
+        start, end = (each.given(table.slots_on(run.worker.card)) for each in (table.PROGRESS_AT, table.CALLS_AT))
+        return seen[0], run.worker.read_table(start, end - start).tobytes()
 
     first = first_sight("0")
     assert any(first[0][32:])

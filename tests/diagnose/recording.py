@@ -77,7 +77,7 @@ def record(name):
             pass
         while len(frames) < FRAMES:
             worker.wait(0.1)
-            if (frame := worker.read_table(0, table.SIZE)) is not None:
+            if (frame := worker.read_table(0, table.size_on(worker.card))) is not None:
                 frames.append(frame.tobytes())
                 worker.write_table(table.CONTROL_AT, np.array([(1, 512, 0, 0)], table.CONTROL).tobytes())
         modules = [dataclasses.replace(each, ptx="", plain_ptx=_portable(each.plain_ptx)) for each in worker.modules()]

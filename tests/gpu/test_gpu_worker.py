@@ -28,7 +28,8 @@ def line_of(mark):
 
 def live_lanes(run):
     def look():
-        sites = run.worker.read_table(table.SITES_AT, table.LANE_SLOTS * table.SITE.itemsize)
+        slots = table.slots_on(run.worker.card)
+        sites = run.worker.read_table(table.SITES_AT.given(slots), 32 * slots * table.SITE.itemsize)
         return sites is not None and [np.count_nonzero(sites.view(table.SITE))]
 
     return run.until(look)[0]

@@ -45,7 +45,7 @@ def test_only_what_can_take_long_gets_a_probe(body, expected):
 
 
 def test_the_table_stays_under_32_megabytes():
-    assert table.SIZE < 32_000_000
+    assert table.SIZE.given(table.FEWEST_SLOTS) < 32_000_000
 
 
 def test_ptx_that_is_not_understood_comes_back_unchanged_with_a_note():

@@ -66,7 +66,7 @@ class CpuDriver:
         """Nothing is ever shared."""
 
     def clear_table(self) -> None:
-        ctypes.memset(self._executor.table_address, 0, table.SIZE)
+        ctypes.memset(self._executor.table_address, 0, table.size_on(self._executor.card))
 
     def launch(self, module: int, launch: Launch) -> None:
         function = self._modules[module].function(launch.kernel)

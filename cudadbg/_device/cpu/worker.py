@@ -60,7 +60,7 @@ class CpuWorker:
             self._resources = resources.pop_all()
 
     def _start(self, resources: contextlib.ExitStack, options: Options, on_output: OnOutput) -> None:
-        files = [shared_memory(table.SIZE), shared_memory(mmap.PAGESIZE)]
+        files = [shared_memory(table.size_on(self.card)), shared_memory(mmap.PAGESIZE)]
         for file in files:
             resources.callback(os.close, file)
         self._table, self._last_words = (resources.enter_context(mmap.mmap(file, 0)) for file in files)

@@ -25,8 +25,8 @@ _KINDS: dict[int, Any] = {
 
 
 class Access:
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
+    def __init__(self, journal: Journal, table_size: int) -> None:
+        self._journal, self._table_size = journal, table_size
         self._header = journal.header
         self._reader: OutsideReader | None = None
 
@@ -88,7 +88,7 @@ class Access:
         """Starts the second process, if there can be one, and does not wait for it."""
         if self._reader is None and self._header["table"] and not self.refused:
             with deferred_interrupts():
-                self._reader = OutsideReader(int(self._header["device"]))
+                self._reader = OutsideReader(int(self._header["device"]), self._table_size)
 
     def close(self) -> None:
         if self._reader:

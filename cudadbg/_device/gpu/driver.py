@@ -88,7 +88,7 @@ class GpuDriver:
         self._stream, self._side = (
             _checked(cuda.cuStreamCreate(cuda.CUstream_flags.CU_STREAM_NON_BLOCKING)) for _ in range(2)
         )
-        self._table = int(_checked(cuda.cuMemAlloc(table.SIZE)))
+        self._table = int(_checked(cuda.cuMemAlloc(table.size_on(self._card))))
         self.clear_table()
         module = _checked(cuda.cuModuleLoadData(SWEEPER_PTX.encode() + b"\0"))
         self._sweeper = _checked(cuda.cuModuleGetFunction(module, SWEEPER.encode()))
@@ -135,7 +135,7 @@ class GpuDriver:
         cuda.cuIpcCloseMemHandle(address)
 
     def clear_table(self) -> None:
-        _checked(cuda.cuMemsetD8Async(self._table, 0, table.SIZE, self._stream))
+        _checked(cuda.cuMemsetD8Async(self._table, 0, table.size_on(self._card), self._stream))
         _checked(cuda.cuStreamSynchronize(self._stream))
 
     def launch(self, module: int, launch: Launch) -> None:
@@ -177,7 +177,7 @@ class GpuDriver:
         # A context whose kernel has died can copy nothing more.
         if self._table_handle is None:
             return None
-        self._reader = self._reader or OutsideReader(0)
+        self._reader = self._reader or OutsideReader(0, table.size_on(self._card))
         self._reader.ready(READER_START_S)
         data = self._reader.read(self._table_handle, offset, size, is_table=True)
         return None if data is None else np.frombuffer(data, np.uint8)

@@ -94,7 +94,7 @@ _LAYOUT = _struct(
     ("works", (_WORK, 1 << 16)),
     ("nodes", (_WORK, NODES)),
     ("text", ("u1", 16 << 20)),
-    ("mirror", ("u1", table.SIZE)),
+    ("mirror", ("u1", table.WARPS_AT)),
 )
 SIZE = round_up(_LAYOUT.itemsize, 4096)  # only the pages that are used take memory
 

@@ -11,7 +11,6 @@ import sys
 
 from cudadbg._device.gpu.scripts import serve_memory
 from cudadbg._device.gpu.scripts.serve_memory import ANSWER, QUESTION
-from cudadbg._probe import table
 from cudadbg._process.child import Child
 from cudadbg._process.interrupts import deferred_interrupts
 from cudadbg._process.memory import shared_memory
@@ -25,12 +24,14 @@ _ENVIRONMENT = {"CUDA_DEVICE_MAX_CONNECTIONS": "1", "CUDA_ENABLE_COREDUMP_ON_EXC
 class OutsideReader:
     """Its context takes time and device memory, so one is made only when the worker cannot answer for itself."""
 
-    def __init__(self, device: int) -> None:
+    def __init__(self, device: int, most: int) -> None:
+        """`most` is the size of the largest copy."""
+        self._most = most
         self.refused = False  # the card allows no second context, or no IPC
         self._started = False
         self._owed = True  # an answer
         with deferred_interrupts(), contextlib.ExitStack() as resources:
-            buffer = shared_memory(table.SIZE)
+            buffer = shared_memory(most)
             resources.callback(os.close, buffer)
             self._buffer = resources.enter_context(mmap.mmap(buffer, 0))
             self._link, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
@@ -50,7 +51,7 @@ class OutsideReader:
         return not self._owed and not self.refused
 
     def read(self, handle: bytes, offset: int, size: int, *, is_table: bool) -> bytes | None:
-        return self._buffer[:size] if size <= table.SIZE and self._copy(handle, offset, size, False, is_table) else None
+        return self._buffer[:size] if size <= self._most and self._copy(handle, offset, size, False, is_table) else None
 
     def write_table(self, handle: bytes, offset: int, data: bytes) -> bool:
         if not self.ready():

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from cudadbg._artifacts import ProbedModule, Program
 from cudadbg._build.native import build_native
+from cudadbg._card import Card
 from cudadbg._device.base import AFTER_FAULT_S, Allocation, Ending, Fault, HostState, LaunchCount
 from cudadbg._device.gpu import faults, journal
 from cudadbg._device.gpu.access import Access
@@ -53,8 +54,12 @@ def start_command(
     return GpuWorker(command, options, on_output, env or {}, None)
 
 
-def build_observer() -> Path:
-    sizes = [f"-DTABLE_BYTES={table.SIZE}", f'-DTABLE_SYMBOL="{table.SYMBOL}"', f"-DJOURNAL_BYTES={journal.SIZE}"]
+def build_observer(card: Card) -> Path:
+    sizes = [
+        f"-DTABLE_BYTES={table.size_on(card)}",
+        f'-DTABLE_SYMBOL="{table.SYMBOL}"',
+        f"-DJOURNAL_BYTES={journal.SIZE}",
+    ]
     flags = ["-fvisibility=hidden", *sizes, f'-DSWEEPER="{SWEEPER}"', f'-DSWEEPER_PTX="{SWEEPER_PTX}"']
     linking = ["-ldl", "-Xlinker", f"--version-script={_OBSERVER / 'exports.map'}"]
     return build_native("observer", [_OBSERVER / "observer.cpp"], flags=flags, libraries=linking, cuda_headers=True)
@@ -81,7 +86,7 @@ class GpuWorker:
         self._began = time.monotonic()
         self._ending: Ending | None = None
         self._final: tuple[Sequence[LaunchCount], Sequence[str]] | None = None
-        observer = build_observer()
+        observer = build_observer(card)
         with deferred_interrupts(), contextlib.ExitStack() as resources, contextlib.ExitStack() as descriptors:
             folder = resources.enter_context(Scratch())
             self._dumping = Dumping(folder)
@@ -92,7 +97,7 @@ class GpuWorker:
             library = f"/proc/{os.getpid()}/fd/{resources.enter_context(observer.open('rb')).fileno()}"
             self._journal = Journal(memory)
             self._journal.header["exact"] = options.timeout is not None
-            self._access = Access(self._journal)
+            self._access = Access(self._journal, table.size_on(card))
             resources.callback(self._access.close)
             preloaded = filter(None, [library, env.get("LD_PRELOAD", os.environ.get("LD_PRELOAD"))])
             environment = {
@@ -191,7 +196,8 @@ class GpuWorker:
     def _find_ending(self) -> Ending:
         header = self._journal.header
         if Event.NO_TABLE in self._journal.events:
-            raise SetupError(f"The GPU lacks the {table.SIZE / 1e6:.0f} MB of memory that the progress table needs.")
+            size = table.size_on(self.card)
+            raise SetupError(f"The GPU lacks the {size / 1e6:.0f} MB of memory that the progress table needs.")
         if self._something_happened():
             header["dumping"] = self._dumping.announced
             self._wait_until(lambda: bool(header["fault"]), _CORE_DUMP_S)

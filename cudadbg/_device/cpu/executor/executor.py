@@ -47,7 +47,8 @@ class Executor:
         self.stalled = False  # the last run found every thread blocked for good
         self.compile_seconds = 0.0  # real time, which the device's clock leaves out
         self.stack_limit = 1024
-        self._pages = [Pages(size_of(Machine)), Pages(card.sms * size_of(records.Multiprocessor)), Pages(table.SIZE)]
+        self._table_size = size = table.size_on(card)
+        self._pages = [Pages(size_of(Machine)), Pages(card.sms * size_of(records.Multiprocessor)), Pages(size)]
         self.table_address = table_address or self._pages[2].address
         self._machine = machine = Machine(self._pages[0].address)
         self._callback = _CALLBACK(self._serve)
@@ -60,7 +61,7 @@ class Executor:
             sm.warps, sm.blocks = machine.warps_per_sm, card.blocks_per_sm
             sm.registers, sm.shared = card.registers_per_sm, card.shared_per_sm
         self._memory = AddressSpace(machine)
-        self._memory.add(Allocation(TABLE_ADDRESS, table.SIZE, "device"), self.table_address, listed=False)
+        self._memory.add(Allocation(TABLE_ADDRESS, size, "device"), self.table_address, listed=False)
         self._services, self._textures = Services(machine, self._memory, on_print), Textures(machine)
         self._run_machine = jit().function(run_machine)
         self._running: dict[int, RunningLaunch] = {}  # by the address of their Grid
@@ -123,7 +124,7 @@ class Executor:
         self._table()[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
 
     def runnable_lanes(self) -> NDArray[np.bool_]:
-        masks = np.zeros(table.WARP_SLOTS, np.uint32)
+        masks = np.zeros(table.slots_on(self.card), np.uint32)
         jit().function(list_runnable)(self._machine.address, masks.ctypes.data)
         return np.unpackbits(masks.view(np.uint8), bitorder="little").view(np.bool_)
 
@@ -197,7 +198,7 @@ class Executor:
         self._machine.first = following
 
     def _table(self) -> NDArray[np.uint8]:
-        return np.frombuffer(memoryview((ctypes.c_uint8 * table.SIZE).from_address(self.table_address)), np.uint8)
+        return np.frombuffer(memoryview((ctypes.c_uint8 * self._table_size).from_address(self.table_address)), np.uint8)
 
     def _serve(self, service: int, address: int, mask: int, site: int) -> int:
         warp = Warp(address)

@@ -13,7 +13,7 @@ using Text = u32;  // an offset into Journal::text; 0 is the empty string
 
 constexpr u32 STREAMS = 4096, THREADS = 1024, WORKS = 1 << 16, NODES = 1 << 14, ALLOCATIONS = 1 << 16;
 constexpr u32 LAUNCHES = 512, FAILURES = 1024, PARAMETER_BYTES = 496;
-constexpr u32 TEXT_BYTES = 16 << 20, STAGING_BYTES = 4 << 20, MIRROR_BYTES = TABLE_BYTES;
+constexpr u32 TEXT_BYTES = 16 << 20, STAGING_BYTES = 4 << 20, MIRROR_BYTES = 256;
 
 // A JOIN does nothing: it only makes what follows it wait for two things.
 enum WorkKind : u32 { JOIN, KERNEL, COPY, HOST_FUNCTION, OTHER, GRAPH };
@@ -122,7 +122,7 @@ struct Journal {
     Allocation allocations[ALLOCATIONS];
     Work works[WORKS], nodes[NODES];
     char text[TEXT_BYTES];
-    u8 mirror[MIRROR_BYTES];  // what the watchdog wants in the table, so that a late write is never a stale one
+    u8 mirror[MIRROR_BYTES];  // what the watchdog wants in the table's head, so that a late write is never a stale one
 };
 
 static_assert(sizeof(Journal) == JOURNAL_BYTES, "journal.py has another layout");
