@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -36,6 +37,8 @@ class Code:
                 self.definitions[name].append(each)
             for name in self.reads[each.index]:
                 self.uses[name].append(each)
+        self._definitions_in: dict[Loop, dict[str, list[Instruction]]] = {}
+        self._end_latches: dict[Loop, list[int]] = {}
 
     def _add_call_parameters(self, instruction: Instruction) -> None:
         if instruction.op == "call":
@@ -62,10 +65,19 @@ class Code:
         return [each for each in sorted(loop.blocks) if not loop.blocks.issuperset(self.graph.successors(each))]
 
     def on_every_pass(self, block: int, loop: Loop) -> bool:
-        return all(self.graph.dominates(block, latch) for latch in self.latches(loop))
+        if loop not in self._end_latches:
+            # What dominates the first and the last in the dominator tree's order dominates those between.
+            latches = sorted(self.latches(loop), key=lambda each: self.graph.dominator_intervals[each][1])
+            self._end_latches[loop] = latches[:1] + latches[-1:]
+        return all(self.graph.dominates(block, latch) for latch in self._end_latches[loop])
 
     def definitions_in(self, name: str, loop: Loop) -> list[Instruction]:
-        return [each for each in self.definitions.get(name, ()) if self.block(each) in loop.blocks]
+        if loop not in self._definitions_in:
+            found = self._definitions_in[loop] = {}
+            for each in self.body(loop):
+                for written in self.writes[each.index]:
+                    found.setdefault(written, []).append(each)
+        return self._definitions_in[loop].get(name, [])
 
     def is_used(self, instruction: Instruction) -> bool:
         return any(name in self.uses for name in self.writes[instruction.index])
@@ -83,8 +95,9 @@ class Code:
     def definition(self, operand: Operand | None, use: Instruction) -> Instruction | None:
         """The one instruction whose result the operand holds at this use, if there is just one."""
         candidates = self.definitions.get(operand.name, []) if isinstance(operand, Reg) else []
-        nearer = [each for each in candidates if self.block(each) == self.block(use) and each.index < use.index]
-        found = nearer[-1] if nearer else candidates[0] if len(candidates) == 1 else None
+        earlier = bisect_left(candidates, use.index, key=lambda each: each.index)
+        is_near = earlier and self.block(candidates[earlier - 1]) == self.block(use)
+        found = candidates[earlier - 1] if is_near else candidates[0] if len(candidates) == 1 else None
         return found if found and not found.guard else None
 
     def origin(self, operand: Operand, use: Instruction) -> tuple[Operand, Instruction | None]:

@@ -6,20 +6,23 @@ stays the same. This module finds those registers and reads, and the writes that
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 from cudadbg._analysis.bounds import counter_of, is_invariant
 from cudadbg._analysis.calls import Program, is_assert
 from cudadbg._analysis.dataflow import Code, relation
 from cudadbg._analysis.memory import UNKNOWN, Access, local_roots, read_by, written_by
-from cudadbg._analysis.slices import backward_slice, bits_that_matter, carried, deciding_branches
+from cudadbg._analysis.slices import Carried, Source, backward_slice, bits_that_matter, direct_sources
 from cudadbg._analysis.syncs import meets_others
 from cudadbg._ptx import effects
 from cudadbg._ptx.flow import Loop
-from cudadbg._ptx.graphs import reachable
+from cudadbg._ptx.graphs import Closure, reachable
 from cudadbg._ptx.model import TYPE_BYTES, Imm, Instruction, Operand, Reg
 
 _IDEMPOTENT = frozenset({"cas", "exch", "or", "and", "min", "max"})
+_NOT_MEMORY = 1
 
 
 @dataclass(frozen=True)
@@ -80,9 +83,8 @@ def study(program: Program, code: Code, loop: Loop) -> LoopFacts:
     deciding = backward_slice(code, loop, ways_out + meetings)
     relays = _relays(code, loop, deciding)
     deciding |= backward_slice(code, loop, [each.instruction for each in relays])
-    facts = LoopFacts(
-        code, loop, state=carried(code, loop, deciding), deciding=deciding, relays=relays, meets=bool(meetings)
-    )
+    state = Carried(code, loop).into(deciding)
+    facts = LoopFacts(code, loop, state=state, deciding=deciding, relays=relays, meets=bool(meetings))
     facts.widths = {name: bits for name in facts.state if (bits := bits_that_matter(code, name, deciding))}
     whole = (name for name in facts.state if name not in facts.widths)
     facts.counted = any((counter := counter_of(code, loop, name)) and counter.always_moves for name in whole)
@@ -102,9 +104,10 @@ def study(program: Program, code: Code, loop: Loop) -> LoopFacts:
     )
     if facts.provable:
         facts.polls = _polls(facts, own_reads)
-        facts.writes = [_own_write(facts, access) for each in body for access in written_by(code, each)]
+        writes = _Writes(facts)
+        facts.writes = [writes.own(access) for each in body for access in written_by(code, each)]
         for call, summary in summaries.items():
-            facts.writes += [_called_write(program, facts, call, access) for access in summary.writes]
+            facts.writes += [writes.called(program, call, access) for access in summary.writes]
     return facts
 
 
@@ -132,16 +135,23 @@ def _polls(facts: LoopFacts, reads: list[Access]) -> list[Poll]:
     strong = [each for each in simple if each.is_strong]
     repeated = [each for each in simple if each.space not in ("local", "const") and is_fixed_address(facts, each)]
     tests = [test for block in code.exiting_blocks(loop) for test in code.exit_tests(block, loop, sufficient=False)]
-    polls = [poll_of(access, tests) for access in strong or ([] if facts.state else repeated)]
+    polls = _polls_of(code, strong or ([] if facts.state else repeated), tests)
     if len(strong) > 1:
-        retries = list(code.retry_tests(loop))
-        needed = [poll_of(each.access, retries) for each in polls]
+        needed = _polls_of(code, strong, list(code.retry_tests(loop)))
         polls = [
             replace(new, is_needed=True) if new.relation and not old.relation else old
             for old, new in zip(polls, needed, strict=True)
         ]
     polls = [Poll(each.access) if _awaits_skipped_read(facts, each) else each for each in polls]
     return polls if strong else [each for each in polls if each.relation] or polls
+
+
+def _polls_of(code: Code, reads: list[Access], tests: list[tuple[Instruction, bool]]) -> list[Poll]:
+    by_source: dict[Instruction | None, list[tuple[Instruction, bool]]] = {}
+    for test, leaves in tests:
+        for operand in test.operands[1:3]:
+            by_source.setdefault(_unmasked(code, operand, test)[0], []).append((test, leaves))
+    return [poll_of(each, by_source.get(each.instruction, [])) for each in reads]
 
 
 def _awaits_skipped_read(facts: LoopFacts, poll: Poll) -> bool:
@@ -185,34 +195,65 @@ def _unmasked(code: Code, operand: Operand, use: Instruction) -> tuple[Instructi
     return made, mask
 
 
-def _own_write(facts: LoopFacts, access: Access) -> Write:
-    code, loop, instruction = facts.code, facts.loop, access.instruction
-    optional = bool(instruction.guard) or not code.on_every_pass(code.block(instruction), loop)
-    # A polling atomic's addresses and results, and a relay's values, are part of the state, so a change would show.
-    watched = [*(poll.access for poll in facts.polls), *facts.relays]
-    settles = any(each.instruction is instruction for each in watched) or (
-        _is_idempotent(access) and _is_fixed(facts, instruction)
-    )
-    reads = _reads_besides_state(facts, _conditions(facts, instruction))
-    steady = reads is not None and (not reads or facts.tracks_writes)
-    return Write(access, settles, steady, optional, tuple(reads or ()) if steady else ())
+class _Writes:
+    """Judges a loop's writes. They share what is found upstream, so that a long loop is walked only once."""
 
+    def __init__(self, facts: LoopFacts) -> None:
+        self._facts, self._code, self._loop = facts, facts.code, facts.loop
+        self._is_tracked, self._state = facts.tracks_writes, set(facts.state)
+        # A polling atomic's addresses and results, and a relay's values, are part of the state, so a change would show.
+        self._watched = {each.instruction for each in (*(poll.access for poll in facts.polls), *facts.relays)}
+        self._carried = Carried(facts.code, facts.loop)
+        self._reads: list[Access] = []  # in the order of their bits, which follow _NOT_MEMORY
+        self._besides_state = Closure(self._sources_besides_state, self._news_bit)
+        self._varying = Closure(self._feeding, lambda each: isinstance(each, Instruction) and _varies(facts.code, each))
 
-def _conditions(facts: LoopFacts, instruction: Instruction) -> list[Instruction]:
-    guard = facts.code.definitions_in(instruction.guard.name, facts.loop) if instruction.guard else []
-    return deciding_branches(facts.code, facts.loop, instruction) + guard
+    def own(self, access: Access) -> Write:
+        code, instruction = self._code, access.instruction
+        optional = bool(instruction.guard) or not code.on_every_pass(code.block(instruction), self._loop)
+        settles = instruction in self._watched or (_is_idempotent(access) and self._is_fixed(instruction))
+        news = self._news_behind(instruction)
+        steady = not news & _NOT_MEMORY and (not news or self._is_tracked)
+        reads = compress(self._reads, map("1".__eq__, reversed(f"{news >> 1:b}"))) if steady else ()
+        return Write(access, settles, steady, optional, tuple(reads))
 
+    def called(self, program: Program, call: Instruction, access: Access) -> Write:
+        """Only a try-lock is known to settle: on every call, the callee itself writes a given value to one place."""
+        code, instruction = access.code, access.instruction
+        always = code is program.callee(call) and not code.graph.controllers[code.block(instruction)]
+        settles = self._is_fixed(call) and always and not instruction.guard and _is_idempotent(access)
+        settles = settles and not any(
+            _varies(code, each) for each in reachable(code.feeding(instruction), code.feeding)
+        )
+        return Write(access, settles, settles and not self._news_behind(call), optional=False)
 
-def _reads_besides_state(facts: LoopFacts, seeds: list[Instruction]) -> list[Access] | None:
-    """What these instructions depend on besides the loop's state; None if that is not only memory."""
-    if facts.deciding.issuperset(seeds):
-        return []
-    code = facts.code
-    more = backward_slice(code, facts.loop, seeds) - facts.deciding
-    if facts.widths or not set(facts.state).issuperset(carried(code, facts.loop, more)):
-        return None
-    news = [read_by(code, each) for each in more if each.op == "call" or _brings_news(code, each)]
-    return [each for each in news if each] if all(news) else None
+    def _news_behind(self, instruction: Instruction) -> int:
+        """What decides whether it runs besides the loop's state: a bit for each read, or _NOT_MEMORY."""
+        guard = [instruction.guard.name] if instruction.guard else []
+        return self._besides_state.of([self._code.block(instruction), *guard])
+
+    def _sources_besides_state(self, source: Source) -> list[Source]:
+        return [] if source in self._facts.deciding else direct_sources(self._code, self._loop, source)
+
+    def _news_bit(self, source: Source) -> int:
+        if not isinstance(source, Instruction) or source in self._facts.deciding:
+            return 0
+        if self._facts.widths or not self._state.issuperset(self._carried.into([source])):
+            return _NOT_MEMORY
+        if access := read_by(self._code, source):
+            self._reads.append(access)
+            return 1 << len(self._reads)
+        return _NOT_MEMORY if source.op == "call" or _brings_news(self._code, source) else 0
+
+    def _is_fixed(self, instruction: Instruction) -> bool:
+        """Whether its operands are the same on every pass."""
+        guard = instruction.guard and instruction.guard.name
+        return not self._varying.of([name for name in self._code.reads[instruction.index] if name != guard])
+
+    def _feeding(self, source: Instruction | str) -> Sequence[Instruction | str]:
+        if isinstance(source, str):
+            return self._code.definitions_in(source, self._loop)
+        return self._code.reads[source.index]
 
 
 def _brings_news(code: Code, instruction: Instruction) -> bool:
@@ -220,37 +261,15 @@ def _brings_news(code: Code, instruction: Instruction) -> bool:
     return bool(read_by(code, instruction)) or any(clocks) or "sync" in instruction.mods
 
 
-def _is_fixed(facts: LoopFacts, instruction: Instruction) -> bool:
-    """Whether its operands are the same on every pass."""
-    code, loop = facts.code, facts.loop
-
-    def feeding(each: Instruction) -> list[Instruction]:
-        return [made for name in code.reads[each.index] for made in code.definitions_in(name, loop)]
-
-    guard = code.definitions_in(instruction.guard.name, loop) if instruction.guard else []
-    sources = reachable([each for each in feeding(instruction) if each not in guard], feeding)
-    return _are_fixed(code, sources)
-
-
-def _are_fixed(code: Code, sources: set[Instruction]) -> bool:
-    """Whether no branch, read or call has a say in what these instructions make."""
-    chosen = any(each.guard or len(code.definitions[name]) > 1 for each in sources for name in code.writes[each.index])
-    return not chosen and not any(each.op == "call" or _brings_news(code, each) for each in sources)
+def _varies(code: Code, instruction: Instruction) -> bool:
+    """Whether a branch, a read or a call has a say in what it makes."""
+    chosen = any(instruction.guard or len(code.definitions[name]) > 1 for name in code.writes[instruction.index])
+    return chosen or instruction.op == "call" or _brings_news(code, instruction)
 
 
 def _is_idempotent(access: Access) -> bool:
     instruction = access.instruction
     return access.value is not None and (instruction.op == "st" or not _IDEMPOTENT.isdisjoint(instruction.mods))
-
-
-def _called_write(program: Program, facts: LoopFacts, call: Instruction, access: Access) -> Write:
-    """Only a try-lock is known to settle: the callee itself writes a given value to a given place, on every call."""
-    code, instruction = access.code, access.instruction
-    always = code is program.callee(call) and not code.graph.controllers[code.block(instruction)]
-    settles = _is_fixed(facts, call) and always and not instruction.guard and _is_idempotent(access)
-    settles = settles and _are_fixed(code, reachable(code.feeding(instruction), code.feeding))
-    steady = settles and _reads_besides_state(facts, _conditions(facts, call)) == []
-    return Write(access, settles, steady, optional=False)
 
 
 def derives_from_memory(code: Code, operand: Operand | None) -> bool:

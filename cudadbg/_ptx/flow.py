@@ -109,7 +109,8 @@ class FlowGraph:
         return all(successor in blocks for block in blocks for successor in self.successors(block))
 
     @cached_property
-    def _dominator_intervals(self) -> dict[int, tuple[int, int]]:
+    def dominator_intervals(self) -> dict[int, tuple[int, int]]:
+        """A block's second number lies in the interval of each block that dominates it, and of no other."""
         children: dict[int, list[int]] = {block: [] for block in self.order}
         for block, parent in self.dominator.items():
             children[parent].append(block)
@@ -119,8 +120,8 @@ class FlowGraph:
         return intervals
 
     def dominates(self, first: int, second: int) -> bool:
-        low, high = self._dominator_intervals[first]
-        return low <= self._dominator_intervals[second][1] <= high
+        low, high = self.dominator_intervals[first]
+        return low <= self.dominator_intervals[second][1] <= high
 
     @cached_property
     def loops(self) -> list[Loop]:

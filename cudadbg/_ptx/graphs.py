@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Iterable
-from typing import TypeVar
+from functools import reduce
+from itertools import chain
+from operator import or_
+from typing import Generic, TypeVar
 
 Node = TypeVar("Node", bound=Hashable)
 
@@ -55,6 +58,27 @@ def components(nodes: Collection[Node], following: Callable[[Node], Iterable[Nod
     return parts
 
 
+class Closure(Generic[Node]):
+    """The bits of all the nodes that some nodes lead to. A node is visited once, however many questions reach it."""
+
+    def __init__(self, following: Callable[[Node], Iterable[Node]], bits: Callable[[Node], int]) -> None:
+        self._following, self._bits = following, bits
+        self._known: dict[Node, int] = {}
+
+    def of(self, starts: Collection[Node]) -> int:
+        known = self._known
+        edges: dict[Node, list[Node]] = {}
+        pending = list(starts)
+        while pending:
+            if (node := pending.pop()) not in known and node not in edges:
+                edges[node] = list(self._following(node))
+                pending += edges[node]
+        for part in reversed(components(edges, edges.__getitem__)):
+            beyond = (known[each] for node in part for each in edges[node] if each not in part)
+            known |= dict.fromkeys(part, reduce(or_, chain(map(self._bits, part), beyond)))
+        return reduce(or_, map(known.__getitem__, starts), 0)
+
+
 def immediate_dominators(
     root: int, following: Callable[[int], Iterable[int]], preceding: Callable[[int], Iterable[int]]
 ) -> dict[int, int]:
@@ -66,7 +90,8 @@ def immediate_dominators(
     while changed:
         changed = False
         for node in order[-2::-1]:
-            best, *others = (each for each in preceding(node) if each in parent)
+            # Deepest first, so that the ends of a long chain of tests are joined in one climb.
+            best, *others = sorted((each for each in preceding(node) if each in parent), key=rank.__getitem__)
             for other in others:
                 while best != other:
                     if rank[best] < rank[other]:
