@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import gc
 import multiprocessing
 import struct
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 import numpy as np
+import numpy.ma  # or np.unique would import it in every fork
 from programs import VALUES, WORDS, Program, lines, source
 
 import cudadbg
@@ -59,6 +61,7 @@ def run_in_forks(programs: Sequence[Program], deadline: float) -> Iterator[Seen]
     _ = Catalogue(lambda: [library.module]).by_symbol("k0").plan  # cached, so made once for all the forks
 
     def run(index: int, results: Connection) -> None:
+        gc.disable()  # a collection would copy every page
         launch = device.start(f"k{index}", programs[index])
         record = watch(_SlowLaunch(device, launch, deadline), timeout=deadline, schedule=options.schedule)
         if record.verdict == "finished":
