@@ -26,6 +26,7 @@ from cudadbg._device.launcher.messages import Progress
 from cudadbg._device.launcher.running import RunningLaunch
 from cudadbg._diagnose.kernels import Catalogue
 from cudadbg._options import Backend, Options
+from cudadbg._report.model import Record, ThreadGroup
 from cudadbg._watchdog.watch import watch
 
 _SLOWDOWN = 50  # of the device against the watchdog's clock; a cycle here is a few steps, so little work shows it
@@ -48,7 +49,7 @@ def run_in_workers(programs: Sequence[Program], deadline: float, backend: Backen
         try:
             getattr(kernels, f"k{index}")[program.shape](*[memory] * _arguments(program))
         except cudadbg.HangError as error:
-            yield _seen(programs, index, error.report)
+            yield _seen(programs, index, error.report._record)
         else:
             yield Seen("finished", _words(program, memory.tobytes()))
 
@@ -146,12 +147,12 @@ def _words(program: Program, data: bytes | None) -> tuple[int, ...] | None:
     return tuple((words % VALUES if program.adds else words).tolist())
 
 
-def _seen(programs: Sequence[Program], index: int, report: Any) -> Seen:
+def _seen(programs: Sequence[Program], index: int, report: Record) -> Seen:
     program = programs[index]
     first_line = _source(programs[:index]).count("\n") + 1
     steps = dict(enumerate((steps for _, steps in lines(program, "")), first_line))
 
-    def group_of(block: int, thread: int) -> Any:
+    def group_of(block: int, thread: int) -> ThreadGroup:
         return next(
             group
             for group in report.threads
