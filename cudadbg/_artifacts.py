@@ -50,6 +50,7 @@ class KernelInfo:
     registers: int | None = None
     plain_registers: int | None = None
     static_shared: int = 0
+    barriers: int = 0  # its highest barrier's number plus one; all 16 if a register holds the number
 
 
 @dataclass

@@ -72,7 +72,8 @@ def assemble(runner: Runner, ptxas: Sequence[str], ptx: str, stem: Path) -> Asse
         output = runner.run([*ptxas, "-v", text, "-o", cubin])
     except ToolError as error:
         raise ToolError(re.sub(r"(?m)^(?:ptxas info|    \d+ bytes).*\n", "", str(error))) from None
-    return Assembled(cubin.read_bytes(), read_usage(output), output)
+    code = cubin.read_bytes()
+    return Assembled(code, read_usage(output, code), output)
 
 
 def assemble_probed(
@@ -95,5 +96,5 @@ def without_probes(module: ProbedModule, plain: Mapping[str, Usage], card: Card,
 def set_usage(module: ProbedModule, plain: Mapping[str, Usage], probed: Mapping[str, Usage]) -> None:
     for name, kernel in module.kernels.items():
         if name in plain:
-            kernel.plain_registers, kernel.static_shared = plain[name]
+            kernel.plain_registers, kernel.static_shared, kernel.barriers = plain[name]
             kernel.registers = probed.get(name, plain[name]).registers

@@ -16,7 +16,7 @@ from cudadbg._build.flags import Settings, read_settings
 from cudadbg._build.link import link_ptx
 from cudadbg._build.messages import compile_error
 from cudadbg._build.plan import Plan, Step, Unit, make_plan
-from cudadbg._build.registers import Usage, read_usage, register_cap
+from cudadbg._build.registers import Usage, read_linked_usage, register_cap
 from cudadbg._build.runner import Runner, ToolError, read_dependencies
 from cudadbg._build.toolkit import Toolkit
 from cudadbg._build.tree import SourceTree, absolute_dirs
@@ -175,9 +175,10 @@ class _Steps:
 
     def _trial_link(self, kind: str) -> dict[str, Usage]:
         cubins = [f"{_stem(unit, kind)}.cubin" for unit in self._plan.units]
-        command = commands.device_link(self._plan, self._settings, cubins, self._runner.folder / "trial.cubin")
+        linked = self._runner.folder / "trial.cubin"
+        command = commands.device_link(self._plan, self._settings, cubins, linked)
         try:
-            return read_usage(self._runner.run(command, self._plan.env))
+            return read_linked_usage(self._runner.run(command, self._plan.env), linked.read_bytes(), self._card)
         except ToolError as error:
             raise ToolError(re.sub(r"(?m)^nvlink info.*\n", "", str(error))) from None
 

@@ -18,26 +18,47 @@ _LIMIT = re.compile(r"\.maxnreg\s+(\d+)")
 class Usage(NamedTuple):
     registers: int
     static_shared: int
+    barriers: int = 0
 
 
-def read_usage(output: str) -> dict[str, Usage]:
-    """Each kernel's resources, from what `ptxas -v` or `nvlink -v` printed."""
+def read_usage(output: str, cubin: bytes) -> dict[str, Usage]:
+    """Each kernel's resources, from what `ptxas -v` or `nvlink -v` printed and made."""
     usage, kernel = {}, None
+    unprinted = {} if re.search(r"used \d+ barriers", output) else _barriers_in(cubin)
     for line in output.splitlines():
         if named := re.search(r"(?:Compiling entry function|Function properties for) '([^']+)'", line):
             kernel = named[1]
         elif kernel and (used := re.search(r"[Uu]sed (\d+) registers", line)):
-            shared = re.search(r"(\d+) bytes smem", line)
-            usage[kernel] = Usage(int(used[1]), int(shared[1]) if shared else 0)
+            shared, barriers = re.search(r"(\d+) bytes smem", line), re.search(r"used (\d+) barriers", line)
+            count = int(barriers[1]) if barriers else unprinted.get(kernel, 0)
+            usage[kernel] = Usage(int(used[1]), int(shared[1]) if shared else 0, count)
             kernel = None
     return usage
+
+
+def read_linked_usage(output: str, cubin: bytes, card: Card) -> dict[str, Usage]:
+    """For sm_90 alone, nvlink counts the block's reserved shared memory as the kernel's own, if it uses any."""
+    reserved = card.shared_reserved_per_block if card.capability == 90 else 0
+    return {
+        name: each._replace(static_shared=max(each.static_shared - reserved, 0))
+        for name, each in read_usage(output, cubin).items()
+    }
+
+
+def _barriers_in(cubin: bytes) -> dict[str, int]:
+    """The toolkits that do not print the count keep it in the flags of a function's section."""
+    from cudadbg._build.elf import Elf  # so that a build can start while NumPy is still loading
+
+    elf = Elf(cubin)
+    sections = {elf.name(index): flags for index, flags in enumerate(elf.sections["flags"].tolist())}
+    return {name[6:]: flags >> 20 & 31 for name, flags in sections.items() if name.startswith(".text.")}
 
 
 def register_cap(plain: Usage, card: Card, block_warps: range = range(1, 33)) -> int:
     """The most registers with which as many blocks fit on an SM as with `plain`, for each of these block sizes."""
 
     def blocks(registers: int) -> list[int]:
-        return [blocks_per_sm(card, 32 * warps, registers, plain.static_shared) for warps in block_warps]
+        return [blocks_per_sm(card, 32 * warps, registers, plain.static_shared, plain.barriers) for warps in block_warps]
 
     least = _GRANULE * max(1, math.ceil(plain.registers / _GRANULE))
     wanted = blocks(least)

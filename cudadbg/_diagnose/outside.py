@@ -120,14 +120,14 @@ def _lacks_room(scenes: Sequence[Scene], work: Work, seconds: float) -> bool:
         return False
     if first.schedule == "serial":
         return True
-    card, used, blocks = first.card, np.zeros((first.card.sms, 3), np.int64), Counter[int]()
+    card, used, blocks = first.card, np.zeros((first.card.sms, 4), np.int64), Counter[int]()
     for scene in scenes:
         each = block_footprint(card, scene.kernel.info, scene.residents.block_size, scene.arguments.launch.shared_bytes)
         for sm in _multiprocessors(card, scene.residents):
             used[sm % card.sms] += each
             blocks[sm % card.sms] += 1
     wanted = block_footprint(card, kernel.info, math.prod(work.launch.block), work.launch.shared_bytes)
-    fits = used + wanted <= (card.threads_per_sm // 32, card.registers_per_sm, card.shared_per_sm)
+    fits = used + wanted <= (card.threads_per_sm // 32, card.registers_per_sm, card.shared_per_sm, card.barriers_per_sm)
     has_room = any(fits[sm].all() and blocks[sm] < card.blocks_per_sm for sm in range(card.sms))
     # A launch with blocks still to start can also keep later ones out of what room there is.
     is_behind = any(scene.started < scene.residents.grid_size for scene in scenes)

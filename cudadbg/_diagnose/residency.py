@@ -12,11 +12,11 @@ _NEARLY_FULL = 0.8  # clusters leave some multiprocessors unused
 
 def capacity(card: Card, info: KernelInfo, threads: int, dynamic_shared: int, registers: int | None = None) -> int:
     shared = info.static_shared + dynamic_shared
-    return card.sms * blocks_per_sm(card, threads, registers or info.registers or 1, shared)
+    return card.sms * blocks_per_sm(card, threads, registers or info.registers or 1, shared, info.barriers)
 
 
 def block_footprint(card: Card, info: KernelInfo, threads: int, dynamic_shared: int) -> Footprint:
-    return footprint(card, threads, info.registers or 1, info.static_shared + dynamic_shared)
+    return footprint(card, threads, info.registers or 1, info.static_shared + dynamic_shared, info.barriers)
 
 
 def blocks_started(card: Card, info: KernelInfo, residents: Residents, dynamic_shared: int) -> int:
@@ -38,6 +38,10 @@ def limit(card: Card, info: KernelInfo, threads: int, dynamic_shared: int) -> st
         (
             card.registers_per_sm // each.registers,
             f"registers: {info.registers} a thread, of {card.registers_per_sm:,}",
+        ),
+        (
+            card.barriers_per_sm // max(each.barriers, 1),
+            f"named barriers: {each.barriers} a block, of {card.barriers_per_sm}",
         ),
     ]
     return min(reasons, key=lambda pair: pair[0])[1]

@@ -76,7 +76,7 @@ class CpuDriver:
             function.check(launch)
         except CudaFailure as failure:
             raise UsageError(f"Cannot launch {function.name}: {failure.detail}.") from None
-        self._executor.start(function.kernel, launch, registers=function.registers)
+        self._executor.start(function.kernel, launch, registers=function.registers, barriers=function.barriers)
 
     def wait(self, seconds: float) -> Ending | None:
         self._executor.run(seconds)

@@ -26,6 +26,7 @@ class Function:
         # The plain build's figures, so that probes do not change what fits.
         self.registers = (info and info.plain_registers) or _USUAL_REGISTERS
         self.static_shared = info.static_shared if info and info.plain_registers else kernel.static_shared
+        self.barriers = info.barriers if info else 0
         self.max_dynamic_shared = max(0, DEFAULT_SHARED - self.static_shared)
         self.carveout = -1
         self.large_clusters = False
@@ -37,7 +38,7 @@ class Function:
     @property
     def max_threads(self) -> int:
         sizes = range(MAX_THREADS, 0, -32)
-        return min(self._bound, next(size for size in sizes if blocks_per_sm(self.card, size, self.registers, 0)))
+        return min(self._bound, next(size for size in sizes if blocks_per_sm(self.card, size, self.registers, 0, 0)))
 
     @property
     def max_cluster(self) -> int:
@@ -48,7 +49,7 @@ class Function:
     def blocks_per_sm(self, threads: int, dynamic_shared: int) -> int:
         if threads > MAX_THREADS or dynamic_shared > self.max_dynamic_shared:
             return 0
-        return blocks_per_sm(self.card, threads, self.registers, self.static_shared + dynamic_shared)
+        return blocks_per_sm(self.card, threads, self.registers, self.static_shared + dynamic_shared, self.barriers)
 
     def allow_dynamic_shared(self, size: int) -> None:
         most = self.card.shared_per_block - self.static_shared

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from cudadbg._build.elf import Elf
 from cudadbg._device.base import Dim3, Frames, Launch
 from cudadbg._device.gpu.cubin import Cubin
-from cudadbg._device.gpu.elf import Elf
 
 _IMAGE, _CALLS, _SMS, _GRIDS, _WARPS, _LANES = (0x80000000 + number for number in (7, 8, 11, 12, 14, 15))
 _ASSERT = 12  # the exception that stops its thread on the spot

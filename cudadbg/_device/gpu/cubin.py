@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cudadbg._build.elf import Elf
 from cudadbg._device.base import Frames
-from cudadbg._device.gpu.elf import Elf
 
 _SYMBOL_TABLE, _RELOCATIONS, _FUNCTION = 2, 4, 2
 _SYMBOL = {"name": ("u4", 0), "info": ("u1", 4), "value": ("u8", 8), "size": ("u8", 16)}

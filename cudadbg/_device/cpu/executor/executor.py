@@ -59,7 +59,7 @@ class Executor:
         for index in range(card.sms):
             sm = machine.sms[index]
             sm.warps, sm.blocks = machine.warps_per_sm, card.blocks_per_sm
-            sm.registers, sm.shared = card.registers_per_sm, card.shared_per_sm
+            sm.registers, sm.shared, sm.barriers = card.registers_per_sm, card.shared_per_sm, card.barriers_per_sm
         self._memory = AddressSpace(machine)
         self._memory.add(Allocation(TABLE_ADDRESS, size, "device"), self.table_address, listed=False)
         self._services, self._textures = Services(machine, self._memory, on_print), Textures(machine)
@@ -135,10 +135,10 @@ class Executor:
         """Moves the clock of an idle device."""
         self._machine.clock += round(seconds * 1e9)
 
-    def start(self, kernel: Kernel, launch: Launch, *, registers: int = 32) -> RunningLaunch:
-        """Its blocks get the room that earlier launches leave. `registers` is what a thread would have on the card."""
+    def start(self, kernel: Kernel, launch: Launch, *, registers: int = 32, barriers: int = 0) -> RunningLaunch:
+        """Its blocks get the room that earlier launches leave. `registers` and `barriers` are as on the card."""
         sizes = (launch.grid, launch.block, launch.cluster, launch.shared_bytes)
-        shape = self._shape(kernel, sizes, registers, self.stack_limit)
+        shape = self._shape(kernel, sizes, registers, barriers, self.stack_limit)
         arena, self._spare_arena = self._spare_arena, None
         if not arena or arena.size < shape.arena_bytes:
             arena = Pages(shape.arena_bytes)
@@ -173,9 +173,9 @@ class Executor:
         return finished
 
     def _new_shape(
-        self, kernel: Kernel, sizes: tuple[Dim3, Dim3, Dim3 | None, int], registers: int, stack: int
+        self, kernel: Kernel, sizes: tuple[Dim3, Dim3, Dim3 | None, int], registers: int, barriers: int, stack: int
     ) -> Shape:
-        return Shape(self.card, kernel, Launch(kernel.function.name, *sizes), registers, stack)
+        return Shape(self.card, kernel, Launch(kernel.function.name, *sizes), registers, barriers, stack)
 
     def _new_workspace(self) -> int:
         address = self._memory.reserve(_WORKSPACE_BYTES, 256)

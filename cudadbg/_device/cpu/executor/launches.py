@@ -22,19 +22,21 @@ _AT = {name: field.offset // 8 for name, field in fields(Grid).items()}
 class Shape:
     """What all launches of a kernel with the same sizes have in common."""
 
-    def __init__(self, card: Card, kernel: Kernel, launch: Launch, registers: int, stack_limit: int) -> None:
+    def __init__(
+        self, card: Card, kernel: Kernel, launch: Launch, registers: int, barriers: int, stack_limit: int
+    ) -> None:
         program, threads = kernel.program, prod(launch.block)
         required = kernel.directives.get("reqnctapercluster")
         cluster = launch.cluster or (*(required or ()), 1, 1, 1)[:3]
         shared_end = program.dynamic_shared_at + launch.shared_bytes
         shared = program.static_shared + launch.shared_bytes
-        block = footprint(card, threads, registers, shared)
+        block = footprint(card, threads, registers, shared, barriers)
         register_bytes, local_bytes = program.stack(stack_limit)
         warp_bytes = WARP_HEAD + register_bytes + 32 * local_bytes
         cluster_bytes = CLUSTER_HEAD + round_up(prod(cluster) * BLOCK_BYTES, 64)
         cluster_bytes += prod(cluster) * (block.warps * warp_bytes + round_up(shared_end, 64))
         total = prod(launch.grid) // prod(cluster)
-        resident = card.sms * blocks_per_sm(card, threads, registers, shared) // prod(cluster)
+        resident = card.sms * blocks_per_sm(card, threads, registers, shared, barriers) // prod(cluster)
         if not resident:
             raise UsageError(f"A block of {launch.kernel} does not fit on the {card.name}.")
         self.arena_bytes = cluster_bytes * min(total, resident)
@@ -52,6 +54,7 @@ class Shape:
             "warps": block.warps,
             "registers": block.registers,
             "shared_cost": block.shared,
+            "barrier_cost": block.barriers,
             "shared_start": program.shared_start,
             "shared_end": shared_end,
             "dynamic_shared": launch.shared_bytes,

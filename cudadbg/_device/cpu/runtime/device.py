@@ -196,7 +196,9 @@ class Device:
         for task in self._ready:
             function, launch = task.operation.function, task.operation.launch
             assert function and launch
-            self._running[executor.start(function.kernel, launch, registers=function.registers)] = task
+            self._running[
+                executor.start(function.kernel, launch, registers=function.registers, barriers=function.barriers)
+            ] = task
             task.started = time.monotonic() - executor.compile_seconds
         self._ready.clear()
         finished = executor.run(seconds)

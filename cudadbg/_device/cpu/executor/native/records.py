@@ -184,6 +184,7 @@ class Multiprocessor(Record):
     blocks: int
     registers: int
     shared: int
+    barriers: int
 
 
 class Multiprocessors(Array[Multiprocessor]):
@@ -274,10 +275,11 @@ class Grid(Record):
     cluster_size: Annotated[Longs, 3]
     explicit_cluster: int
     workspace: int
-    threads: int  # this and the next five: of one block
+    threads: int  # this and the next six: of one block
     warps: int
     registers: int
     shared_cost: int
+    barrier_cost: int
     shared_start: int
     shared_end: int
     dynamic_shared: int

@@ -37,6 +37,7 @@ def charge(sm: Multiprocessor, grid: Grid, blocks: int) -> None:
     sm.warps -= blocks * grid.warps
     sm.registers -= blocks * grid.registers
     sm.shared -= blocks * grid.shared_cost
+    sm.barriers -= blocks * grid.barrier_cost
 
 
 @native
@@ -45,7 +46,9 @@ def claim_sm(machine: Machine, grid: Grid) -> int:
         index = machine.next_sm
         machine.next_sm = index + 1 if index + 1 < machine.sm_count else 0
         sm = machine.sms[index]
-        if sm.blocks and sm.warps >= grid.warps and sm.registers >= grid.registers and sm.shared >= grid.shared_cost:
+        if not sm.blocks or sm.warps < grid.warps or sm.registers < grid.registers:
+            continue
+        if sm.shared >= grid.shared_cost and sm.barriers >= grid.barrier_cost:
             charge(sm, grid, 1)
             return index
     return -1

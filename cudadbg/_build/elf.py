@@ -20,8 +20,8 @@ _IN_FIRST_SECTION = 0xFFFF
 class Elf:
     """A damaged file raises ValueError, IndexError or struct.error, here or later."""
 
-    def __init__(self, data: NDArray[np.uint8]) -> None:
-        self._data = data
+    def __init__(self, content: NDArray[np.uint8] | bytes) -> None:
+        self._data = data = np.frombuffer(content, np.uint8)
         at, count, names = struct.unpack_from("<40xQ12xHH", data.data)
         if data[:4].tobytes() != b"\x7fELF" or not at:
             raise ValueError("not a complete ELF file")
@@ -37,8 +37,10 @@ class Elf:
         return list(chosen.tolist())
 
     def named(self, name: str) -> int | None:
-        offsets = self.sections["name"].tolist()
-        return next((index for index, at in enumerate(offsets) if self.string(self._names, at) == name), None)
+        return next((index for index in range(len(self.sections)) if self.name(index) == name), None)
+
+    def name(self, section: int) -> str:
+        return self.string(self._names, int(self.sections["name"][section]))
 
     def contents(self, section: int) -> NDArray[np.uint8]:
         at, size = int(self.sections["offset"][section]), int(self.sections["size"][section])
