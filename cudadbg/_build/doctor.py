@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -34,16 +34,16 @@ class _Finding(NamedTuple):
     remedy: str | None = None  # only for what keeps some code from running
 
 
-def examine(card: Card | None) -> Checkup:
+def examine(card: Card | None, build_observer: Callable[[Card], object]) -> Checkup:
     """`card` is the GPU, if there is one."""
-    findings = list(_findings(card))
+    findings = list(_findings(card, build_observer))
     remedies = list(dict.fromkeys(each.remedy for each in findings if each.remedy))
     lines = [f"{each.subject:<14}{each.text}" for each in findings]
     ready = f"Ready: code runs on {'the GPU' if card else 'the CPU back end'}."
     return Checkup("\n".join([*lines, "", *(remedies or [ready])]), ok=not remedies)
 
 
-def _findings(card: Card | None) -> Iterator[_Finding]:
+def _findings(card: Card | None, build_observer: Callable[[Card], object]) -> Iterator[_Finding]:
     system = f"{platform.system()} {platform.machine()}, Python {platform.python_version()}"
     try:
         require_supported_system()
@@ -62,8 +62,19 @@ def _findings(card: Card | None) -> Iterator[_Finding]:
         yield from _toolkit_findings(find_toolkit(card), card)
     except SetupError as error:
         yield _Finding("Toolkit", "none that can be used", str(error))
+    else:
+        if card and compiler:
+            yield _observer_finding(card, build_observer)
     unwritable = "" if cache.is_writable() else " cannot be written, so builds are not kept. Set CUDADBG_CACHE."
     yield _Finding("Cache", f"{cache.cache_root()}{unwritable}")
+
+
+def _observer_finding(card: Card, build_observer: Callable[[Card], object]) -> _Finding:
+    try:
+        build_observer(card)
+    except SetupError as error:
+        return _Finding("Observer", "does not compile", f"Whole programs and scripts cannot run on the GPU. {error}")
+    return _Finding("Observer", "compiles")
 
 
 def _toolkit_findings(toolkit: Toolkit, card: Card | None) -> Iterator[_Finding]:

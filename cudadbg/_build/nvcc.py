@@ -100,7 +100,7 @@ class _Steps:
             plain, modules = self._runner.both(
                 partial(self._assemble_plain, texts), lambda: probe([link_ptx(texts)] if linked else texts, probing, self._card)
             )
-            usages = [self._linked_usage(plain)] if linked else [each.usage for each in plain]
+            usages = [self._linked_usage(plain)] if self._settings.relocatable else [each.usage for each in plain]
             for module, usage in zip(modules, usages, strict=True):
                 set_usage(module, usage, usage)
             return modules

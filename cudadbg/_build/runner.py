@@ -53,7 +53,7 @@ class Runner:
                 pieces.append(text)
 
         # Messages are parsed, so they must be in English.
-        with Child(argv, collect, env={**(env or {}), "TMPDIR": str(self.folder), "LC_ALL": "C"}) as child:
+        with Child(argv, collect, env={**(env or {}), "TMPDIR": str(self.folder), "LC_ALL": "C"}, uses_gpu=False) as child:
             while (status := child.wait(0.05)) is None:
                 if self._cancelled.is_set():
                     raise ToolError("cancelled")

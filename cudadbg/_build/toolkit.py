@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import platform
 import re
@@ -17,6 +18,7 @@ from cudadbg._card import Card
 from cudadbg._errors import SetupError
 
 MAJORS = (13, 12)
+_ALWAYS_KNOWN = ("sm_75", "sm_80", "sm_86", "sm_87", "sm_89", "sm_90")  # to every CUDA 12 and 13
 _DEFAULT_ROOT = Path("/usr/local/cuda")
 # nvcc fails in obscure ways unless these come from one release.
 _MATCHED_WHEELS = ("nvidia_cuda_nvcc", "nvidia_nvvm", "nvidia_cuda_crt", "nvidia_cuda_runtime")
@@ -39,6 +41,9 @@ class Toolkit:
 
     def tool(self, name: str) -> Path:
         return self.bin_dir / name
+
+    def supports(self, card: Card) -> bool:
+        return card.arch in _ALWAYS_KNOWN or card.arch in _targets(self.tool("ptxas"))
 
 
 def require_supported_system() -> None:
@@ -80,13 +85,19 @@ def ignored_roots() -> dict[str, Path]:
 
 
 def usable_toolkits(card: Card | None = None) -> list[Toolkit]:
-    """Those that suit the card's driver. Raises SetupError if there is none."""
+    """Those that suit the card and its driver. Raises SetupError if there is none."""
     found, limit = all_toolkits(), driver_major(card)
     if limit is not None and limit < MAJORS[-1]:
         raise SetupError(f"The NVIDIA driver supports only CUDA {limit}. Update it, or use --backend cpu.")
     usable = [each for each in found if each.version[0] in MAJORS and each.version[0] <= (limit or MAJORS[0])]
-    if usable:
-        return usable
+    if suitable := [each for each in usable if card is None or each.supports(card)]:
+        return suitable
+    if usable and card:
+        newest = max(usable, key=lambda toolkit: toolkit.version)
+        raise SetupError(
+            f"The newest toolkit that can be used, {newest.label}, cannot compile for the {card.name} ({card.arch}). "
+            f"{install_hint(limit)} Or set CUDA_HOME to a toolkit that can."
+        )
     if not found:
         raise SetupError(f"No CUDA compiler was found. {install_hint(limit)} Or set CUDA_HOME to a toolkit.")
     reason = "is too new for the NVIDIA driver" if found[0].version[0] in MAJORS else "is not CUDA 12 or 13"
@@ -184,6 +195,15 @@ def _ask_for_root(nvcc: str) -> Path | None:
         return None
     found = re.search(r"^#\$ _HERE_=(.+)$", done.stderr, re.M)
     return Path(found[1]).parent if found else None
+
+
+@functools.cache
+def _targets(ptxas: Path) -> list[str]:
+    try:
+        done = subprocess.run([ptxas, "--help"], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=30)
+    except (OSError, subprocess.TimeoutExpired):
+        return []
+    return re.findall(r"'(sm_\d+)'", done.stdout)
 
 
 def _header_version(header: Path) -> tuple[int, int] | None:

@@ -17,7 +17,8 @@ if TYPE_CHECKING:  # so that a build can start while NumPy is still loading
     from numpy.typing import NDArray
 
 Frames = tuple[tuple[str, int], ...]  # file and line, innermost first
-FaultKind = Literal["illegal-address", "misaligned-address", "assert", "trap", "host-crash"]
+# A "time-limit" is the driver's doing, and no fault of the kernel's: the report calls it a timeout.
+FaultKind = Literal["illegal-address", "misaligned-address", "assert", "trap", "host-crash", "time-limit"]
 
 AFTER_FAULT_S = 0.5  # for a program to print its own error message
 

@@ -126,7 +126,8 @@ def _show(parsed: argparse.Namespace) -> int:
 def _doctor(_parsed: argparse.Namespace) -> int:
     from cudadbg._build.doctor import examine
     from cudadbg._device.gpu.card import find_card
+    from cudadbg._device.gpu.worker import build_observer
 
-    checkup = examine(find_card() if sys.platform == "linux" else None)
+    checkup = examine(find_card() if sys.platform == "linux" else None, build_observer)
     print(checkup.text)
     return 0 if checkup.ok else 1

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Literal
 
 from cudadbg._errors import SetupError
+from cudadbg._process import mps
 from cudadbg._process.interrupts import deferred_interrupts
 from cudadbg._process.lifeline import new_lifeline
 from cudadbg._process.memory import shared_memory
@@ -52,9 +53,11 @@ class Child:
         stdin: str | None = "",
         pass_fds: Sequence[int] = (),
         cwd: str | os.PathLike[str] | None = None,
+        uses_gpu: bool = True,
     ) -> None:
         """`env` is added to this process's environment. `stdin` is the text to read; None passes on our own."""
         self.on_output = on_output
+        self._under_mps = uses_gpu and mps.is_running()
         self.pid = 0
         self.returncode: int | None = None  # minus the signal's number, if one ended it
         self._streams: dict[int, tuple[Stream, codecs.IncrementalDecoder]] = {}
@@ -62,7 +65,8 @@ class Child:
         try:
             with deferred_interrupts():
                 self._start_supervisor(stdin, pass_fds, cwd)
-                self._link.sendall(marshal.dumps((command, {**os.environ, **(env or {})}, list(pass_fds))))
+                request = command, {**os.environ, **(env or {})}, list(pass_fds), self._under_mps
+                self._link.sendall(marshal.dumps(request))
                 self.pid = self._receive() or 0
             if self.pid <= 0:
                 reason = os.strerror(-self.pid) if self.pid else "its supervisor died"
@@ -145,6 +149,8 @@ class Child:
                     if (status := self._receive()) is not None:
                         self.returncode = status
                     elif self.pid > 0:  # the supervisor itself was killed
+                        if self._under_mps:
+                            mps.terminate_clients(self._is_in_session)
                         with contextlib.suppress(ProcessLookupError):
                             os.killpg(self.pid, signal.SIGKILL)
                     self._supervisor.wait(_KILL_PATIENCE_S)
@@ -152,6 +158,12 @@ class Child:
             finally:
                 while self._streams:
                     os.close(self._streams.popitem()[0])
+
+    def _is_in_session(self, pid: int) -> bool:
+        try:
+            return os.getsid(pid) == self._supervisor.pid
+        except ProcessLookupError:
+            return False
 
     def _receive(self) -> int | None:
         data = self._link.recv(_WORD.size)

@@ -1,18 +1,17 @@
 """Has NVIDIA's Multi-Process Service stop a process's kernels, so that it can be killed.
 
 A client that dies with a kernel running can hang or corrupt the server's other clients. The supervisor imports this
-by itself, so it imports nothing of cudadbg, and little at first.
+by itself, so it imports nothing of cudadbg.
 """
 
 from __future__ import annotations
 
+import contextlib
 import os
+import subprocess
 import sys
 import time
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
+from collections.abc import Callable
 
 _CONTROL = "nvidia-cuda-mps-control"
 _SERVER = "nvidia-cuda-mps-server"
@@ -25,9 +24,6 @@ def is_running() -> bool:
 
 def terminate_clients(is_ours: Callable[[int], bool]) -> None:
     """Ends the GPU work of each client whose pid `is_ours`. A failure is told on stderr, since the kill must go on."""
-    import contextlib
-    import subprocess
-
     deadline = time.monotonic() + _PATIENCE_S
 
     def ask(command: str) -> list[int]:

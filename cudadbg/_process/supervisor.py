@@ -34,14 +34,15 @@ def _volunteer_for_the_oom_killer() -> None:
         pass
 
 
-def _start(argv: list[str], environment: dict[str, str]) -> int:
+def _start(argv: list[str], environment: dict[str, str], under_mps: bool) -> int:
     """The child's pid, or minus the error number."""
     errors, report_error = os.pipe()
     pid = os.fork()
     if pid == 0:
         try:
             os.setpgid(0, 0)
-            _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+            if not under_mps:  # there, cudadbg ends the child if this process dies, after asking the server
+                _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
             _volunteer_for_the_oom_killer()
             for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(ignored_by_python, signal.SIG_DFL)
@@ -55,23 +56,40 @@ def _start(argv: list[str], environment: dict[str, str]) -> int:
     return int(WORD.unpack(failure)[0]) if failure else pid
 
 
+def _has_exited(pid: int) -> bool:
+    return bool(os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT))
+
+
 def _wait(pid: int, link: int, signals: int) -> None:
     """Until the child has exited or cudadbg lets go."""
-    while not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+    while not _has_exited(pid):
         if link in select.select([link, signals], [], [])[0] or signal.SIGTERM in os.read(signals, 4096):
             return
 
 
+def _parent(pid: int) -> int:
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as stat:
+            return int(stat.read().rpartition(b")")[2].split()[1])
+    except (OSError, IndexError):
+        return 0
+
+
 def _children() -> list[int]:
-    found = []
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        try:
-            with open(f"/proc/{name}/stat", "rb") as stat:
-                if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                    found.append(int(name))
-        except (OSError, IndexError):
-            continue
-    return found
+    return [pid for pid in map(int, filter(str.isdigit, os.listdir("/proc"))) if _parent(pid) == os.getpid()]
+
+
+def _is_descendant(pid: int) -> bool:
+    while pid and pid != os.getpid():
+        pid = _parent(pid)
+    return bool(pid)
+
+
+def _stop_kernels() -> None:
+    sys.path.append(os.path.dirname(__file__))
+    import mps
+
+    mps.terminate_clients(_is_descendant)
 
 
 def _kill_orphans() -> None:
@@ -92,7 +110,7 @@ def main() -> None:
     os.close(int(sys.argv[1]))
     with open(link, "rb", closefd=False) as request:
         try:
-            argv, environment, passed = marshal.load(request)
+            argv, environment, passed, under_mps = marshal.load(request)
         except EOFError:
             return
     _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -101,13 +119,15 @@ def main() -> None:
     signal.set_wakeup_fd(wake)
     for number in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
-    pid = _start(argv, environment)
+    pid = _start(argv, environment, under_mps)
     for descriptor in passed:
         os.close(descriptor)
     _tell(link, pid)
     if pid < 0:
         return
     _wait(pid, link, signals)
+    if under_mps and (not _has_exited(pid) or _children() != [pid]):
+        _stop_kernels()
     os.kill(pid, signal.SIGKILL)
     try:  # noqa: SIM105
         os.killpg(pid, signal.SIGKILL)

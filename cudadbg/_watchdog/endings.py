@@ -26,6 +26,10 @@ _LAST_PATIENCE = 4096
 _RATE_S = 0.03
 _TRIES = 8
 _MOST_GROUPS_TOLD = 4
+_TIME_LIMIT = (
+    "The driver ended the kernel, because this GPU limits how long one may run, as it does under WSL 2 or with a "
+    "display. The kernel may only have been slow; --backend cpu has no such limit."
+)
 
 
 def record_hang(record: Record, watcher: Watcher, hang: Hang) -> None:
@@ -80,6 +84,26 @@ def record_fault(record: Record, watcher: Watcher, fault: Fault) -> None:
             _record_unseen(record, watcher, launch)
             record.threads = with_faulted_thread(record.threads[0], fault, watcher.catalogue)
     record.cause = fault_cause(fault, watcher.catalogue, record.threads)
+
+
+def record_time_limit(record: Record, watcher: Watcher, fault: Fault) -> list[Launch]:
+    """Gives the launches that were cut short. The table may not survive that, so the last look before it stands."""
+    record.verdict, record.cause = "timeout", None
+    launches = [fault.launch] if fault.launch else [each.launch for each in watcher.worker.launches()]
+    seen = [
+        (launch, each)
+        for each in watcher.trackers
+        for launch in launches
+        if outside.is_launch_of(launch, each.kernel, each.look.residents)
+    ]
+    record.observations = [_TIME_LIMIT]
+    if seen:
+        tracker = seen[0][1]
+        _record_threads(record, tracker, lay_out(tracker.kernel, tracker.look, tracker.spinning))
+        record.observations += _progress(record.threads, tracker.is_steady or not tracker.previous)
+    elif fault.launch:
+        _record_unseen(record, watcher, fault.launch)
+    return launches if fault.launch else [launch for launch, _ in seen]
 
 
 def _look_again(watcher: Watcher) -> None:

@@ -75,5 +75,7 @@ def _record_ending(record: Record, watcher: Watcher, ending: Ending) -> list[Unf
     record.verdict, record.exit_code, record.interrupted, record.elapsed = "finished", ending.exit_code, False, None
     if not ending.fault:
         return []
+    if ending.fault.kind == "time-limit":
+        return [(launch, "running") for launch in endings.record_time_limit(record, watcher, ending.fault)]
     endings.record_fault(record, watcher, ending.fault)
     return [(ending.fault.launch, "faulted")] if ending.fault.launch else []

@@ -7,6 +7,8 @@ from build_support import card
 from cudadbg._build import toolkit
 from cudadbg._build.doctor import examine
 from cudadbg._build.tree import SourceTree
+from cudadbg._device.gpu import worker
+from cudadbg._device.gpu.worker import build_observer
 from cudadbg._errors import SetupError
 
 
@@ -74,20 +76,40 @@ def test_a_toolkit_that_cannot_be_used_is_refused(bare, version, driver, expecte
         toolkit.find_toolkit(with_driver(driver))
 
 
+def test_a_toolkit_that_does_not_know_the_card_is_passed_over(bare):
+    def install(root, version, targets):
+        lay_out(root, root, version)
+        (root / "bin/ptxas").write_text(f'#!/bin/sh\necho "Allowed values for this option: {targets}."')
+
+    newer = dataclasses.replace(with_driver("13.0"), name="RTX 5090", arch="sm_120")
+    install(bare / "cuda", 12040, "'sm_90','sm_90a'")
+    checkup = examine(newer, build_observer)
+    assert not checkup.ok and "CUDA 12.4, cannot compile for the RTX 5090 (sm_120)" in checkup.text
+    install(bare / "site/nvidia/cu13", 13000, "'sm_120','sm_120a','sm_90'")
+    assert (toolkit.find_toolkit(newer).label, toolkit.find_toolkit(card()).label) == ("CUDA 13.0", "CUDA 12.4")
+
+
+def test_doctor_tries_to_build_the_observer(monkeypatch, tmp_path):
+    (tmp_path / "observer.cpp").write_text("#error these headers will not do")
+    monkeypatch.setattr(worker, "_OBSERVER", tmp_path)
+    checkup = examine(card(), build_observer)
+    assert not checkup.ok and "these headers will not do" in checkup.text
+
+
 def test_doctor_says_what_to_install(bare):
-    checkup = examine(None)
+    checkup = examine(None, build_observer)
     assert not checkup.ok
     assert "cu13 extra" in checkup.text and "apt install g++" in checkup.text
 
 
 def test_doctor_is_content_with_a_machine_that_can_run_these_tests():
-    checkup = examine(None)
+    checkup = examine(None, build_observer)
     assert checkup.ok and toolkit.find_toolkit().label in checkup.text
 
 
 def test_doctor_says_that_a_wrong_cuda_home_is_ignored(monkeypatch, tmp_path):
     monkeypatch.setenv("CUDA_HOME", str(tmp_path))
-    checkup = examine(None)
+    checkup = examine(None, build_observer)
     assert checkup.ok and f"{tmp_path} holds no CUDA toolkit" in checkup.text
 
 
@@ -95,4 +117,4 @@ def test_other_systems_are_refused(monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     with pytest.raises(SetupError, match="runs on 64-bit Linux"):
         toolkit.find_toolkit()
-    assert "not supported" in examine(None).text
+    assert "not supported" in examine(None, build_observer).text

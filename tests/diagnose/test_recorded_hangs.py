@@ -3,7 +3,7 @@
 import pytest
 from recording import Replay
 
-from cudadbg._device.base import HostState, HostThread, Work
+from cudadbg._device.base import Ending, Fault, HostState, HostThread, Work
 from cudadbg._watchdog.watch import watch
 
 
@@ -40,6 +40,17 @@ def test_the_same_table_is_no_hang_while_a_host_thread_runs():
     host = worker.host()
     worker.host = lambda: HostState((*host.threads, HostThread("active")), host.pending)
     assert replay(worker).verdict == "timeout"
+
+
+def test_a_kernel_that_the_driver_ends_is_shown_as_it_was_last_seen():
+    worker = Replay("token_pass")
+    host, wait, ending = worker.host(), worker.wait, Ending(None, Fault("time-limit", ""))
+    worker.host = lambda: HostState((*host.threads, HostThread("active")), host.pending)
+    worker.wait = lambda seconds: ending if worker.now() > 2 else wait(seconds)
+    record = replay(worker)
+    assert (record.verdict, record.cause, record.interrupted) == ("timeout", None, False)
+    assert [(group.line, group.count) for group in record.threads] == [(7, 63), (None, 1)]
+    assert [each.state for each in record.launches] == ["running"]
 
 
 def test_a_frozen_table_is_no_hang():

@@ -15,6 +15,7 @@ from cudadbg._artifacts import Program
 from cudadbg._build.toolkit import find_toolkit
 from cudadbg._device.base import Ending, Launch
 from cudadbg._device.gpu.card import find_card
+from cudadbg._watchdog.watch import watch
 
 FAKE = Path(__file__).with_name("fake")
 SEVEN = (7).to_bytes(4, "little")
@@ -168,6 +169,20 @@ def test_a_fault_that_the_driver_tells_late_is_not_lost(start, scenario, printed
     run.worker.end()
     assert (fault.kind, fault.launch.kernel) == ("illegal-address", "die_late")
     assert (run.output, run.worker.notes()) == ({"stdout": printed, "stderr": ""}, [])
+
+
+def test_the_drivers_time_limit_is_a_timeout_and_no_fault(start):
+    record = watch(start("time-limit").worker, timeout=None, schedule="independent")
+    assert (record.verdict, record.cause, record.kernel) == ("timeout", None, "too_slow")
+    assert "limits how long one may run" in record.observations[0]
+    assert [each.state for each in record.launches] == ["running"]
+
+
+def test_memory_that_cannot_be_registered_is_told_and_stops_a_proof(start, monkeypatch):
+    monkeypatch.setenv("FAKE_CARD", "no-pinning")
+    run = start("hang")
+    assert "active" in states(run.blocked())
+    assert "refused to register host memory" in run.worker.notes()[0]
 
 
 def test_leaving_a_kernel_running_at_exit_is_noted(start):

@@ -70,7 +70,7 @@ class CpuWorker:
         self._link = resources.enter_context(Connection(ours.detach()))
         with theirs:
             command = serving_command("cudadbg._device.cpu.runtime.serve", [theirs.fileno()], "-I", "-S")
-            child = Child(command, on_output, stdin=options.stdin, pass_fds=(theirs.fileno(), *files))
+            child = Child(command, on_output, stdin=options.stdin, pass_fds=(theirs.fileno(), *files), uses_gpu=False)
         self._child = resources.enter_context(child)
         toolkit = find_toolkit(self.card)
         version = 1000 * toolkit.version[0] + 10 * toolkit.version[1]

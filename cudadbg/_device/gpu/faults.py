@@ -24,7 +24,7 @@ _UNTOLD: _Meaning = "trap", "a kernel died, and the driver did not tell why"
 # By CUresult.
 _ERRORS: dict[int, _Meaning] = {
     700: _ILLEGAL,
-    702: ("trap", "the driver ended the kernel, because this GPU limits how long one may run"),
+    702: ("time-limit", "the driver ended the kernel, because this GPU limits how long one may run"),
     710: _ASSERT,
     714: _STACK,
     715: _TRAP,
@@ -53,7 +53,7 @@ def describe_fault(
 ) -> Fault:
     """`running` may have been under way. `earlier` is newest first, since a kernel can end before its fault is told."""
     kind, message = _ERRORS.get(code, _UNTOLD)
-    if (death := read_core_dump(dump)) is None:
+    if kind == "time-limit" or (death := read_core_dump(dump)) is None:
         return Fault(kind, message, _only(running or earlier[:1]))
     kind, message = _EXCEPTIONS.get(death.exception, _ERRORS.get(code, _TRAP))
 

@@ -51,6 +51,7 @@ class Event(IntFlag):
     UNWATCHED_PROCESS = 128
     EXCLUSIVE_CARD = 256
     EXITING = 512
+    NO_MARKS = 1024
 
 
 def _struct(*groups: tuple[str, Any]) -> np.dtype[np.void]:

@@ -17,6 +17,11 @@ _EVENTS = {
     Event.SHARES_MEMORY: f"The program shares device memory with another process, {_UNPROVABLE}",
     Event.LOST_TRACK: f"The program has more streams or queued work than cudadbg can follow, {_UNPROVABLE}",
     Event.NAMELESS_KERNELS: f"A driver older than CUDA 12.4 does not tell which kernel is launched, {_UNPROVABLE}",
+    Event.NO_MARKS: (
+        "The driver refused to register host memory or to write to it, so cudadbg cannot tell which of a stream's "
+        "launches have finished. A hang on global memory cannot be proven, and --timeout limits a stream's launches "
+        "together."
+    ),
     Event.UNWATCHED_PROCESS: "Several of the program's processes use CUDA, and only the first was watched.",
     Event.EXITED_EARLY: (
         "The program exited while a kernel was still running, which ended the kernel. "

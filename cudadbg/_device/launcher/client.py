@@ -72,6 +72,7 @@ class Launcher:
                     on_output,
                     env={"OPENBLAS_NUM_THREADS": "1"},
                     pass_fds=(theirs.fileno(), self._arena_file),
+                    uses_gpu=self.card.backend == "gpu",
                 )
             )
         return scratch

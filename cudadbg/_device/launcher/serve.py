@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import importlib
 import mmap
 import os
+import time
 import traceback
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -20,6 +22,8 @@ from cudadbg._options import Options
 # Smaller buffers are kept for the next launch, which often wants the same sizes. They are never reused for a smaller
 # array, because the CPU device checks accesses against their bounds.
 _KEPT_BYTES = 16 << 20
+# Once the caller is gone, the supervisor ends this process. Under MPS it must stop a running kernel first.
+_ORPHANED_S = 15.0
 
 
 class Server:
@@ -103,12 +107,15 @@ class Server:
 
 
 def main(link: int, arena: int) -> None:
-    connection, server = Connection(link), Server(arena)
+    with contextlib.suppress(EOFError, OSError):
+        _serve(Connection(link), Server(arena))
+    time.sleep(_ORPHANED_S)
+    os._exit(0)
+
+
+def _serve(connection: Connection, server: Server) -> None:
     while True:
-        try:
-            number, method, arguments = connection.recv()
-        except (EOFError, OSError):
-            os._exit(0)
+        number, method, arguments = connection.recv()
         try:
             reply = getattr(server if hasattr(server, method) else server.driver, method)(*arguments)
         except CudadbgError as error:

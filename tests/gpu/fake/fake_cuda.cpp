@@ -1,7 +1,7 @@
 // Just enough of libcuda to test the observer and the worker without a GPU. A stream is a thread, a kernel
 // is a host function, and device memory is a file in memory.
 //
-// FAKE_CARD is "no-ipc", "exclusive" or "no-second-context" for a card with that limit.
+// FAKE_CARD is "no-ipc", "exclusive", "no-second-context" or "no-pinning" for a card with that limit.
 #include <cuda.h>
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -156,7 +156,7 @@ CUresult cuIpcOpenMemHandle(CUdeviceptr* address, CUipcMemHandle handle, unsigne
 }
 
 CUresult cuIpcCloseMemHandle(CUdeviceptr) { return CUDA_SUCCESS; }
-CUresult cuMemHostRegister(void*, size_t, unsigned) { return CUDA_SUCCESS; }
+CUresult cuMemHostRegister(void*, size_t, unsigned) { return card_is("no-pinning") ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS; }
 CUresult cuMemHostGetDevicePointer(CUdeviceptr* address, void* host, unsigned) { return give(address, host); }
 CUresult cuMemAlloc(CUdeviceptr* out, size_t size) { return give(out, allocate(size)); }
 CUresult cuMemFree(CUdeviceptr address) { return await_all(); }

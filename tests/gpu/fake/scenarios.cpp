@@ -25,6 +25,7 @@ CUfunc_st spin{"spin", [](volatile int* flag) {
 CUfunc_st quick{"quick", [](volatile int*) {}};
 CUfunc_st marks_table{"marks_table", [](volatile int*) { table()[1] = 7; }};
 CUfunc_st die_late{"die_late", [](volatile int*) { fake_late_fault(CUDA_ERROR_ILLEGAL_ADDRESS); }};
+CUfunc_st too_slow{"too_slow", [](volatile int*) { usleep(200000), fake_fault(CUDA_ERROR_LAUNCH_TIMEOUT); }};
 CUfunc_st die{"die", [](volatile int*) { table()[1] = 7, fake_fault(CUDA_ERROR_MISALIGNED_ADDRESS); }};
 
 CUdeviceptr flag;
@@ -96,6 +97,7 @@ const std::map<std::string, void (*)()> SCENARIOS = {
     {"fault-then-wait", [] { launch(die), sleep(600); }},
     {"late-fault", [] { launch(die_late), printf("%d", cuCtxSynchronize()); }},
     {"late-fault-at-exit", [] { launch(die_late); }},
+    {"time-limit", [] { launch(too_slow), exit(cuCtxSynchronize() != CUDA_SUCCESS); }},
     {"no-sync", [] { launch(spin); }},
     {"crash", [] { *static_cast<volatile int*>(nullptr) = 1; }},
     {"by-dlsym", [] {

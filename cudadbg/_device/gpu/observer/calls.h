@@ -101,9 +101,18 @@ inline void read_allocation(Arguments& a, const u64* result, u64 size, MemoryKin
     a.memory = memory;
 }
 
-inline void read_kernel_node(Arguments& a, const CUgraphNodeParams* node) {
-    // The two structures have the same fields.
-    if (node && node->type == CU_GRAPH_NODE_TYPE_KERNEL) a.kernel_node = reinterpret_cast<const CUDA_KERNEL_NODE_PARAMS_v2*>(&node->kernel);
+// The head of CUgraphNodeParams, which headers before CUDA 12.2 lack although the program and its driver may use it.
+struct NodeParams {
+    CUgraphNodeType type;
+    int reserved[3];
+    CUDA_KERNEL_NODE_PARAMS_v2 kernel;  // has the same fields as the later version
+};
+#if CUDA_VERSION >= 12020
+static_assert(offsetof(NodeParams, kernel) == offsetof(CUgraphNodeParams, kernel));
+#endif
+
+inline void read_kernel_node(Arguments& a, const NodeParams* node) {
+    if (node && node->type == CU_GRAPH_NODE_TYPE_KERNEL) a.kernel_node = &node->kernel;
 }
 
 inline void read_given_memory(Arguments& a, u64 address, u64 size, MemoryKind memory) {

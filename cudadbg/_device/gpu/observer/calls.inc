@@ -152,13 +152,13 @@ UPDATE("cuGraphExecEventRecordNodeSetEvent", CHANGE_NODE)
 UPDATE("cuGraphNodeSetEnabled", CHANGE_NODE)
 CALL("cuGraphExecKernelNodeSetParams_v2", CHANGE_NODE, (void* instance, void* node, CUDA_KERNEL_NODE_PARAMS_v2* launch),
      a.object = instance; a.other = node; a.kernel_node = launch)
-CALL("cuGraphExecNodeSetParams", CHANGE_NODE, (void* instance, void* node, CUgraphNodeParams* contents),
+CALL("cuGraphExecNodeSetParams", CHANGE_NODE, (void* instance, void* node, NodeParams* contents),
      a.object = instance; a.other = node; read_kernel_node(a, contents))
 CALL("cuGraphAddKernelNode_v2", NAME_KERNEL, (Word, Word, Word, Word, CUDA_KERNEL_NODE_PARAMS_v2* launch), a.kernel_node = launch)
 CALL("cuGraphKernelNodeSetParams_v2", NAME_KERNEL, (Word, CUDA_KERNEL_NODE_PARAMS_v2* launch), a.kernel_node = launch)
-CALL("cuGraphAddNode", NAME_KERNEL, (Word, Word, Word, Word, CUgraphNodeParams* contents), read_kernel_node(a, contents))
-CALL("cuGraphAddNode_v2", NAME_KERNEL, (Word, Word, Word, Word, Word, CUgraphNodeParams* contents), read_kernel_node(a, contents))
-CALL("cuGraphNodeSetParams", NAME_KERNEL, (Word, CUgraphNodeParams* contents), read_kernel_node(a, contents))
+CALL("cuGraphAddNode", NAME_KERNEL, (Word, Word, Word, Word, NodeParams* contents), read_kernel_node(a, contents))
+CALL("cuGraphAddNode_v2", NAME_KERNEL, (Word, Word, Word, Word, Word, NodeParams* contents), read_kernel_node(a, contents))
+CALL("cuGraphNodeSetParams", NAME_KERNEL, (Word, NodeParams* contents), read_kernel_node(a, contents))
 
 PLAIN("cuGetProcAddress", LOOK_UP)
 PLAIN("cuGetProcAddress_v2", LOOK_UP)

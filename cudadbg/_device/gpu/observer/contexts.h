@@ -49,6 +49,7 @@ inline void publish_table(Context& context) {
     CUdeviceptr marks = 0;
     if (driver().pin(journal, offsetof(Journal, header), CU_MEMHOSTREGISTER_DEVICEMAP) == CUDA_SUCCESS)
         driver().device_pointer(&marks, journal->marks, 0);
+    if (!marks) announce(NO_MARKS);
     context.marks = marks;
     CUipcMemHandle handle{};
     if (context.table && driver().export_memory(&handle, context.table) != CUDA_SUCCESS) announce(NO_IPC);

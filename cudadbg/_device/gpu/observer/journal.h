@@ -33,6 +33,7 @@ enum Event : u32 {
     UNWATCHED_PROCESS = 128,
     EXCLUSIVE_CARD = 256,
     EXITING = 512,
+    NO_MARKS = 1024,
 };
 
 struct Shape {

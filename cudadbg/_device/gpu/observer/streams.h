@@ -217,8 +217,9 @@ inline void mark(Stream& stream) {
         id = stream.tail;
         stream.unmarked = 0;
     }
-    if (driver().write_value(handle, marks + 8 * stream.slot, id, CU_STREAM_WRITE_VALUE_DEFAULT) == CUDA_SUCCESS)
-        publish(stream.record().marked, id);
+    const CUresult result = driver().write_value(handle, marks + 8 * stream.slot, id, CU_STREAM_WRITE_VALUE_DEFAULT);
+    if (result == CUDA_SUCCESS) publish(stream.record().marked, id);
+    if (result == CUDA_ERROR_NOT_SUPPORTED) announce(NO_MARKS);
 }
 
 // Queues the marks that are due ahead of new work on `stream`, which launches `kernel` if any. Takes state_mutex.
