@@ -9,10 +9,14 @@ import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cudadbg._errors import CudadbgError, UsageError
 from cudadbg._frontend.options import Parser, add_run_options, parsed_options
 from cudadbg._views.files import FORMS, render
+
+if TYPE_CHECKING:
+    from cudadbg._process.child import Stream
 
 _STATUSES = {"hung": 124, "timeout": 124, "fault": 125}
 _USAGE_STATUS = 2
@@ -20,7 +24,7 @@ _USAGE_STATUS = 2
 
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # the program's bytes, unchanged
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         parser = _parser()
         parsed = parser.read(sys.argv[1:] if argv is None else argv)
@@ -77,6 +81,7 @@ def _run(parsed: argparse.Namespace) -> int:
     from cudadbg._frontend.outcome import one_interrupt
     from cudadbg._frontend.runs import run_files
     from cudadbg._frontend.saving import Destinations
+    from cudadbg._frontend.transcript import print_output
     from cudadbg._views.terminal import TerminalStatus
     from cudadbg._views.text import report_text
 
@@ -85,12 +90,11 @@ def _run(parsed: argparse.Namespace) -> int:
     status = TerminalStatus(sys.stderr)
     line_open = False
 
-    def echo(stream: str, text: str) -> None:
+    def echo(stream: Stream, text: str) -> None:
         nonlocal line_open
         status.clear()
-        file = getattr(sys, stream)
-        print(text, end="", file=file, flush=True)
-        if text and (stream == "stderr" or file.isatty()):
+        print_output(stream, text)
+        if text and (stream == "stderr" or sys.stdout.isatty()):
             line_open = not text.endswith("\n")
 
     with one_interrupt():

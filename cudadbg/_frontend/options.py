@@ -9,7 +9,7 @@ import math
 import numbers
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NoReturn, get_args
 
 from cudadbg._build.pasted import complaint, odd_characters
@@ -24,6 +24,9 @@ _TAKE_ANY_VALUE = {
     **{name: name for name in ("--compiler-args", "--profiler-args", "--args", "--stdin")},
 }
 _FOLDERS = re.compile(r"(^|^-[A-Za-z]+|[=,:\"' ])~?/(?:home/[^/,: ]*/?|(?=\S))(?:[^/,:]*/)*")
+_DEFINITION = re.compile(r"[^=]*=")
+_OPTION_WITH_DEFINITION = re.compile(r"(?:.*?[=,\s])??(?:-D=?|--define-macro[= ])[^=]+=", re.S)
+_NUMBERS = re.compile(r"(?:[-+*/<>(). ]|\d{1,10}(?!\d)[uUlLf]{0,3}|,\w+=)*")
 _QUOTED_MACRO = re.compile(r"""(?<!\S)-D\w+=(?:'[^\s'"]+'|"[^\s'"\\]*")(?!\S)""")
 
 
@@ -125,14 +128,23 @@ def split_words(words: str | Sequence[object], what: str) -> tuple[str, ...]:
 
 @functools.lru_cache(8)
 def describe(options: Options) -> Mapping[str, str]:
-    """The options that differ from their defaults, for a report: without this machine's folders or the input."""
+    """The options that differ from their defaults, for a report, which is made to be shared.
+
+    So it has nothing that was given to the program, no folder of this machine, and of a macro's value only a number.
+    """
     described = {}
     for name, default in vars(Options()).items():
         value = getattr(options, name)
-        if value == default or name == "stdin":
+        if value == default or name in ("args", "stdin"):
             continue
         if isinstance(value, tuple):
-            described[name] = shlex.join(_FOLDERS.sub(r"\1.../", word) for word in value)
+            described[name] = shlex.join(_FOLDERS.sub(r"\1.../", word) for word in _without_macro_texts(value))
         else:
             described[name] = f"{value:g}" if isinstance(value, float) else str(value)
     return described
+
+
+def _without_macro_texts(words: Sequence[str]) -> Iterator[str]:
+    for before, word in zip(("", *words), words, strict=False):
+        found = (_DEFINITION if before in ("-D", "--define-macro") else _OPTION_WITH_DEFINITION).match(word)
+        yield f"{found[0]}..." if found and not _NUMBERS.fullmatch(word, found.end()) else word

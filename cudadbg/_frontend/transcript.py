@@ -1,11 +1,14 @@
-"""A run's output: passed on as it comes and kept for the report, with the middle cut out if there is too much."""
+"""A run's output: passed on as it comes, and kept for the report with the middle cut out if there is too much."""
 
 from __future__ import annotations
 
+import contextlib
+import io
 import sys
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from cudadbg._errors import SetupError
 from cudadbg._views.notebook import in_notebook
 
 if TYPE_CHECKING:
@@ -19,6 +22,7 @@ END_KEPT = 64_000
 
 @dataclass
 class _Kept:
+    goes_to_cell: bool  # which is shown only what the report keeps
     start: list[str] = field(default_factory=list)
     end: str = ""
     total: int = 0
@@ -28,7 +32,8 @@ class Transcript:
     def __init__(self, echo: OnOutput) -> None:
         self._echo = echo
         self._limit = START_KEPT_IN_NOTEBOOK if in_notebook() else START_KEPT
-        self._kept: dict[Stream, _Kept] = {"stdout": _Kept(), "stderr": _Kept()}
+        streams: tuple[Stream, Stream] = ("stdout", "stderr")
+        self._kept = {stream: _Kept(in_notebook() and not _real_file(stream)) for stream in streams}
 
     def write(self, stream: Stream, text: str) -> None:
         kept = self._kept[stream]
@@ -36,15 +41,19 @@ class Transcript:
         kept.total += len(text)
         if room > 0:
             kept.start.append(text[:room])
-            self._echo(stream, text[:room])
         if len(text) > room:
             kept.end = (kept.end + text[max(room, 0) :])[-END_KEPT:]
-            if room >= 0:
-                self._echo(
-                    "stderr",
-                    f"\ncudadbg: {stream} has passed {self._limit:,} characters. "
-                    "Its end will be shown when the run ends or you interrupt it.\n",
-                )
+        if not kept.goes_to_cell:
+            self._echo(stream, text)
+            return
+        if room > 0:
+            self._echo(stream, text[:room])
+        if 0 <= room < len(text):
+            self._echo(
+                "stderr",
+                f"\ncudadbg: {stream} has passed {self._limit:,} characters. "
+                "Its end will be shown when the run ends or you interrupt it.\n",
+            )
 
     def finish(self) -> tuple[str, str, list[str]]:
         """Passes on what was held back. Returns stdout, stderr, and notes on what was cut."""
@@ -53,8 +62,12 @@ class Transcript:
             cut = kept.total - self._limit - len(kept.end)
             if cut > 0:
                 kept.end = f"\n[... {cut:,} characters cut ...]\n{kept.end}"
-                notes.append(f"Output was too long: {cut:,} characters were cut from the middle of {stream}.")
-            if kept.end:
+                notes.append(
+                    f"Output was too long: {cut:,} characters were cut from the middle of {stream}."
+                    if kept.goes_to_cell
+                    else f"All of {stream} was passed on, but the report's copy lacks {cut:,} characters of its middle."
+                )
+            if kept.end and kept.goes_to_cell:
                 self._echo(stream, kept.end)
             texts.append(readable("".join(kept.start) + kept.end))
         return texts[0], texts[1], notes
@@ -66,8 +79,28 @@ def readable(text: str) -> str:
 
 
 def print_output(stream: Stream, text: str) -> None:
+    """A file, a pipe or a terminal gets the program's own bytes, and whatever takes only text gets text."""
+    if file := _real_file(stream):
+        try:
+            file.flush()
+            data = memoryview(text.encode(errors="surrogateescape"))
+            while data:  # under `python -u` a write may be partial
+                data = data[file.buffer.write(data) :]
+            file.buffer.flush()
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise SetupError(f"Cannot write the program's {stream}: {error.strerror}.") from None
+        return
+    other = getattr(sys, stream)
+    encoding = getattr(other, "encoding", None) or "utf-8"
+    shown = readable(text).encode(encoding, "backslashreplace").decode(encoding)
+    print(shown, end="", file=other, flush=not in_notebook())
+
+
+def _real_file(stream: Stream) -> io.TextIOWrapper | None:
     file = getattr(sys, stream)
-    encoding = getattr(file, "encoding", None) or "utf-8"
-    print(
-        readable(text).encode(encoding, "backslashreplace").decode(encoding), end="", file=file, flush=not in_notebook()
-    )
+    with contextlib.suppress(ValueError):  # it is in memory, or closed
+        if isinstance(file, io.TextIOWrapper) and file.fileno() >= 0:
+            return file
+    return None

@@ -31,6 +31,7 @@ _SUPERVISOR = str(Path(__file__).with_name("supervisor.py"))
 _WORD = struct.Struct("i")
 _KILL_PATIENCE_S = 20.0  # a process with a large GPU context takes a while to go
 _BYTES_PER_PUMP = 1 << 18  # more than a pipe holds, yet bounded, so that a flood cannot keep the caller from its work
+_BYTES_AT_END = 1 << 26  # more than a pipe holds, even one that the program has enlarged
 
 
 class Child:
@@ -127,13 +128,16 @@ class Child:
 
     def pump(self) -> None:
         """Passes on the output that is waiting."""
+        self._pass_on(_BYTES_PER_PUMP, last=False)
+
+    def _pass_on(self, most: int, last: bool) -> None:
         with deferred_interrupts():
             for descriptor, (name, decoder) in list(self._streams.items()):
-                data, ended = _read_available(descriptor)
+                data, ended = _read_available(descriptor, most)
                 if ended:
                     del self._streams[descriptor]
                     os.close(descriptor)
-                if text := decoder.decode(data, final=ended):
+                if text := decoder.decode(data, final=ended or last):
                     self.on_output(name, text)
 
     def kill(self) -> None:
@@ -154,7 +158,7 @@ class Child:
                         with contextlib.suppress(ProcessLookupError):
                             os.killpg(self.pid, signal.SIGKILL)
                     self._supervisor.wait(_KILL_PATIENCE_S)
-                self.pump()
+                self._pass_on(_BYTES_AT_END, last=True)
             finally:
                 while self._streams:
                     os.close(self._streams.popitem()[0])
@@ -176,10 +180,10 @@ class Child:
         self.kill()
 
 
-def _read_available(descriptor: int) -> tuple[bytes, bool]:
+def _read_available(descriptor: int, most: int) -> tuple[bytes, bool]:
     """What can be read without waiting, and whether the stream has ended."""
     data = bytearray()
-    while len(data) < _BYTES_PER_PUMP:
+    while len(data) < most:
         try:
             chunk = os.read(descriptor, 1 << 16)
         except BlockingIOError:

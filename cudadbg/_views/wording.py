@@ -144,7 +144,8 @@ def cause_details(cause: Cause) -> list[str]:
 
 
 def environment(record: Record) -> str:
-    options = ", ".join(f"{name}={value}" for name, value in record.options.items())
+    # An older release saved the program's arguments, which may be secret.
+    options = ", ".join(f"{name}={value}" for name, value in record.options.items() if name != "args")
     parts = (f"{record.backend.upper()} back end", record.device, record.toolkit, options)
     return one_line("; ".join(part for part in parts if part), 1000)
 

@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 
 import psutil
@@ -21,7 +22,7 @@ def test_a_finished_program_keeps_its_output_arguments_and_status(program, backe
 
 def test_a_hang_is_diagnosed_saved_and_shown_again(program, backend, tmp_path):
     saved, page = tmp_path / "r.json", tmp_path / "r.html"
-    done = cudadbg("run", program, "--backend", backend, "--json", saved, "--html", page, "--", "hang")
+    done = cudadbg("run", program, "--backend", backend, "--json", saved, "--html", page, "--", "hang", "s3cret")
     report = json.loads(saved.read_text())
     assert (done.returncode, done.stdout) == (124, "started\n")
     assert "HUNG" in done.stderr and "while (*flag == 0)" in done.stderr
@@ -30,7 +31,9 @@ def test_a_hang_is_diagnosed_saved_and_shown_again(program, backend, tmp_path):
     assert str(program.parent) not in saved.read_text() + page.read_text()
     assert "HUNG" in cudadbg("show", saved).stdout
     assert "wait_for" in cudadbg("show", saved, "info", "kernels").stdout
-    assert "```" in cudadbg("show", saved, "--format", "md").stdout
+    markdown = cudadbg("show", saved, "--format", "md").stdout
+    assert "```" in markdown
+    assert "s3cret" not in done.stderr + saved.read_text() + page.read_text() + markdown
     assert cudadbg("show", saved, "--html", tmp_path / "again.html").returncode == 0
     assert (tmp_path / "again.html").read_text() == page.read_text()
 
@@ -53,6 +56,29 @@ def test_bytes_that_are_not_text_reach_stdout_unchanged(program, tmp_path):
     done = cudadbg("run", program, "--backend", "cpu", "--json", tmp_path / "r", "--", "bytes", text=False, input=b"")
     assert done.stdout == b"started\n\xff\xfe\r\nvalue 0\n"
     assert json.loads((tmp_path / "r").read_text())["stdout"] == "started\n\ufffd\ufffd\r\nvalue 0\n"
+
+
+@pytest.mark.parametrize("way", ["command", "python"])
+def test_long_binary_output_is_passed_on_whole(tmp_path, way):
+    (tmp_path / "dump.cu").write_text(
+        """#include <cstdio>
+        int main() {
+            static unsigned char bytes[17 << 20];
+            for (unsigned i = 0; i < sizeof bytes; i++) bytes[i] = i;
+            fwrite(bytes, 1, sizeof bytes, stdout);
+            fwrite(bytes, 1, sizeof bytes, stderr);
+            putchar(0xe2);
+        }"""
+    )
+    words = command("run", "dump.cu", "--backend", "cpu")
+    if way == "python":
+        words = [sys.executable, "-c", "import cudadbg; cudadbg.run('dump.cu', backend='cpu')"]
+    with (tmp_path / "out").open("wb") as out:
+        done = subprocess.run(words, cwd=tmp_path, stdout=out, stderr=subprocess.PIPE, timeout=PATIENCE_S)
+    expected = bytes(range(256)) * (17 << 12)
+    whole = (tmp_path / "out").read_bytes() == expected + b"\xe2", done.stderr.startswith(expected)
+    assert whole == (True, True)
+    assert b"the report's copy lacks" in done.stderr[len(expected) :]
 
 
 def test_auto_says_that_it_fell_back(program):

@@ -38,9 +38,17 @@ def test_the_line_wins_over_defaults_that_would_conflict_with_it():
 
 def test_a_report_gets_neither_folders_nor_the_input():
     options = checked_options(compiler_args="-I/home/me/inc -L /opt/x/lib -DHALF=1/2", args="~/data/a.bin", stdin="pin")
-    assert describe(options) == {"compiler_args": "-I.../inc -L .../lib -DHALF=1/2", "args": ".../a.bin"}
-    options = checked_options(compiler_args="-isystem/home/me/inc -I/home/me", args=["a /home/me/x", "6 / 2"])
-    assert describe(options) == {"compiler_args": "-isystem.../inc -I.../", "args": "'a .../x' '6 / 2'"}
+    assert describe(options) == {"compiler_args": "-I.../inc -L .../lib -DHALF=1/2"}
+    options = checked_options(compiler_args="-isystem/home/me/inc -I/home/me")
+    assert describe(options) == {"compiler_args": "-isystem.../inc -I.../"}
+
+
+@pytest.mark.parametrize(
+    "given", ['-DKEY="abc"', "-D KEY=abc", "-DN=1,KEY=abc", "--define-macro=KEY=abc", "-Xcompiler -O2,-DKEY=abc"]
+)
+def test_a_report_gets_a_macros_value_only_if_it_is_a_number(given):
+    shown = describe(checked_options(compiler_args=f"{given} -DTILE=16 -std=c++20"))["compiler_args"]
+    assert "abc" not in shown and shown.endswith("=... -DTILE=16 -std=c++20")
 
 
 @pytest.mark.parametrize("wrong", [{"timeout": "1"}, {"timeout": -1}, {"backend": "GPU"}, {"stdin": b""}, {"args": 3}])
