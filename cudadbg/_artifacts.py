@@ -6,7 +6,12 @@ from dataclasses import dataclass, field
 @dataclass(frozen=True)
 class SourceFile:
     name: str  # as shown to the user; never an absolute path
-    text: str
+    text: str  # for people and for analysis
+    saved: bytes | None = None  # for the compiler: a file's own bytes, where they are not `text` in UTF-8
+
+    @property
+    def data(self) -> bytes:
+        return self.text.encode() if self.saved is None else self.saved
 
 
 @dataclass(frozen=True)

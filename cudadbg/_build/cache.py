@@ -1,7 +1,7 @@
 """Keeps builds between runs.
 
 Every file appears by an atomic rename and is never changed, so processes share the folder without locks.
-A cache that cannot be written only costs time.
+Each carries a digest of its contents. A file that is damaged, or a cache that cannot be written, only costs time.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -26,37 +26,68 @@ from cudadbg._process.scratch import Scratch
 MAX_BYTES = 1 << 30
 _IN_USE_S = 600  # a file used this recently may be about to run in another process
 _TRIM_EVERY_S = 300  # it looks at every file, and the CPU back end stores thousands
+_TICK_NS = 3 * 10**9
+_DIGEST_LENGTH = 32
 _OURS = re.compile(r"(?:[\w.]+-)?[0-9a-f]{32}(?:\.\w+)?|incoming-\w+")
 _BUILD_CODE = ("_ptx", "_analysis", "_probe", "_build")
-_COMPILER_VARIABLES = (
-    *("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"),
-    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"),
-)
+_HEADER_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
+_COMPILER_VARIABLES = (*_HEADER_VARIABLES, "NVCC_CCBIN", "LIBRARY_PATH")
 
 T = TypeVar("T")
 Stamp = tuple[int, int, int] | None
 
 
 class Inputs(msgspec.Struct):
-    """The files that a build read, as they were then."""
+    """The files that a build read, as they were then, and those that it looked for in vain."""
 
-    stamps: dict[str, Stamp] = {}
+    # Paths are bytes, since they need not be UTF-8.
+    stamps: dict[bytes, Stamp] = {}
+    absent: dict[bytes, tuple[Stamp, list[bytes]]] = {}  # by folder: its stamp, if that can be trusted, and the names
 
     @classmethod
-    def of(cls, files: Iterable[str], search_dirs: Sequence[Path] = (), since_ns: int | None = None) -> Inputs:
-        """A file that appears in one of `search_dirs` could hide one that was read, so its absence counts too."""
-        paths = {os.path.abspath(file) for file in files}
-        names = {os.path.basename(path) for path in paths}
-        stamps = {
-            path: stamp(path) for path in paths | {f"{folder}/{name}" for folder in search_dirs for name in names}
-        }
+    def of(
+        cls, files: Iterable[str], sought: Mapping[str, Iterable[str]] | None = None, since_ns: int | None = None
+    ) -> Inputs:
+        """`sought` has, by folder, the relative paths at which a new file could change the build."""
+        inputs = cls({path: stamp(path) for path in map(_absolute, files)}, {})
+        for folder, names in (sought or {}).items():
+            inputs._look(_absolute(folder), map(os.fsencode, names))
         # A file that was saved during the build may have been read before or after.
         now_ns = time.time_ns()
-        changed = [path for path, each in stamps.items() if each and since_ns and since_ns <= each[2] <= now_ns]
-        return cls(stamps | dict.fromkeys(changed, (-1, -1, -1)))
+        for path, each in inputs.stamps.items():
+            if each and since_ns and since_ns <= each[2] <= now_ns:
+                inputs.stamps[path] = (-1, -1, -1)
+        return inputs
+
+    def _look(self, folder: bytes, names: Iterable[bytes]) -> None:
+        """Of a path that is not there, only the first missing part is kept: many paths share it."""
+        before = stamp(folder)
+        if before is None:
+            self.stamps[folder] = None
+            return
+        below: dict[bytes, list[bytes]] = {}
+        for name in names:
+            first, slash, rest = name.partition(b"/")
+            below.setdefault(first or slash, []).append(rest)
+        # Two changes within one tick of the file system's clock leave the same stamp.
+        trusted = before if time.time_ns() - before[2] > _TICK_NS else None
+        absent = self.absent.setdefault(folder, (trusted, []))[1]
+        for first, rests in below.items():
+            path = os.path.join(folder, first)
+            if not os.path.lexists(path):
+                absent.append(first)
+            elif os.path.isdir(path):
+                self._look(path, filter(None, rests))
+            elif path not in self.stamps:
+                self.stamps[path] = stamp(path)
 
     def unchanged(self) -> bool:
-        return all(stamp(path) == then for path, then in self.stamps.items())
+        return all(stamp(path) == then for path, then in self.stamps.items()) and not any(
+            os.path.lexists(os.path.join(folder, name))
+            for folder, (then, names) in self.absent.items()
+            if then is None or stamp(folder) != then
+            for name in names
+        )
 
 
 class _Entry(msgspec.Struct):
@@ -71,7 +102,7 @@ def cache_root() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "cudadbg").absolute()
 
 
-def stamp(path: str | Path) -> Stamp:
+def stamp(path: str | bytes | Path) -> Stamp:
     try:
         status = os.stat(path)
     except OSError:
@@ -85,11 +116,19 @@ def make_key(*parts: object) -> str:
     return _digest(ascii((_own_code(), variables, parts)).encode())
 
 
+def working_folder(compiler_args: Sequence[str]) -> str | None:
+    """For a key: the folder, if the compiler may be given a path from it."""
+    return os.getcwd() if compiler_args or any(map(os.environ.get, _HEADER_VARIABLES)) else None
+
+
 def load(key: str, kind: type[T]) -> T | None:
     for home in _homes():
         try:
-            entry = msgspec.msgpack.decode((home / key).read_bytes(), type=_Entry)
-            if entry.inputs.unchanged() and all(map(os.path.isfile, entry.files)):
+            sealed = (home / key).read_bytes()
+            if sealed != _sealed(key, data := sealed[_DIGEST_LENGTH:]):
+                continue
+            entry = msgspec.msgpack.decode(data, type=_Entry)
+            if entry.inputs.unchanged() and all(map(_is_sound, entry.files)):
                 value = msgspec.msgpack.decode(entry.value, type=kind)
                 for path in (str(home / key), *entry.files):
                     with contextlib.suppress(OSError):
@@ -104,7 +143,7 @@ def store(key: str, value: object, inputs: Inputs | None = None, files: Sequence
     """`files` are those from `keep` that the value needs."""
     with contextlib.suppress(SetupError, UnicodeError):
         entry = _Entry(inputs or Inputs(), list(map(str, files)), msgspec.Raw(msgspec.msgpack.encode(value)))
-        _trim(_write(key, msgspec.msgpack.encode(entry)).parent)
+        _trim(_write(key, _sealed(key, msgspec.msgpack.encode(entry))).parent)
 
 
 def keep(built: Path) -> Path:
@@ -121,6 +160,20 @@ def is_writable() -> bool:
     except OSError:
         return False
     return True
+
+
+def _sealed(key: str, data: bytes) -> bytes:
+    return _digest(key.encode() + data).encode() + data
+
+
+def _is_sound(kept: str) -> bool:
+    path = Path(kept)
+    return os.access(path, os.X_OK) and path.stem.endswith(_digest(path.read_bytes()))
+
+
+def _absolute(path: str) -> bytes:
+    """Keeps `..`, which after a symbolic link is not the parent that it seems to be."""
+    return os.fsencode(path if os.path.isabs(path) else os.path.join(os.getcwd(), path))
 
 
 def _write(name: str, data: bytes, mode: int = 0o600) -> Path:
@@ -188,4 +241,4 @@ def _own_code() -> str:
 
 
 def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
+    return hashlib.sha256(data).hexdigest()[:_DIGEST_LENGTH]

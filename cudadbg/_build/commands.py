@@ -8,7 +8,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cudadbg._build.flags import Flag, Settings
-from cudadbg._build.plan import Plan
+from cudadbg._build.includes import preprocess
+from cudadbg._build.plan import Plan, Step
+from cudadbg._build.runner import Runner
+from cudadbg._build.source import with_bytes_escaped
 from cudadbg._build.toolkit import Toolkit, wheel_folders
 from cudadbg._build.tree import OWN_HEADERS, SourceTree
 
@@ -43,6 +46,8 @@ def adjust(plan: Plan, tree: SourceTree, toolkit: Toolkit, on_cpu: bool) -> None
         unit.to_object.argv += names
     for step in plan.preprocessing:
         source = next((path for path in tree.units if str(path) in step.argv), tree.units[0])
+        step.argv = [str(tree.compiled_for(source)) if word == str(source) else word for word in step.argv]
+        step.last_resort = tree.last_resort(source)
         step.argv += [*tree.search_flags(source), *wheels, *names, "-MD", "-MF", f"{step.output}.d"]
         if toolkit.version[0] >= 13 and step not in plan.host_files:
             step.argv += ["-include", str(OWN_HEADERS / "old_calls.h")]
@@ -57,6 +62,15 @@ def adjust(plan: Plan, tree: SourceTree, toolkit: Toolkit, on_cpu: bool) -> None
         folders = _library_dirs(toolkit)
         link.argv = [_versioned(word, folders) for word in link.argv]
         link.argv += [word for folder in folders for word in ("-Xlinker", f"-rpath={folder}")]
+
+
+def run_preprocessor(runner: Runner, plan: Plan, step: Step) -> tuple[str, list[str]]:
+    """Runs a step that reads the user's source. Returns its messages, and the folders that it searched."""
+    result = preprocess(runner, [locate(plan, step.argv[0]), *step.argv[1:]], plan.env, step.last_resort)
+    if step not in plan.host_files and not (data := Path(step.output).read_bytes()).isascii():
+        text = with_bytes_escaped(data.decode(errors="surrogateescape"))
+        Path(step.output).write_bytes(text.encode(errors="surrogateescape"))
+    return result
 
 
 def device_link(plan: Plan, settings: Settings, cubins: Sequence[str], output: Path) -> list[str]:

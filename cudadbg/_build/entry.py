@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from cudadbg._artifacts import SourceFile
 from cudadbg._build.flags import parse_flags, values_of
+from cudadbg._build.includes import preprocess
 from cudadbg._build.runner import Runner, ToolError
 from cudadbg._build.source import DIRECTIVE, code_only, is_header, make_sources
 from cudadbg._build.toolkit import find_host_compiler, find_toolkit
@@ -73,7 +74,8 @@ def _preprocessed(
         tree = SourceTree(runner.folder, sources, absolute_dirs(include_dirs), toolkit)
         try:
             for unit in tree.units:
-                runner.run([*command, *tree.search_flags(unit), unit, "-o", f"{unit}.ii"])
+                argv = [*command, *tree.search_flags(unit), str(tree.compiled_for(unit)), "-o", f"{unit}.ii"]
+                preprocess(runner, argv, None, tree.last_resort(unit))
         except ToolError:
             return None
         return [unit.with_name(f"{unit.name}.ii").read_text(errors="replace") for unit in tree.units]

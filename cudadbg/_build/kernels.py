@@ -13,6 +13,7 @@ from cudadbg._build.assemble import Probing, build_module
 from cudadbg._build.declarations import kernel_templates
 from cudadbg._build.describe import describe_kernels
 from cudadbg._build.flags import Settings, read_settings
+from cudadbg._build.includes import reading_of
 from cudadbg._build.messages import compile_error
 from cudadbg._build.nvrtc import compile_kernels, kernel_toolkit, nvrtc_libraries
 from cudadbg._build.runner import Runner, ToolError
@@ -37,7 +38,7 @@ def build_kernels(
     settings = read_settings(options, card, toolkit)
     key = cache.make_key(
         *("kernels", sources, folders, card, probing, settings, tuple(instantiate), toolkit),
-        os.getcwd() if options.compiler_args else None,
+        cache.working_folder(options.compiler_args),
         [cache.stamp(tool) for tool in (toolkit.tool("ptxas"), *nvrtc_libraries(toolkit))],
     )
     if found := cache.load(key, KernelLibrary):
@@ -54,12 +55,12 @@ def build_kernels(
         tree.add(compiled.read)
         module.sources = tree.sources_of(module.plain_ptx)
         describe_kernels(module, tree.sources())
-        outside = [file for file in compiled.read if not file.startswith(f"{runner.folder}/")]
+        reading = reading_of(tree, compiled.read, compiled.searched, options.compiler_args)
     for expression, symbol in zip(instantiate, compiled.symbols, strict=True):
         module.kernels[symbol].name = expression
     notes = [*settings.notes, *tree.notes()]
     library = KernelLibrary(module, cubin if card.backend == "gpu" else None, compiled.label, notes)
-    cache.store(key, library, cache.Inputs.of(outside, folders, started))
+    cache.store(key, library, cache.Inputs.of(reading.files, reading.sought, started))
     return library
 
 

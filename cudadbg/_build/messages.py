@@ -11,6 +11,7 @@ from cudadbg._build.pasted import complaint, odd_characters
 from cudadbg._build.source import code_only
 from cudadbg._build.tree import SourceTree
 from cudadbg._errors import CompileError, CudadbgError, SetupError, UnsupportedError
+from cudadbg._process.child import readable
 from cudadbg._ptx.files import file_table
 
 _MAX_MESSAGE = 20_000
@@ -33,7 +34,7 @@ _PTX_PLACE = re.compile(r"^ptxas (.+\.ptx), line (\d+); (\w+)\s*:", re.M)
 def compile_error(output: str, tree: SourceTree, backend: str) -> CudadbgError:
     if "No space left on device" in output:
         return SetupError("The compiler ran out of disk space. Free some, or set TMPDIR.")
-    text = tree.scrub(_PTX_PLACE.sub(lambda found: _source_place(found, tree), output)).strip()
+    text = readable(tree.scrub(_PTX_PLACE.sub(lambda found: _source_place(found, tree), output))).strip()
     if missing := _MISSING_LIBRARY.search(text):
         place = f"{missing['file']}, line {missing['line']}"
         # cuRAND's device functions are all in its headers, so the CPU back end runs them.

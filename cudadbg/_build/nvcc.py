@@ -13,15 +13,17 @@ from cudadbg._build import cache, commands
 from cudadbg._build.assemble import Assembled, Probing, assemble, assemble_probed, probe, set_usage, without_probes
 from cudadbg._build.describe import describe_kernels
 from cudadbg._build.flags import Settings, read_settings
+from cudadbg._build.includes import Reading, reading_of
 from cudadbg._build.link import link_ptx
 from cudadbg._build.messages import compile_error
 from cudadbg._build.plan import Plan, Step, Unit, make_plan
 from cudadbg._build.registers import Usage, read_linked_usage, register_cap
 from cudadbg._build.runner import Runner, ToolError, read_dependencies
 from cudadbg._build.toolkit import Toolkit
-from cudadbg._build.tree import SourceTree, absolute_dirs
+from cudadbg._build.tree import SourceTree
 from cudadbg._card import Card
 from cudadbg._options import Options
+from cudadbg._process.child import readable
 
 # In place of the device code, the CPU device's runtime is handed the module's number.
 _CPU_IMAGE = """\
@@ -35,8 +37,8 @@ _UNDEFINED = re.compile(r"(\S+:\d+: )?warning: (undefined reference to [`'](?!_*
 
 def build(
     sources: Sequence[SourceFile], options: Options, card: Card, toolkit: Toolkit, folders: Sequence[Path], plain: bool
-) -> tuple[Program, list[str], list[Path]]:
-    """The program, the files that were read to make it, and the user's folders that were searched for them."""
+) -> tuple[Program, Reading]:
+    """The program, and what it was made from."""
     settings = read_settings(options, card, toolkit)
     on_cpu = card.backend == "cpu" and not plain
     with Runner() as runner:
@@ -59,21 +61,18 @@ def build(
             describe_kernels(module, tree.sources())
         notes = [*settings.notes, *commands.old_call_notes(output.read_bytes()), *tree.notes()]
         if commands.wants_messages(settings) and (messages := tree.scrub("".join(steps.messages)).strip()):
-            notes.append(f"The compiler said:\n{messages[:20_000]}")
+            notes.append(f"The compiler said:\n{readable(messages[:20_000])}")
         program = Program(str(cache.keep(output)), [] if plain else modules, tree.sources(), toolkit.label, notes)
-        outside = [file for file in (*read, *_linked_files(plan)) if not file.startswith(f"{runner.folder}/")]
-    searched = {folder for unit in tree.units for folder in tree.search_dirs_for(unit)}
-    return (
-        program,
-        outside,
-        [*(each for each in searched if not each.is_relative_to(tree.folder)), *absolute_dirs(settings.values("-I"))],
-    )
+        reading = reading_of(tree, read, steps.searched, options.compiler_args)
+        reading.files.extend(file for file in _linked_files(plan) if not file.startswith(f"{runner.folder}/"))
+    return program, reading
 
 
 class _Steps:
     def __init__(self, runner: Runner, plan: Plan, settings: Settings, card: Card) -> None:
         self._runner, self._plan, self._settings, self._card = runner, plan, settings, card
         self.messages: dict[str, None] = {}  # an ordered set: the host's pass and the device's say the same
+        self.searched: set[str] = set()  # for headers
 
     def compile_to_ptx(self) -> list[str]:
         chains = [[step] for step in self._plan.host_files]
@@ -187,8 +186,12 @@ class _Steps:
 
     def _run(self, steps: Sequence[Step]) -> None:
         for step in steps:
-            argv = [commands.locate(self._plan, step.argv[0]), *step.argv[1:]]
-            self.messages[self._runner.run(argv, self._plan.env)] = None
+            if step in self._plan.preprocessing:
+                output, searched = commands.run_preprocessor(self._runner, self._plan, step)
+                self.searched.update(searched)
+            else:
+                output = self._runner.run([commands.locate(self._plan, step.argv[0]), *step.argv[1:]], self._plan.env)
+            self.messages[output] = None
 
 
 def _stem(unit: Unit, kind: str) -> Path:

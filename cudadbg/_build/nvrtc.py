@@ -12,8 +12,10 @@ from typing import Any
 
 from cudadbg._build import commands
 from cudadbg._build.flags import Flag, Settings
+from cudadbg._build.includes import reachable, would_find
 from cudadbg._build.plan import make_plan
 from cudadbg._build.runner import Runner, ToolError, read_dependencies
+from cudadbg._build.source import HEADER_SUFFIXES
 from cudadbg._build.toolkit import (
     Toolkit,
     find_host_compiler,
@@ -42,6 +44,7 @@ class Compiled:
     ptx: str
     symbols: list[str]  # one for each template instance that was asked for
     read: list[str]  # the files that it was made from
+    searched: list[str]  # the folders where headers were sought
     label: str
 
 
@@ -50,7 +53,8 @@ def compile_kernels(
 ) -> Compiled:
     has_nvcc = not toolkit.defect and find_host_compiler()
     try:
-        if compiled := _with_nvrtc(runner, tree, settings, toolkit, instantiate):
+        compiled = _with_nvrtc(runner, tree, settings, toolkit, instantiate)
+        if compiled and not (has_nvcc and _only_nvcc_reads_rightly(tree, compiled.read)):
             return compiled
     except ToolError:
         if not has_nvcc:
@@ -90,16 +94,35 @@ def _with_nvrtc(
     standard.mkdir()
     for name in _STANDARD_HEADERS:
         (standard / name).touch()
-    searched = [*map(Path, settings.values("-I") + settings.values("-isystem")), *tree.search_dirs]
+    unit = tree.units[0]
+    own = [*map(str, tree.first_resort(unit)), *settings.values("-I"), *settings.values("-isystem")]
     wheels = [folder / "include" for folder in wheel_folders(toolkit.version[0])]
     options = [f"-arch=compute_{settings.virtual}", "-default-device", f"--pre-include={OWN_HEADERS}/nvrtc_prelude.h"]
     options += [*([] if settings.debug else ["-lineinfo"]), *_nvrtc_options(settings)]
-    options += [f"-I{folder}" for folder in (*searched, standard, *toolkit.include_dirs, *wheels)]
-    answer = _ask(runner, toolkit, file=str(tree.units[0]), options=options, instantiate=list(instantiate))
-    if not answer:
-        return None
-    read = _included([str(tree.units[0]), *settings.values("-include")], searched)
-    return Compiled(answer["ptx"], answer["symbols"], read, "NVRTC {}.{}".format(*answer["version"]))
+
+    def attempt(last: Sequence[Path]) -> Compiled | None:
+        folders = [*own, *map(str, (standard, *toolkit.include_dirs, *wheels, *last))]
+        # NVRTC is handed the text, and looks for quoted names beside the file that it is told the text is from.
+        name, flags = str(tree.compiled_for(unit)), [*options, *(f"-I{folder}" for folder in folders)]
+        answer = _ask(runner, toolkit, file=str(unit), name=name, options=flags, instantiate=list(instantiate))
+        if not answer:
+            return None
+        words = [word for flag in settings.flags for word in flag.words()]
+        read = reachable([name], [*own, *map(str, last)], words)
+        return Compiled(answer["ptx"], answer["symbols"], read, folders, "NVRTC {}.{}".format(*answer["version"]))
+
+    try:
+        return attempt([] if tree.in_place else [tree.folder])
+    except ToolError as error:
+        if not would_find(tree.last_resort(unit), str(error)):
+            raise
+    return attempt(tree.last_resort(unit))
+
+
+def _only_nvcc_reads_rightly(tree: SourceTree, read: Sequence[str]) -> bool:
+    """NVRTC has no folders for quoted names alone, and does not end a header's line at a lone carriage return."""
+    headers = (Path(file) for file in read if Path(file).suffix in HEADER_SUFFIXES)
+    return bool(tree.first_resort(tree.units[0])) or any(re.search(rb"\r(?!\n)", it.read_bytes()) for it in headers)
 
 
 def _ask(runner: Runner, toolkit: Toolkit, **request: object) -> dict[str, Any]:
@@ -119,36 +142,26 @@ def _nvrtc_options(settings: Settings) -> Iterator[str]:
             yield "=".join(flag.words())
 
 
-def _included(files: Sequence[str], folders: Sequence[Path]) -> list[str]:
-    """NVRTC does not say what it read, so this is every file that an `#include` may name, whether it exists or not."""
-    found, pending = set(files), list(map(Path, files))
-    while pending:
-        file = pending.pop()
-        text = file.read_text(errors="replace") if file.is_file() else ""
-        # Any quoted name in a directive counts, since `#include` may be given a macro.
-        for name in re.findall(r'^[ \t]*#[ \t]*(?:include|define)\b.*?["<]([^">\n]{1,200})[">]', text, re.M):
-            for path in (str((folder / name).resolve()) for folder in (file.parent, *folders)):
-                if path not in found:
-                    found.add(path)
-                    pending.append(Path(path))
-    return sorted(found)
-
-
 def _with_nvcc(
     runner: Runner, tree: SourceTree, settings: Settings, toolkit: Toolkit, instantiate: Sequence[str]
 ) -> Compiled:
-    with tree.units[0].open("a", encoding="utf-8") as file:
-        file.write('\n#line 1 "template arguments"\n')
+    instances = runner.folder / "instances.cu"
+    with instances.open("w", encoding="utf-8") as file:
+        file.write('#line 1 "template arguments"\n')
         file.writelines(f"__device__ auto {_INSTANCE}{index} = &{each};\n" for index, each in enumerate(instantiate))
     flags = [flag for flag in commands.nvcc_flags(settings, toolkit, False) if flag.name != "-rdc"]
     plan = make_plan(runner, toolkit.tool("nvcc"), [*flags, Flag("-x", "cu")], tree.units[:1], runner.folder / "unused")
     commands.adjust(plan, tree, toolkit, False)
     (unit,) = plan.units
     unit.fix_module_id()
-    for step in unit.to_ptx:
+    first, *rest = unit.to_ptx
+    source = str(tree.compiled_for(tree.units[0]))
+    first.argv = [*(str(instances) if word == source else word for word in first.argv), "-include", source]
+    _, searched = commands.run_preprocessor(runner, plan, first)
+    for step in rest:
         runner.run([commands.locate(plan, step.argv[0]), *step.argv[1:]], plan.env)
     ptx = unit.ptx_file.read_text(errors="replace")
     marker = re.compile(rf"^.*\b{_INSTANCE}(\d+) = ([\w$]+);\n", re.M)
     symbols = [symbol for _, symbol in sorted(marker.findall(ptx), key=lambda pair: int(pair[0]))]
-    read = read_dependencies(Path(unit.to_ptx[0].value("-MF")))
-    return Compiled(marker.sub("", ptx), symbols, read, toolkit.label)
+    read = read_dependencies(Path(first.value("-MF")))
+    return Compiled(marker.sub("", ptx), symbols, read, searched, toolkit.label)

@@ -32,8 +32,7 @@ def _compile(nvrtc: Any, request: dict[str, Any]) -> dict[str, Any]:
         read(program, buffer)
         return buffer.rstrip(b"\0").decode(errors="replace")
 
-    path = Path(request["file"])
-    _, program = nvrtc.nvrtcCreateProgram(path.read_bytes(), bytes(path), 0, [], [])
+    _, program = nvrtc.nvrtcCreateProgram(Path(request["file"]).read_bytes(), bytes(Path(request["name"])), 0, [], [])
     expressions = [each.encode() for each in request["instantiate"]]
     for expression in expressions:
         nvrtc.nvrtcAddNameExpression(program, expression)

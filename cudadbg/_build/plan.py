@@ -24,6 +24,7 @@ _WORD_LISTS = ("-Xcompiler", "-Xlinker", "-Xptxas")
 @dataclass
 class Step:
     argv: list[str]
+    last_resort: list[Path] = field(default_factory=list)  # for a preprocessor: see `SourceTree.last_resort`
 
     @property
     def tool(self) -> str:

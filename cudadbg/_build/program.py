@@ -40,7 +40,7 @@ def build_program(
         raise SetupError(toolkit.defect)
     key = cache.make_key(
         *("program", sources, folders, card, plain, options.arch, Probing.of(options), options.compiler_args),
-        os.getcwd() if options.compiler_args else None,
+        cache.working_folder(options.compiler_args),
         _compiler_stamps(toolkit, options),
     )
     if found := cache.load(key, Program):
@@ -48,8 +48,8 @@ def build_program(
     from cudadbg._build.nvcc import build  # a cached build has no need of it
 
     started = time.time_ns()
-    program, read, searched = build(sources, options, card, toolkit, folders, plain)
-    cache.store(key, program, cache.Inputs.of(read, searched, started), [Path(program.path)])
+    program, reading = build(sources, options, card, toolkit, folders, plain)
+    cache.store(key, program, cache.Inputs.of(reading.files, reading.sought, started), [Path(program.path)])
     return program
 
 

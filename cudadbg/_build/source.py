@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from cudadbg._artifacts import SourceFile
@@ -15,6 +16,8 @@ HEADER_SUFFIXES = frozenset({".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl"
 HOST_SUFFIXES = frozenset({".c", ".cc", ".cpp", ".cxx"})
 
 DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|.)*", re.M)
+COMPUTED_INCLUDE = re.compile(r'(?:#[ \t]*include\b|__has_include\s*\()[ \t]*[^"< \t]')
+_QUOTED_INCLUDE = re.compile(r'((?:#[ \t]*include|__has_include\s*\()[ \t]*")([^"\n]+)(?=")')
 _NOT_CODE = re.compile(
     r"""//(?:\\\n|.)*
     | /\*[\s\S]*?(?:\*/|\Z)
@@ -36,7 +39,13 @@ def read_source(path: str | os.PathLike[str]) -> SourceFile:
     except OSError as error:
         raise UsageError(f"Cannot read {os.fspath(path)}: {error.strerror}.") from None
     _check_size(name, len(data))
-    return make_source(name, data.decode(errors="replace"))
+    source = make_source(name, data.decode("utf-8-sig", errors="replace"))
+    return source if source.data == data else replace(source, saved=data)
+
+
+def for_compiler(data: bytes) -> str:
+    """A file as g++ sees it, with no byte-order mark and Unix line endings. `surrogateescape` gives its bytes back."""
+    return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig", errors="surrogateescape"))
 
 
 def make_source(name: str, text: str) -> SourceFile:
@@ -55,7 +64,7 @@ def make_sources(sources: Sequence[SourceFile]) -> list[SourceFile]:
     for source in sources:
         if not source.name or os.path.isabs(source.name) or ".." in Path(source.name).parts or "\0" in source.name:
             raise UsageError(f"{source.name!r} cannot be the name of a source file.")
-    return list({source.name: make_source(source.name, source.text) for source in sources}.values())
+    return list({each.name: replace(make_source(each.name, each.text), saved=each.saved) for each in sources}.values())
 
 
 def is_header(source: SourceFile) -> bool:
@@ -84,6 +93,27 @@ def without_line_directives(text: str) -> str:
         pieces += [text[position:start], blank(text[start:end])]
         position = end
     return "".join([*pieces, text[position:]])
+
+
+def with_includes_renamed(text: str, rename: Callable[[str], str]) -> str:
+    """Changes the names in `#include "name"` and `__has_include("name")`."""
+    code = code_only(text) if _QUOTED_INCLUDE.search(text) else text
+    return _QUOTED_INCLUDE.sub(lambda it: it[0] if code[it.start()] == " " else it[1] + rename(it[2]), text)
+
+
+def with_bytes_escaped(preprocessed: str) -> str:
+    """Spells each byte of a literal that is not UTF-8 as an octal escape, which means the same.
+
+    g++ and NVRTC take such bytes as they are, but the front end of nvcc 13.0 refuses them.
+    """
+
+    def escape(found: re.Match[str]) -> str:
+        return found[0] if len(found[0]) > 1 else f"\\{ord(found[0]) - 0xDC00:03o}"
+
+    def literal(found: re.Match[str]) -> str:
+        return re.sub(r"\\.|[\udc80-\udcff]", escape, found[0]) if found[0][0] in "\"'" else found[0]
+
+    return _NOT_CODE.sub(literal, preprocessed) if re.search(r"[\udc80-\udcff]", preprocessed) else preprocessed
 
 
 def _check_size(name: str, size: int) -> None:

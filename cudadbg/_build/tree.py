@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from cudadbg._artifacts import SourceFile
-from cudadbg._build.source import HOST_SUFFIXES, is_header, read_source, without_line_directives
+from cudadbg._build.source import COMPUTED_INCLUDE, HOST_SUFFIXES, for_compiler, is_header, read_source, with_includes_renamed, without_line_directives
 from cudadbg._build.toolkit import Toolkit
 from cudadbg._errors import UsageError
 from cudadbg._ptx.files import FILE_DIRECTIVE, file_table, unescape
@@ -20,6 +20,12 @@ LIBRARY_PLACES = re.compile(r"^/usr/(?:local/)?(?:include|lib)|/(?:site|dist)-pa
 
 
 class SourceTree:
+    """Files on the disk are compiled where they are, so that every header is found as nvcc finds it.
+
+    Cells have no file, and a file with `#line` must be edited, so those are compiled from copies. A copy names in full
+    the headers that would be beside it.
+    """
+
     def __init__(
         self,
         folder: Path,
@@ -31,26 +37,60 @@ class SourceTree:
         self.scratch = folder
         self.folder = folder / "source"
         self.search_dirs = [self.folder, *include_dirs]
-        self.units: list[Path] = []  # what is compiled; a name's odd characters never reach a compiler's command line
+        self.units: list[Path] = []  # what nvcc is shown: a name's odd characters never reach its shell commands
+        self.originals: dict[Path, Path] = {}  # by unit, the file on the disk that the compiler reads in its place
         self.files: dict[str, SourceFile] = {}  # by real path
         self._plain_names: dict[str, str] = {}  # by the unit's path, where `.file` can hold the name as it is
         self._library_dirs = [OWN_HEADERS, *toolkit.include_dirs]
+        self._include_dirs = include_dirs
+        self._names = {os.path.normpath(source.name) for source in sources}
+        self.folders_on_disk = {(each / name).parent for each in include_dirs for name in self._names}
+        self.in_place = bool(include_dirs) and all(_is_at(include_dirs[0] / each.name, each) for each in sources)
+        self._finds_all_beside = True  # whether the copies name every such header in full
         only_headers = all(map(is_header, sources))
         for index, source in enumerate(sources):
-            self._write(self.folder / source.name, source)
+            data = self._copy_of(source)
+            self._write(self.folder / source.name, source, data)
+            if self.in_place:
+                original = include_dirs[0] / source.name
+                self.files |= dict.fromkeys((str(original), os.path.realpath(original)), source)
             if not is_header(source) or (only_headers and index == 0):
                 suffix = Path(source.name).suffix
                 on_host = suffix in HOST_SUFFIXES and not (kernels_only or re.search(r"__global__|<<<", source.text))
                 unit = (self.folder / source.name).with_name(f"cudadbg_unit{index}{suffix if on_host else '.cu'}")
-                self._write(unit, source)
+                self._write(unit, source, data)
                 self.units.append(unit)
+                if self.in_place:
+                    self.originals[unit] = original
                 if re.fullmatch(r"[\w./+ -]+", source.name, re.ASCII):
-                    self._plain_names[str(unit)] = source.name
+                    self._plain_names[str(self.compiled_for(unit))] = source.name
 
-    def _write(self, path: Path, source: SourceFile) -> None:
+    def _write(self, path: Path, source: SourceFile, data: bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(without_line_directives(source.text), encoding="utf-8")
+        path.write_bytes(data)
         self.files[str(path)] = source
+
+    def _copy_of(self, source: SourceFile) -> bytes:
+        subfolder = Path(source.name).parent
+
+        def in_full(name: str) -> str:
+            if os.path.normpath(subfolder / name) not in self._names:
+                for path in (str(folder / subfolder / name) for folder in self._include_dirs):
+                    if os.path.isfile(path):
+                        if not re.search(r'["\r\n]', path):
+                            return path
+                        self._finds_all_beside = False
+                        break
+            return name
+
+        text = for_compiler(source.data)
+        if not self.in_place:
+            self._finds_all_beside &= not COMPUTED_INCLUDE.search(text)
+            text = with_includes_renamed(without_line_directives(text), in_full)
+        return text.encode(errors="surrogateescape")
+
+    def compiled_for(self, unit: Path) -> Path:
+        return self.originals.get(unit, unit)
 
     def source_at(self, path: str) -> SourceFile | None:
         """The user's own file at this path; None for a library's."""
@@ -62,18 +102,21 @@ class SourceTree:
                 self.files[real] = SourceFile(self._name_for(path), read_source(real).text)
         return self.files.get(real)
 
-    def search_dirs_for(self, unit: Path) -> list[Path]:
-        """A file from a subfolder first finds the headers that are beside it on the disk."""
+    def first_resort(self, unit: Path) -> list[Path]:
+        """Where quoted names are sought before the user's `-I`, for a copy that cannot name them all in full."""
         subfolder = unit.parent.relative_to(self.folder)
-        return list(dict.fromkeys([*(folder / subfolder for folder in self.search_dirs), *self.search_dirs]))
+        return [] if self._finds_all_beside else [folder / subfolder for folder in self._include_dirs]
+
+    def last_resort(self, unit: Path) -> list[Path]:
+        """Where a header is sought that nvcc would not find, such as one beside the source that is named in `<>`."""
+        subfolder = unit.parent.relative_to(self.folder)
+        folders = self._include_dirs if self.in_place else self.search_dirs
+        return list(dict.fromkeys([*(folder / subfolder for folder in folders), *folders]))
 
     def search_flags(self, unit: Path) -> list[str]:
         """For g++. `-I` would let a file of the user's that is named like a standard header take its place."""
-        return [
-            word
-            for folder in self.search_dirs_for(unit)
-            for word in ("-iquote", str(folder), "-idirafter", str(folder))
-        ]
+        flags = [word for folder in self.first_resort(unit) for word in ("-iquote", str(folder))]
+        return flags if self.in_place else [*flags, "-idirafter", str(self.folder)]
 
     def with_stable_paths(self, ptx: str) -> str:
         """Without the scratch folder's random name, so that the same source gives the same PTX."""
@@ -86,20 +129,24 @@ class SourceTree:
                 path = STABLE_FOLDER + path.partition(f"/{self.scratch.name}/{self.folder.name}/")[2]
             return found[0].replace(found[2], re.sub(r'\\?"', r"\\042", path))  # ptxas ends a string at any quote
 
-        return self._with_named_strings(FILE_DIRECTIVE.sub(stable, ptx))
+        paths = {*file_table(ptx).values(), *map(str, self.originals.values())}
+        return self._with_named_strings(FILE_DIRECTIVE.sub(stable, ptx), paths)
 
-    def _with_named_strings(self, ptx: str) -> str:
+    def _with_named_strings(self, ptx: str, paths: set[str]) -> str:
         """`__builtin_FILE()`, which newer C libraries use in `assert`, is beyond the preprocessor's prefix map."""
 
         def listed(text: str) -> str:
             return "".join(f"{byte}, " for byte in os.fsencode(text))
 
         def named(found: re.Match[str]) -> str:
-            text = self.scrub(os.fsdecode(bytes(int(byte) for byte in found[2].split(",")).rstrip(b"\0")))
+            text = os.fsdecode(bytes(int(byte) for byte in found[2].split(",")).rstrip(b"\0"))
+            if text not in paths and not text.startswith(f"{self.folder}/"):
+                return found[0]  # the program's own text
+            text = self.scrub(text)
             return f"{found[1]}[{len(os.fsencode(text)) + 1}] = {{{listed(text)}0}}"
 
-        start = listed(f"{self.folder}/")
-        return re.sub(rf"(\.b8 [\w$]+)\[\d+\] = \{{({start}[\d, ]+)\}}", named, ptx) if start in ptx else ptx
+        starts = "|".join(start for folder in self.search_dirs if (start := listed(os.path.join(folder, ""))) in ptx)
+        return re.sub(rf"(\.b8 [\w$]+)\[\d+\] = \{{((?:{starts})[\d, ]+)\}}", named, ptx) if starts else ptx
 
     def debug_flags(self) -> list[str]:
         """For g++: line tables, with the paths that `by_stable_path` has."""
@@ -132,7 +179,7 @@ class SourceTree:
         """What stands for each path in `__FILE__` and in messages. A later entry is more specific."""
         folders = sorted(map(str, self.search_dirs), key=len)
         return {f"{each}/": "" for each in folders if each != "/"} | {
-            str(unit): self.files[str(unit)].name for unit in self.units
+            str(self.compiled_for(unit)): self.files[str(unit)].name for unit in self.units
         }
 
     def scrub(self, text: str) -> str:
@@ -145,10 +192,14 @@ class SourceTree:
         stems = {unit.stem: self.files[str(unit)].name for unit in self.units}
         return re.sub(r"\b(cudadbg_unit\d+)(?:\.\w+)*", lambda found: stems.get(found[1], found[0]), text)
 
-    def _is_users(self, path: str) -> bool:
-        if any(path.startswith(f"{folder}/") for folder in (self.scratch, *self._library_dirs)):
+    def is_library(self, path: str) -> bool:
+        if path in self.files:
             return False
-        return not LIBRARY_PLACES.search(path)
+        path = os.path.normpath(path)
+        return any(path.startswith(f"{folder}/") for folder in self._library_dirs) or bool(LIBRARY_PLACES.search(path))
+
+    def _is_users(self, path: str) -> bool:
+        return not path.startswith(f"{self.scratch}/") and not self.is_library(path)
 
     def _name_for(self, path: str) -> str:
         path = os.path.abspath(path)
@@ -157,6 +208,15 @@ class SourceTree:
         taken = {source.name for source in self.files.values()}
         choices = [name, *(f"{name} ({count + 2})" for count in range(len(taken)))]
         return next(each for each in choices if each not in taken)
+
+
+def _is_at(path: Path, source: SourceFile) -> bool:
+    """Whether a compiler would read just this source there. `/dev/stdin` is another file in another process."""
+    try:
+        is_same = bool(path.suffix) and path.is_file() and path.read_bytes() == source.data
+    except OSError:
+        return False
+    return is_same and without_line_directives(source.text) == source.text
 
 
 def absolute_dirs(folders: Iterable[str | os.PathLike[str]]) -> list[Path]:

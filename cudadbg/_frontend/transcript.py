@@ -6,13 +6,10 @@ import contextlib
 import io
 import sys
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from cudadbg._errors import SetupError
+from cudadbg._process.child import OnOutput, Stream, readable
 from cudadbg._views.notebook import in_notebook
-
-if TYPE_CHECKING:
-    from cudadbg._process.child import OnOutput, Stream
 
 # Characters of each stream. A notebook gets fewer, since Jupyter drops faster output and browsers choke on it.
 START_KEPT = 16_000_000
@@ -71,11 +68,6 @@ class Transcript:
                 self._echo(stream, kept.end)
             texts.append(readable("".join(kept.start) + kept.end))
         return texts[0], texts[1], notes
-
-
-def readable(text: str) -> str:
-    """With a replacement character for each byte that was not UTF-8."""
-    return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def print_output(stream: Stream, text: str) -> None:

@@ -180,6 +180,11 @@ class Child:
         self.kill()
 
 
+def readable(text: str) -> str:
+    """A child's output with a replacement character for each byte that was not UTF-8."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def _read_available(descriptor: int, most: int) -> tuple[bytes, bool]:
     """What can be read without waiting, and whether the stream has ended."""
     data = bytearray()

@@ -75,12 +75,53 @@ def test_a_changed_compiler_misses(is_cached, tmp_path):
     assert not is_cached(build)
 
 
-def test_a_damaged_entry_is_a_miss():
-    cache.store("0" * 32, "value")
-    assert cache.load("0" * 32, str) == "value"
-    entry = cache.cache_root() / ("0" * 32)
-    entry.write_bytes(entry.read_bytes()[:-3])
-    assert cache.load("0" * 32, str) is None
+@pytest.mark.parametrize("build", [program, kernels])
+def test_a_header_that_appears_where_one_was_sought_misses(build, is_cached, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in {
+        "b/lib/outer.h": '#include "inner.h"\n#if __has_include("tuning.h") || __has_include(<extra/x.h>)\n#endif\n',
+        "b/inner.h": "#include CHOSEN\n",
+        "c/deep/chosen.h": "",
+    }.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    source = '#include "lib/outer.h"\n#if __has_include("local.h")\n#endif\nint main() {}'
+
+    def again():
+        return build(source, folders=[tmp_path], compiler_args=("-Ia", "-Ib", "-Ic", '-DCHOSEN="deep/chosen.h"'))
+
+    again()
+    sought = ("local.h", "lib/outer.h", "a/lib/outer.h", "b/lib/inner.h", "b/lib/tuning.h", "c/extra/x.h")
+    for path in map(Path, (*sought, "b/deep/chosen.h", "unrelated.h")):
+        new_folders = [folder for folder in path.parents if not folder.exists()]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        assert is_cached(again) == (path.name == "unrelated.h"), path
+        path.unlink()
+        for folder in new_folders:
+            folder.rmdir()
+        assert is_cached(again)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda path: path.write_bytes(path.read_bytes()[:-3]),
+        lambda path: path.write_bytes(path.read_bytes().replace(b"code", b"coda")),
+        lambda path: path.write_bytes(b""),
+        lambda path: path.unlink(),
+    ],
+    ids=["cut", "changed", "emptied", "deleted"],
+)
+@pytest.mark.parametrize("part", ["entry", "program"])
+def test_a_damaged_file_is_a_miss_and_is_replaced(part, damage, tmp_path):
+    (tmp_path / "built.so").write_text("code")
+    for _ in range(2):
+        kept = cache.keep(tmp_path / "built.so")
+        cache.store("0" * 32, b"machine code", files=[kept])
+        assert cache.load("0" * 32, bytes) == b"machine code"
+        damage(kept if part == "program" else cache.cache_root() / ("0" * 32))
+        assert cache.load("0" * 32, bytes) is None
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(is_cached, tmp_path):

@@ -1,10 +1,11 @@
 import re
 
 import pytest
-from build_support import card, kernels
+from build_support import card
 
 from cudadbg._artifacts import SourceFile
 from cudadbg._build.entry import has_main
+from cudadbg._build.kernels import build_kernels
 from cudadbg._build.source import MAX_SOURCE_BYTES, read_source
 from cudadbg._errors import UsageError
 from cudadbg._options import Options
@@ -13,8 +14,8 @@ CLEAN = "// wait\n__global__ void spin(volatile int *flag) {\n    while (*flag =
 
 
 def lines_of(path):
-    module = kernels(read_source(path).text, on=card(backend="cpu")).module
-    assert [source.name for source in module.sources.values()] == ["cell.cu"]
+    module = build_kernels(read_source(path), Options(), card(backend="cpu"), include_dirs=[path.parent]).module
+    assert [source.name for source in module.sources.values()] == [path.name]
     return set(re.findall(r"\.loc\s+1 (\d+)", module.plain_ptx))
 
 
