@@ -6,14 +6,16 @@ import builtins
 import functools
 import importlib
 import os
+import signal
 import sys
 import types
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from typing import Any
 
 from cudadbg._adapters.hooks import HookMoved
 from cudadbg._adapters.importing import after_import
-from cudadbg._device.gpu.announcements import announce_note
+from cudadbg._device.gpu.announcements import announce_handler, announce_note
 
 # The module that the script imports: the library's name, and its adapter.
 _LIBRARIES = {
@@ -39,7 +41,22 @@ def main() -> None:
         os.environ.update(_SETTINGS)
         adapters = {module: functools.partial(_install, module, card, script.parent) for module in _LIBRARIES}
         after_import({**adapters, "tqdm.std": _drop_tqdm_monitor})
+    _watch_signal_handlers()
     _run(script)
+
+
+def _watch_signal_handlers() -> None:
+    """From outside, the script's own handlers look like those that Python and LLVM always have."""
+    install = signal.signal
+
+    @functools.wraps(install)
+    def announcing(signalnum: int, handler: Any) -> Any:
+        previous = install(signalnum, handler)
+        if callable(handler) and handler is not signal.default_int_handler:
+            announce_handler(signalnum)
+        return previous
+
+    signal.signal = announcing  # type: ignore[assignment]
 
 
 def _install(module: str, card: str, folder: Path) -> None:

@@ -45,6 +45,7 @@ class Write:
     steady: bool  # whether it runs is decided by the same state as the exit, and by `depends_on`
     optional: bool  # some passes skip it
     depends_on: tuple[Access, ...] = ()  # reads that the exit has no use for
+    is_fixed: bool = False  # it sets or swaps, with the same operands on every pass
 
 
 @dataclass(eq=False)
@@ -211,11 +212,11 @@ class _Writes:
     def own(self, access: Access) -> Write:
         code, instruction = self._code, access.instruction
         optional = bool(instruction.guard) or not code.on_every_pass(code.block(instruction), self._loop)
-        settles = instruction in self._watched or (_is_idempotent(access) and self._is_fixed(instruction))
+        is_fixed = _is_idempotent(access) and self._is_fixed(instruction)
         news = self._news_behind(instruction)
         steady = not news & _NOT_MEMORY and (not news or self._is_tracked)
         reads = compress(self._reads, map("1".__eq__, reversed(f"{news >> 1:b}"))) if steady else ()
-        return Write(access, settles, steady, optional, tuple(reads))
+        return Write(access, is_fixed or instruction in self._watched, steady, optional, tuple(reads), is_fixed)
 
     def called(self, program: Program, call: Instruction, access: Access) -> Write:
         """Only a try-lock is known to settle: on every call, the callee itself writes a given value to one place."""
@@ -225,7 +226,7 @@ class _Writes:
         settles = settles and not any(
             _varies(code, each) for each in reachable(code.feeding(instruction), code.feeding)
         )
-        return Write(access, settles, settles and not self._news_behind(call), optional=False)
+        return Write(access, settles, settles and not self._news_behind(call), optional=False, is_fixed=settles)
 
     def _news_behind(self, instruction: Instruction) -> int:
         """What decides whether it runs besides the loop's state: a bit for each read, or _NOT_MEMORY."""

@@ -66,6 +66,11 @@ class Paths:
             return self.evaluator.outcomes(point)
         return EVERYONE, EVERYONE if point.instruction.guard else ~EVERYONE
 
+    def skips_call(self, point: Point) -> bool:
+        """Whether it is a call whose code `explore` passes over."""
+        callee = self.program.callee(point.instruction) if point.instruction.op == "call" else None
+        return bool(callee and not self._can_follow(point, callee.name))
+
     def _walk(
         self, start: Point, threads: Mask, reached: Reached, stop: Callable[[Point], bool] | None, again: bool
     ) -> Iterator[tuple[Point | None, Mask]]:

@@ -63,12 +63,23 @@ class HostThread:
     call: str | None = None
     waits_for: tuple[int, ...] = ()
     serial: int = 0  # differs whenever the thread has left the call, or woken, since it was last seen
+    is_main: bool = False
+
+
+@dataclass(frozen=True)
+class Outsider:
+    """Something besides the program's threads and queued work that could write memory."""
+
+    name: str  # such as "a handler for SIGTERM"
+    buffers: tuple[int, ...] | None = None  # the allocations that it can reach, by address; None for all memory
+    spans: tuple[tuple[int, int], ...] = ()  # start and end of what it can reach outside all allocations
 
 
 @dataclass(frozen=True)
 class HostState:
     threads: tuple[HostThread, ...]
     pending: tuple[Work, ...]
+    outsiders: tuple[Outsider, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import itertools
 import os
 import platform
+import re
 import signal
 from pathlib import Path
+from typing import NamedTuple
 
 from cudadbg._device.base import HostThread
 
@@ -14,11 +16,15 @@ _FUTEX_CALL = {"x86_64": "202", "aarch64": "98"}.get(platform.machine())
 _FUTEX_WAITS = (0, 9)  # FUTEX_WAIT and FUTEX_WAIT_BITSET
 _FUTEX_PRIVATE = 128
 _FUTEX_COMMAND = 127
-# A program that handles one of these expects it to come. Others, such as SIGINT, come only from the user.
-_AWAITED_SIGNALS = (signal.SIGALRM, signal.SIGVTALRM, signal.SIGIO)
-_USER_SIGNALS = (signal.SIGUSR1, signal.SIGUSR2)
+_SHARED_MAPPING = re.compile(r"^(\w+)-(\w+) ...s \S+ \S+ \S+ *(.*)", re.M)
 
 _never_the_same = itertools.count(-1, -1)
+
+
+class Mapping(NamedTuple):
+    start: int
+    end: int
+    path: str
 
 
 def thread_ids(pid: int) -> list[int] | None:
@@ -48,44 +54,32 @@ def thread_state(pid: int, tid: int) -> HostThread | None:
         serial = _switches(before)
         # A thread that sleeps has been switched out at least once. A sandbox that reports 0 is not counting.
         if blocked and serial and serial == _switches(_status(folder)):
-            return HostThread("idle", serial=serial)
+            return HostThread("idle", serial=serial, is_main=tid == pid)
     except (OSError, LookupError, ValueError):
         if (alive := thread_ids(pid)) is not None and tid not in alive:
             return None
     return active_thread()
 
 
-def expects_signal(pid: int, *, by_user: bool = True) -> bool:
-    """Whether a timer or a signal handler could run the program's code while all its threads are blocked.
-
-    If so, list one more `active_thread()`. Without `by_user`, SIGUSR1 and SIGUSR2 do not count: libraries such as LLVM
-    handle them in every process that loads them.
-    """
+def caught_signals(pid: int) -> set[int]:
     try:
         caught = int(_status(Path(f"/proc/{pid}"))["SigCgt"], 16)
     except (OSError, LookupError, ValueError):
-        return False
-    timers = Path(f"/proc/{pid}/timers")
-    try:
-        has_timers = bool(timers.read_bytes())
-    except OSError:
-        has_timers = False
-    awaited = _AWAITED_SIGNALS + (_USER_SIGNALS if by_user else ())
-    return has_timers or any(caught >> (number - 1) & 1 for number in awaited)
+        return set()
+    return {number for number in signal.valid_signals() if caught >> (number - 1) & 1}
 
 
-def is_private_memory(pid: int, address: int) -> bool:
-    """Whether no other process can write there."""
+def shared_mappings(pid: int) -> list[Mapping] | None:
+    """The memory that other processes may have too. None if /proc does not tell."""
     try:
-        mappings = Path(f"/proc/{pid}/maps").read_bytes().splitlines()
+        maps = Path(f"/proc/{pid}/maps").read_text(errors="replace")
     except OSError:
-        return False
-    for mapping in mappings:
-        span, permissions = mapping.split(maxsplit=2)[:2]
-        start, end = (int(bound, 16) for bound in span.split(b"-"))
-        if start <= address < end:
-            return permissions.endswith(b"p")
-    return False
+        return None
+    return [Mapping(int(start, 16), int(end, 16), path) for start, end, path in _SHARED_MAPPING.findall(maps)]
+
+
+def is_private_memory(mappings: list[Mapping] | None, address: int, size: int) -> bool:
+    return mappings is not None and not any(each.start < address + size and address < each.end for each in mappings)
 
 
 def _status(folder: Path) -> dict[str, str]:
@@ -104,4 +98,4 @@ def _waits_for_a_thread(pid: int, syscall: list[str]) -> bool:
     if operation & _FUTEX_COMMAND not in _FUTEX_WAITS or timeout:
         return False
     # `pthread_join` does not mark its futex private, so look at the memory itself.
-    return bool(operation & _FUTEX_PRIVATE) or is_private_memory(pid, address)
+    return bool(operation & _FUTEX_PRIVATE) or is_private_memory(shared_mappings(pid), address, 4)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
 
@@ -17,6 +18,8 @@ from cudadbg._ptx import effects
 from cudadbg._ptx.model import Instruction, Location
 from cudadbg._ptx.names import function_name
 from cudadbg._report.model import Frame
+
+_DEVICE_RUNTIME = re.compile(r"\b(?:__cudaCDP\d|cuda)(?:Launch|GraphLaunch|Memcpy|Memset)")
 
 
 @lru_cache(maxsize=8)
@@ -92,6 +95,12 @@ class Kernel:
             code.name in program.recursive or any(effects.callee(call) is None for call in program.calls[code.name])
             for code in program.reached_from(self.info.symbol)
         )
+
+    @cached_property
+    def may_launch(self) -> bool:
+        """Whether it can queue work from the device, which the host's side never hears of."""
+        is_opaque = self.plan.program.summary(self.info.symbol).opaque
+        return is_opaque and any(_DEVICE_RUNTIME.search(each.plain_ptx) for each in self.catalogue.modules())
 
     @cached_property
     def probed_syncs(self) -> dict[Instruction, Site]:

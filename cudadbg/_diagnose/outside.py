@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from cudadbg._device.base import Card, HostState, Launch, Work
-from cudadbg._diagnose.arguments import Arguments
+from cudadbg._device.base import Card, HostState, Launch, Outsider, Work
+from cudadbg._diagnose.arguments import Arguments, overlap
 from cudadbg._diagnose.kernels import Kernel
 from cudadbg._diagnose.residency import block_footprint
 from cudadbg._diagnose.scene import Scene
 from cudadbg._diagnose.snapshot import Residents
-from cudadbg._diagnose.threats import inputs
+from cudadbg._diagnose.stuck import inputs, stuck_loops
 from cudadbg._ptx.graphs import reachable
 
 _SURELY_QUEUED_S = 0.6  # a launch with probes that has not shown itself for this long has not started
@@ -24,14 +24,47 @@ _SMS_IN_USE = 0.75
 
 
 def is_self_contained(scene: Scene) -> bool:
-    """Whether nobody else can end its loops, or be served by one that is meant never to end."""
-    accesses = [use.access for use in inputs(scene)]
-    for facts in (place.loop for place in scene.layout.among(scene.spinning) if place.loop):
-        if not facts.code.exiting_blocks(facts.loop):
-            accesses += [write.access for write in facts.writes]
-            if any(each.op == "call" for each in facts.code.body(facts.loop)):
-                return False
-    return all(map(scene.arguments.is_private, accesses))
+    """Whether nobody else can end its loops, and none of them is meant to run until the program exits."""
+    is_endless = any(not each.facts.code.exiting_blocks(each.facts.loop) for each in stuck_loops([scene]))
+    return not is_endless and all(scene.arguments.is_private(each.access) for each in inputs(scene))
+
+
+def holds_up_program(scene: Scene, host: HostState) -> bool:
+    """Whether the main thread waits for this launch, itself or through other threads that can do nothing else."""
+    alike = [each.id for each in host.pending if is_launch_of(each.launch, scene.kernel, scene.residents)]
+    # Any of several like launches could be the one that is stuck.
+    held = [each for each in host.threads if alike and _earlier(host, each.waits_for).issuperset(alike)]
+    is_all = bool(held) and all(each in held or each.state == "idle" for each in host.threads)
+    return is_all or any(each.is_main for each in held)
+
+
+def outsiders_in_reach(scenes: Sequence[Scene], host: HostState) -> list[str]:
+    """Who else could write what the stuck threads read, or end a program that is only waiting to be ended."""
+    found = [each.name for each in host.outsiders if any(_can_reach(each, scene) for scene in scenes)]
+    if any(scene.kernel.may_launch for scene in scenes):
+        found.append("a kernel that was launched from the device")
+    return found
+
+
+def _can_reach(outsider: Outsider, scene: Scene) -> bool:
+    if outsider.buffers is None:
+        return True
+    memory = scene.arguments.memory
+    for read in (each for each in inputs(scene) if not scene.arguments.is_private(each.access)):
+        addresses = [] if read.addresses is None else read.addresses.tolist()
+        regions = {*map(memory.region, addresses)} - {None} if addresses else read.regions
+        if outsider.buffers and overlap(regions, {*outsider.buffers}):
+            return True
+        loose = [each for each in addresses if not memory.holding(each)]
+        if any(start <= each < end for start, end in outsider.spans for each in loose):
+            return True
+    return False
+
+
+def _earlier(host: HostState, ids: Iterable[int]) -> set[int]:
+    """That work, and all that must finish before it."""
+    after = {each.id: each.after for each in host.pending}
+    return reachable(ids, lambda each: after.get(each, ()))
 
 
 def is_launch_of(launch: Launch | None, kernel: Kernel, residents: Residents) -> bool:
@@ -76,11 +109,11 @@ def _behind(scenes: Sequence[Scene], host: HostState, order: Sequence[Work], sec
         if not alike:
             return None
         running.append(next((each for each in alike if _has_arguments(each, scene)), alike[0]).id)
-    works, followers = {each.id: each for each in host.pending}, defaultdict(list)
+    followers = defaultdict(list)
     for work in host.pending:
         for earlier in work.after:
             followers[earlier].append(work.id)
-    done = reachable(running, lambda id_: [each for each in works[id_].after if each in works]).difference(running)
+    done = _earlier(host, running).difference(running)
     blocked = reachable(running, followers.__getitem__)
     for work in host.pending:
         if work.id not in blocked and work.id not in done:

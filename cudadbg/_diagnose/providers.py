@@ -21,7 +21,7 @@ from cudadbg._diagnose.places import Place
 from cudadbg._diagnose.sampling import fresh_crew
 from cudadbg._diagnose.scene import Scene, Thread
 from cudadbg._diagnose.snapshot import Records
-from cudadbg._diagnose.threats import plain_addresses
+from cudadbg._diagnose.stuck import plain_addresses
 from cudadbg._diagnose.writers import Allow, Crew, Gate, Indices, Offer, Wanted, Write, gates_of, is_shared
 
 _MOST_QUEUED = 8

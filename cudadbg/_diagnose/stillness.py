@@ -18,7 +18,7 @@ from cudadbg._diagnose.look import beside
 from cudadbg._diagnose.parked import Parking
 from cudadbg._diagnose.places import Place
 from cudadbg._diagnose.scene import Scene
-from cudadbg._diagnose.threats import inputs, may_touch
+from cudadbg._diagnose.stuck import inputs, may_touch
 
 _IN_FLIGHT_S = 0.03  # for asynchronous copies, and for stores to arrive
 _NO_SIGN_OF_LIFE_S = 0.2  # longer than another process's turn on the GPU

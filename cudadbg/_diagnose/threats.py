@@ -1,117 +1,162 @@
-"""Whether threads that repeat themselves could yet release one another, by what they write as they go round."""
+"""Whether threads that repeat themselves could yet release one another, in some other order than the one seen.
+
+A repeat shows that a loop is stuck only if its inputs give the same values in every order of the threads. So the
+writes that go on near an input must be shown to change nothing. A loop for which that fails is disturbed, and must
+instead be confined by every value that those writes can leave.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cudadbg._analysis.evaluate import Mask
-from cudadbg._analysis.loops import is_fixed_address
-from cudadbg._analysis.memory import SHARED_OFFSET, SHARED_TAG, Access
-from cudadbg._diagnose.arguments import Region, overlap
-from cudadbg._diagnose.places import Place
+from cudadbg._analysis.evaluate import EVERYONE, Value
+from cudadbg._analysis.syncs import only_arrives, sync_of
+from cudadbg._diagnose.confinement import are_confined
+from cudadbg._diagnose.look import beside
 from cudadbg._diagnose.scene import Scene
-from cudadbg._probe.publishing import write_bits
+from cudadbg._diagnose.stuck import StuckLoop, Use, crosses_blocks, may_alias, stuck_loops
+from cudadbg._ptx.model import Operand
 
-_WIDEST = 32  # bytes in one access
+_MONOTONIC = frozenset({"or", "and", "min", "max"})
 
-
-@dataclass(eq=False)
-class Use:
-    """An access, as the threads in one stuck loop make it."""
-
-    scene: Scene
-    place: Place
-    access: Access
-    threads: Mask
-    harmless_alone: bool = False  # it keeps writing what is there already
-    is_poll: bool = False
-
-    @cached_property
-    def addresses(self) -> NDArray[np.uint64] | None:
-        """Sorted; None if they are not all known."""
-        scene, facts, point = self.scene, self.place.loop, self.place.point
-        assert facts and point
-        if self.access.code is not point.code or not self.access.size:
-            return None
-        bits, known = scene.strict_evaluator.address(self.access, point.at(self.access.instruction))
-        if scene.spread(known)[self.threads].all():
-            return np.unique(scene.spread(bits)[self.threads])
-        is_only_poll = [poll.access.instruction for poll in facts.polls] == [self.access.instruction]
-        if is_only_poll and is_fixed_address(facts, self.access):
-            return np.unique(plain_addresses(scene.polls["address"][self.threads]))
-        return None
-
-    @cached_property
-    def regions(self) -> set[Region]:
-        return self.scene.arguments.regions(self.access)
-
-
-def plain_addresses(addresses: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """Without the bits of a shared address that name the block."""
-    return np.where(addresses & np.uint64(SHARED_TAG), addresses & np.uint64(SHARED_TAG | SHARED_OFFSET), addresses)
-
-
-def inputs(scene: Scene) -> list[Use]:
-    """The reads that decide whether its stuck loops end, or what they write."""
-    uses = []
-    for place, threads in _stuck_loops(scene):
-        assert place.loop
-        reads = [*place.loop.inputs, *(read for write in place.loop.writes for read in write.depends_on)]
-        uses += [Use(scene, place, each, threads) for each in {read.instruction: read for read in reads}.values()]
-    return uses
+Column = NDArray[np.uint64] | None
 
 
 def is_threatened(scenes: Sequence[Scene]) -> bool:
-    writes = [use for scene in scenes for use in _writes(scene)]
-    for read in (use for scene in scenes for use in inputs(scene)) if writes else ():
-        near = [write for write in writes if _may_alias(read, write)]
-        # Two that each settle can still take turns, as when a lock is taken and given back.
-        take_turns = len({write.access.instruction for write in near}) > 1 and not all(each.is_poll for each in near)
-        if take_turns or not all(write.harmless_alone for write in near):
+    loops = list(stuck_loops(scenes))
+    disturbed = {loop for loop in loops if any(each.op == "activemask" for each in loop.facts.deciding)}
+    while more := {loop for loop in loops if loop not in disturbed and _is_disturbed(loop, loops, disturbed)}:
+        disturbed |= more
+    return bool(disturbed) and (any(map(_may_release_silent, disturbed)) or not are_confined(loops, disturbed))
+
+
+def _is_disturbed(loop: StuckLoop, loops: list[StuckLoop], disturbed: set[StuckLoop]) -> bool:
+    if loop.facts.meets and any(each.facts.meets and each.scene is loop.scene for each in disturbed):
+        return True
+    for read in loop.inputs:
+        if any(may_alias(read, write) for each in disturbed for write in each.possible_writes):
+            return True
+        near = [write for each in loops for write in each.writes if may_alias(read, write)]
+        if near and not _change_nothing(read, near):
             return True
     return False
 
 
-def may_touch(read: Use, access: Access, regions: set[Region]) -> bool:
-    spaces = {read.access.space, access.space}
-    return (None in spaces or len(spaces) == 1) and overlap(read.regions, regions)
-
-
-def _stuck_loops(scene: Scene) -> Iterator[tuple[Place, Mask]]:
-    return ((place, scene.layout.members(place)) for place in scene.layout.among(scene.spinning))
-
-
-def _writes(scene: Scene) -> Iterator[Use]:
-    for place, threads in _stuck_loops(scene):
-        assert place.loop
-        bits = write_bits(place.loop)
-        for write in place.loop.writes:
-            running = (
-                threads & (scene.evidence["wrote"] & bits[write] != 0) if write.steady and write in bits else threads
-            )
-            if running.any():
-                is_poll = any(each.instruction is write.access.instruction for each in place.loop.inputs)
-                harmless = write.settles and write.steady and not write.depends_on
-                yield Use(scene, place, write.access, running, harmless, is_poll)
-
-
-def _may_alias(read: Use, write: Use) -> bool:
-    if read.scene is not write.scene and read.scene.arguments.is_private(read.access):
+def _may_release_silent(loop: StuckLoop) -> bool:
+    """Another way through the loop may come to a sync at which silent threads wait."""
+    scene, body = loop.scene, loop.facts.code.body(loop.facts.loop)
+    if not loop.facts.meets:
         return False
-    # An index can lead from one buffer into another, so a poll's exact address counts for more than its buffer.
-    is_near = may_touch(read, write.access, write.regions)
-    if not is_near and not (read.access.is_strong and read.addresses is not None and write.addresses is not None):
+    in_warp = not any(
+        each.op == "call" or only_arrives(each) or ((sync := sync_of(each)) and sync.kind != "warp-sync")
+        for each in body
+    )
+    if in_warp:
+        return bool((beside(loop.threads) & scene.layout.at("at-warp-sync", "parked")).any())
+    near = scene.rows(np.isin(scene.clusters, scene.clusters[loop.threads.any(axis=1)]))
+    return bool((near & scene.residents.live & ~scene.spinning).any())
+
+
+def _change_nothing(read: Use, writes: list[Use]) -> bool:
+    """Whether these writes, each of which has been through a whole cycle, cannot alter what the read gives."""
+    if not all(
+        each.write and each.write.settles and each.write.steady and not each.write.depends_on for each in writes
+    ):
         return False
-    if read.addresses is None or write.addresses is None:
-        known, other = (read, write) if write.addresses is None else (write, read)
-        if known.addresses is None or None in other.regions or len(known.addresses) > 4096:
-            return True
-        return overlap({known.scene.arguments.region_at(each) for each in known.addresses.tolist()}, other.regions)
-    low = np.searchsorted(write.addresses, read.addresses - np.uint64((write.access.size or _WIDEST) - 1))
-    high = np.searchsorted(write.addresses, read.addresses + np.uint64(read.access.size or _WIDEST))
-    return bool((low < high).any())
+    if _is_one_threads_own(read, writes):
+        # Two that each settle can still take turns, unless the state has what they read.
+        polls = {each.instruction for each in read.loop.facts.inputs}
+        return len(writes) == 1 or all(each.access.instruction in polls for each in writes)
+    if len({each.access.size for each in writes}) > 1:
+        return False
+    return any(rule(writes) for rule in (_only_saturate, _swap_one_value, _read_back_alike, _agree, _have_one_writer))
+
+
+def _is_one_threads_own(read: Use, writes: list[Use]) -> bool:
+    """Then no order of the threads can matter."""
+    if any(each.loop is not read.loop for each in writes):
+        return False
+    if read.access.space == "local":
+        return True
+    is_shared = read.scene.arguments.is_private(read.access) and not crosses_blocks(read)
+    if read.threads.sum(axis=1 if is_shared else None).max() == 1:
+        return True
+    uses = [read, *writes]
+    owners = [np.flatnonzero(each.threads).astype(np.uint64) for each in uses]
+    return len({each.access.size for each in uses}) == 1 and _is_alike_by_word(uses, owners)
+
+
+def _only_saturate(writes: list[Use]) -> bool:
+    """Bits are only set, say, or a minimum only lowered."""
+    kinds = {
+        (*_MONOTONIC.intersection(each.access.instruction.mods), *each.access.instruction.types) for each in writes
+    }
+    return len(kinds) == 1 and not _MONOTONIC.isdisjoint(writes[0].access.instruction.mods)
+
+
+def _swap_one_value(writes: list[Use]) -> bool:
+    """Compare-and-swaps that all expect the same value change a word at most once."""
+    if not all("cas" in each.access.instruction.mods for each in writes):
+        return False
+    return _is_uniform([_operand(each, each.access.instruction.operands[2]) for each in writes])
+
+
+def _read_back_alike(writes: list[Use]) -> bool:
+    """Each atomic reads what the one before it left. If all keep reading one value, all leave it."""
+    if not all(each.access.instruction.op == "atom" and each.loop.is_only_poll(each.access) for each in writes):
+        return False
+    read = [each.of_each(Value(each.scene.polls["value"], EVERYONE)) for each in writes]
+    return all(map(_is_same_each_pass, writes)) and (_is_uniform(read) or _is_alike_by_word(writes, read))
+
+
+def _agree(writes: list[Use]) -> bool:
+    """Each word is only ever given one value."""
+    if not all(
+        each.access.instruction.op == "st" or {"exch", "cas"} & {*each.access.instruction.mods} for each in writes
+    ):
+        return False
+    values = [_operand(each, each.access.value) for each in writes]
+    return _is_uniform(values) or _is_alike_by_word(writes, values)
+
+
+def _have_one_writer(writes: list[Use]) -> bool:
+    """Each word is written by one thread, at one instruction and with a value that stays the same."""
+    if not all(_is_same_each_pass(each) or (each.write and each.write.is_fixed) for each in writes):
+        return False
+    writers = [np.flatnonzero(each.threads).astype(np.uint64) + np.uint64(n << 32) for n, each in enumerate(writes)]
+    return _is_uniform(writers) or _is_alike_by_word(writes, writers)
+
+
+def _is_same_each_pass(write: Use) -> bool:
+    facts = write.loop.facts
+    is_own = write.access.code is facts.code and (
+        facts.code.graph.loop_of.get(facts.code.block(write.access.instruction)) is facts.loop
+    )
+    return is_own and bool((write.scene.evidence["window"][write.threads] == 1).all())
+
+
+def _operand(use: Use, operand: Operand | None) -> Column:
+    if use.access.code is use.loop.point.code:
+        return use.of_each(use.scene.strict_evaluator.value(operand, use.loop.point.at(use.access.instruction)))
+    points = [each for each in use.scene.kernel.points if each.instruction is use.access.instruction]
+    values = [use.of_each(use.scene.strict_evaluator.value(operand, each)) for each in points]
+    return values[0] if values and _is_uniform(values) else None
+
+
+def _is_uniform(columns: Sequence[Column]) -> bool:
+    known = [each for each in columns if each is not None]
+    return len(known) == len(columns) and all((each == known[0][0]).all() for each in known)
+
+
+def _is_alike_by_word(uses: list[Use], columns: Sequence[Column]) -> bool:
+    """Whether all threads that touch one word have the same entry."""
+    words = [each.words for each in uses if each.words is not None and not crosses_blocks(each)]
+    known = [each for each in columns if each is not None]
+    if not len(words) == len(known) == len(uses):
+        return False
+    keys = np.concatenate(words)
+    order = np.argsort(keys)
+    return not ((np.diff(keys[order]) == 0) & (np.diff(np.concatenate(known)[order]) != 0)).any()

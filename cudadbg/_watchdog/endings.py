@@ -146,7 +146,9 @@ def _suspect_hang(record: Record, watcher: Watcher, cases: list[Case], host: Hos
     _record_diagnosis(record, watcher, diagnosis)
     if record.cause:
         record.cause.certainty = "suspected"
-    if outside.only_waits(host):
+    if outside.only_waits(host) and (others := outside.outsiders_in_reach(scenes, host)):
+        record.observations.append(f"No thread was advancing, but {phrases.listed(others)} could still have acted.")
+    elif outside.only_waits(host):
         record.observations.append("No thread was advancing, but it was not proven that none could.")
     else:
         record.observations.append(

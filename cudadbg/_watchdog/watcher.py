@@ -105,7 +105,8 @@ class Watcher:
             self._remark = None
             return None
         now, host = self.clock.now(), self.worker.host()
-        is_waiting_for_host = self._remark and not outside.only_waits(host) and now < self._inquired_at + _RECHECK_S
+        is_held_by_host = self._remark and (self._remark != _HOST_COULD_ACT or not outside.only_waits(host))
+        is_waiting_for_host = is_held_by_host and now < self._inquired_at + _RECHECK_S
         if host is None or now < self._next_inquiry or is_waiting_for_host:
             return None
         age = max(each.age for each in suspects)
@@ -140,13 +141,18 @@ class Watcher:
             if any(outside.is_launch_of(work.launch, each.kernel, each.look.residents) for work in host.pending)
         ]
         scenes = [case.scene for case in stuck if case.scene and case.tracker in running]
-        if scenes and len(scenes) == len(running) and not is_threatened(scenes):
+        is_any_moving = any(each.new_passes().any() for each in self.trackers if each not in running)
+        if scenes and len(scenes) == len(running) and not is_any_moving and not is_threatened(scenes):
             seconds = self.clock.now() - max(case.tracker.moved_at for case in stuck)
-            if (held_back := outside.held_back(scenes, before, host, seconds)) is not None:
+            others = outside.outsiders_in_reach(scenes, host)
+            if not others and (held_back := outside.held_back(scenes, before, host, seconds)) is not None:
                 return Hang(scenes, host, held_back)
-            self._remark = _HOST_COULD_ACT
-        alone = [scene for scene in scenes if outside.is_self_contained(scene) and not is_threatened([scene])]
-        return Hang(alone[:1], host, []) if alone else None
+            self._remark = f"Every thread is waiting, but {others[0]} could still act." if others else _HOST_COULD_ACT
+        for scene in scenes:
+            is_awaited = outside.holds_up_program(scene, before) and outside.holds_up_program(scene, host)
+            if is_awaited and outside.is_self_contained(scene) and not is_threatened([scene]):
+                return Hang([scene], host, [])
+        return None
 
     def _between_slices(self) -> None:
         if self._on_status:

@@ -8,6 +8,12 @@ from pathlib import Path
 import pytest
 
 from cudadbg._device import host_threads
+from cudadbg._device.outsiders import LIBRARY_SIGNALS, outsiders
+
+
+def able_outsiders(pid):
+    return [each.name for each in outsiders(pid, [], LIBRARY_SIGNALS) if each.buffers != ()]
+
 
 PRELUDE = "import ctypes, mmap, signal, sys, threading, time\n"
 
@@ -51,7 +57,7 @@ def idle(pid):
 def test_a_wait_for_another_thread_is_idle(setup, statement):
     with asleep_in(setup, statement) as child:
         assert wait_until(lambda: idle(child.pid)) == idle(child.pid)
-        assert not host_threads.expects_signal(child.pid)
+        assert able_outsiders(child.pid) == []
 
 
 @pytest.mark.parametrize(
@@ -86,7 +92,7 @@ def test_the_serial_changes_when_the_thread_has_woken():
 
 def test_an_alarm_handler_could_act():
     with asleep_in("signal.signal(signal.SIGALRM, print)", "threading.Event().wait()") as child:
-        assert host_threads.expects_signal(child.pid)
+        assert able_outsiders(child.pid) == ["a handler for SIGALRM"]
 
 
 def test_a_sandbox_that_hides_system_calls_gives_active(monkeypatch):

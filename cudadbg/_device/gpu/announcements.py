@@ -28,6 +28,11 @@ def announce_note(text: str) -> None:
     _append(os.environ[_MESSAGES], msgspec.json.encode(text) + b"\n")
 
 
+def announce_handler(number: int) -> None:
+    """Call it in the watched process, when its own code sets a handler for that signal."""
+    _append(os.environ[_MESSAGES], b"%d\n" % number)
+
+
 def variables(module: ProbedModule) -> list[str]:
     """The PTX names of the user's `__device__` and `__constant__` variables."""
     return [name for name in _VARIABLE.findall(module.plain_ptx) if not name.startswith(("$str", "__unnamed"))]
@@ -37,6 +42,7 @@ class Announcements:
     def __init__(self, folder: Path, modules: list[ProbedModule]) -> None:
         self.modules = list(modules)
         self.notes: list[str] = []
+        self.signals: set[int] = set()
         self._messages, symbols = folder / "announcements", folder / "symbols"
         self._taken = 0
         self._messages.touch()
@@ -50,9 +56,11 @@ class Announcements:
                 if not line.endswith(b"\n"):
                     return
                 self._taken += len(line)
-                message = msgspec.json.decode(line, type=ProbedModule | str)
+                message = msgspec.json.decode(line, type=ProbedModule | str | int)
                 if isinstance(message, str):
                     self.notes.append(message)
+                elif isinstance(message, int):
+                    self.signals.add(message)
                 else:
                     self.modules.append(message)
                     self.notes += message.notes

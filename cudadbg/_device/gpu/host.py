@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from cudadbg._device.base import HostState, HostThread, Work
-from cudadbg._device.gpu.journal import Event, Journal, Scope
+from cudadbg._device.gpu.journal import Event, Journal, MemoryKind, Scope
 from cudadbg._device.gpu.pending import Pending
-from cudadbg._device.host_threads import active_thread, expects_signal, thread_ids, thread_state
+from cudadbg._device.host_threads import active_thread, thread_ids, thread_state
+from cudadbg._device.outsiders import Registered, outsiders
 
 # A call that only may wait, such as a launch into a full queue, is taken to be waiting after this long.
 _STUCK_S = 0.15
@@ -43,13 +45,12 @@ class _Usage(NamedTuple):
 
 
 class Host:
-    def __init__(self, journal: Journal, pid: int, *, user_signals: bool) -> None:
-        """`user_signals` is whether a handler for SIGUSR1 or SIGUSR2 is the program's own, and not a library's."""
-        self._journal, self._pid, self._user_signals = journal, pid, user_signals
+    def __init__(self, journal: Journal, pid: int) -> None:
+        self._journal, self._pid = journal, pid
         self._pending = Pending(journal)
         self._stuck: dict[_Call, tuple[_Usage, float]] = {}
 
-    def state(self, refreshed: bool) -> HostState | None:
+    def state(self, refreshed: bool, harmless_signals: Collection[int]) -> HostState | None:
         journal = self._journal
         pid = int(journal.header["owner"]) or self._pid
         last_id, calls, before = int(journal.header["last_id"]), self._calls(), thread_ids(pid)
@@ -65,10 +66,14 @@ class Host:
         ]
         changed = thread_ids(pid) != before or int(journal.header["last_id"]) != last_id
         unseen = pid != self._pid or journal.events & _UNSEEN_ACTORS
-        if changed or unseen or expects_signal(pid, by_user=self._user_signals):
+        if changed or unseen:
             threads.append(active_thread())
         awaited = (id_ for thread in threads for id_ in thread.waits_for)
-        return HostState(tuple(threads), self._pending.works(refreshed, awaited))
+        buffers = journal.used("allocations")
+        given = buffers[(buffers["kind"] == MemoryKind.REGISTERED) & (buffers["size"] > 0)]
+        registered = [Registered(*each) for each in given[["address", "size", "seen_at"]].tolist()]
+        others = tuple(outsiders(pid, registered, harmless_signals))
+        return HostState(tuple(threads), self._pending.works(refreshed, awaited), others)
 
     def pending(self) -> tuple[Work, ...]:
         self._pending.update()
@@ -84,7 +89,7 @@ class Host:
         name = self._journal.text(call.name)
         waits = call.scope != Scope.NOTHING and (call.certain or self._is_stuck(pid, call))
         if waits and (awaited := self._pending.covered_by(call.scope, call.stream, call.upto)):
-            return HostThread("waiting", name, awaited, call.serial)
+            return HostThread("waiting", name, awaited, call.serial, tid == pid)
         return HostThread("active", name, serial=active_thread().serial)
 
     def _is_stuck(self, pid: int, call: _Call) -> bool:

@@ -25,6 +25,7 @@ from cudadbg._device.gpu.host import Host
 from cudadbg._device.gpu.journal import Event, Journal
 from cudadbg._device.gpu.notes import NO_OUTSIDE_ACCESS, journal_notes
 from cudadbg._device.host_crash import host_crash, source_lines
+from cudadbg._device.outsiders import LIBRARY_SIGNALS
 from cudadbg._errors import SetupError
 from cudadbg._options import Options
 from cudadbg._probe import table
@@ -112,7 +113,7 @@ class GpuWorker:
             relay = functools.partial(_relay, on_output, self._dumping)
             child = Child(command, relay, env=environment, stdin=options.stdin, pass_fds=(memory,))
             self._child = resources.enter_context(child)
-            self._host = Host(self._journal, child.pid, user_signals=program is not None)
+            self._host = Host(self._journal, child.pid)
             self._resources = resources.pop_all()
 
     def now(self) -> float:
@@ -140,7 +141,9 @@ class GpuWorker:
     def host(self) -> HostState | None:
         if not self._alive:
             return None
-        state = self._host.state(self._access.refresh())
+        self.modules()
+        harmless = set() if self._program else LIBRARY_SIGNALS - self._announced.signals
+        state = self._host.state(self._access.refresh(), harmless)
         # While a fault is being dumped everything stands still, just as in a hang.
         return None if self._ending is None and self._something_happened() else state
 

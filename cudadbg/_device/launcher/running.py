@@ -75,7 +75,7 @@ class RunningLaunch:
         if self.finished:
             return HostState((HostThread("active"),), ())
         # Nothing else runs in the worker, and the caller only waits.
-        return HostState((HostThread("waiting", "cuCtxSynchronize", (self._work.id,)),), (self._work,))
+        return HostState((HostThread("waiting", "cuCtxSynchronize", (self._work.id,), is_main=True),), (self._work,))
 
     def allocations(self) -> Sequence[Allocation]:
         return list(self._allocations)

@@ -9,6 +9,7 @@ from cudadbg._device import host_threads
 from cudadbg._device.base import HostState, HostThread, Work
 from cudadbg._device.cpu.runtime.context import Context
 from cudadbg._device.cpu.runtime.device import Task
+from cudadbg._device.outsiders import Registered, outsiders
 
 
 def host_state(context: Context) -> HostState:
@@ -29,7 +30,11 @@ def host_state(context: Context) -> HostState:
         for task in device.pending.values()
         if task.operation.kind != "marker"
     ]
-    return HostState(tuple(_threads(context)), tuple(work))
+    buffers = device.executor.allocations() if context.registered else []
+    registered = [
+        Registered(each.address, each.size, each.address) for each in buffers if each.address in context.registered
+    ]
+    return HostState(tuple(_threads(context)), tuple(work), tuple(outsiders(os.getpid(), registered)))
 
 
 def _threads(context: Context) -> Iterable[HostThread]:
@@ -38,14 +43,13 @@ def _threads(context: Context) -> Iterable[HostThread]:
     for tid in before or context.device.waits:
         marker = context.device.waits.get(tid)
         if marker and marker.finished is None and not context.device.executor.fault:
-            yield HostThread("waiting", marker.operation.call, _unfinished(marker.after), marker.id)
+            yield HostThread("waiting", marker.operation.call, _unfinished(marker.after), marker.id, tid == pid)
         elif tid in context.in_call:
             yield host_threads.active_thread()
         elif tid not in context.own_threads and (state := host_threads.thread_state(pid, tid)):
             # It may have begun a call since, and be blocked on our lock.
             yield host_threads.active_thread() if tid in context.in_call else state
-    shared = not all(host_threads.is_private_memory(pid, address) for address in context.registered)
-    if before is None or before != host_threads.thread_ids(pid) or shared or host_threads.expects_signal(pid):
+    if before is None or before != host_threads.thread_ids(pid):
         yield host_threads.active_thread()
 
 
