@@ -13,11 +13,12 @@ from cudadbg._artifacts import Parameter, SourceFile
 from cudadbg._device.gpu.announcements import announce_module, announce_note
 
 _DISPATCHER = "numba.cuda.dispatcher"
+_DRIVER = "numba.cuda.cudadrv.driver"
 
 
 def install(prober: Prober) -> None:
     hooks.find(f"{_DISPATCHER}:CUDADispatcher.__init__", "targetoptions")
-    hooks.find("numba.cuda.codegen:CUDACodeLibrary.get_asm_strs")
+    hooks.find("numba.cuda.codegen:CUDACodeLibrary.get_asm_str")
 
     def bind(original: Callable[..., None], kernel: Any) -> None:
         with or_plain(kernel.py_func.__name__):
@@ -41,11 +42,11 @@ def _with_lines(original: Callable[..., None], dispatcher: Any, *args: Any, **na
 
 
 def _probe(prober: Prober, kernel: Any) -> None:
-    from cuda.core import ObjectCode
-
+    object_code = hooks.find(f"{_DRIVER}:ObjectCode")  # cuda-core has moved it
     library, name = kernel.library, kernel.py_func.__name__
     target = library._ensure_cc(None)
-    texts = library.get_asm_strs(target)
+    # Older versions, such as 0.22, make one text even with debug info.
+    texts = library.get_asm_strs(target) if hasattr(library, "get_asm_strs") else [library.get_asm_str(target)]
     needs_linker = len(texts) > 1 or bool(library._linking_files or library.needs_cudadevrt)
     flags = [f"-maxrregcount={library._max_registers}"] if library._max_registers else []
     built, first_site = [], 0
@@ -54,12 +55,12 @@ def _probe(prober: Prober, kernel: Any) -> None:
         first_site += built[-1][0].site_count
     if needs_linker:
         try:
-            cubin = _link(library, target, [ObjectCode.from_cubin(cubin) for _, cubin in built])
+            cubin = _link(library, target, [object_code.from_cubin(cubin) for _, cubin in built])
         except Exception:  # a cubin limits its registers, and a function that it calls may need more
-            cubin = _link(library, target, [ObjectCode.from_ptx(module.ptx.encode()) for module, _ in built])
+            cubin = _link(library, target, [object_code.from_ptx(module.ptx.encode()) for module, _ in built])
         announce_note(f"{name} calls code that is linked in. A hang there cannot be proven: use --timeout.")
     else:
-        cubin = ObjectCode.from_cubin(built[0][1])
+        cubin = object_code.from_cubin(built[0][1])
     library._cubin_cache[target] = cubin
     arguments = zip(inspect.signature(kernel.py_func).parameters, kernel.argument_types, strict=False)
     for module, _ in built:
@@ -70,7 +71,7 @@ def _probe(prober: Prober, kernel: Any) -> None:
 
 
 def _link(library: Any, target: Any, parts: list[Any]) -> Any:
-    linker = hooks.find("numba.cuda.cudadrv.driver:_Linker")(library._max_registers, cc=target, lto=False)
+    linker = hooks.find(f"{_DRIVER}:_Linker")(library._max_registers, cc=target, lto=False)
     linker._object_codes += parts
     for file in library._linking_files:
         linker.add_file_guess_ext(file)

@@ -21,6 +21,8 @@ class Jit:
     def __init__(self) -> None:
         if _llvmlite_version() < (0, 45):
             llvm.initialize()
+        if _llvmlite_version() < (0, 44):
+            llvm.set_option("cudadbg", "-opaque-pointers")  # Numba never runs in this process
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         self._cpu = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
@@ -67,7 +69,13 @@ class Jit:
         with _new_context() as context, llvm.parse_assembly(source, context) as module:
             module.triple, module.data_layout = self._target.triple, str(self._target.target_data)
             module.verify()
-            if optimise:
+            if optimise and _llvmlite_version() < (0, 44):  # LLVM 14, whose full pipeline aborts on `ptr`
+                manager = llvm.create_module_pass_manager()
+                manager.add_function_inlining_pass(225)
+                manager.add_sroa_pass()
+                manager.add_cfg_simplification_pass()
+                manager.run(module)
+            elif optimise:
                 passes = llvm.create_pass_builder(self._target, llvm.create_pipeline_tuning_options(speed_level=2))
                 passes.getModulePassManager().run(module, passes)
             return bytes(self._target.emit_object(module))
@@ -78,7 +86,7 @@ def _llvmlite_version() -> tuple[int, ...]:
 
 
 def _new_context() -> llvm.ContextRef:
-    if _llvmlite_version() < (0, 45):
+    if _llvmlite_version() == (0, 44):
         # There, `create_context` reads `ptr` only if the environment says so, which would change Numba too.
         return llvm.ContextRef(llvm.ffi.lib.LLVMPY_ContextCreate(True))
     return llvm.create_context()
