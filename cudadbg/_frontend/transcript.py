@@ -6,6 +6,7 @@ import contextlib
 import io
 import sys
 from dataclasses import dataclass, field
+from typing import TextIO
 
 from cudadbg._errors import SetupError
 from cudadbg._process.child import OnOutput, Stream, readable
@@ -75,7 +76,7 @@ def print_output(stream: Stream, text: str) -> None:
     if file := _real_file(stream):
         try:
             file.flush()
-            data = memoryview(text.encode(errors="surrogateescape"))
+            data = text.encode(errors="surrogateescape")
             while data:  # under `python -u` a write may be partial
                 data = data[file.buffer.write(data) :]
             file.buffer.flush()
@@ -90,7 +91,7 @@ def print_output(stream: Stream, text: str) -> None:
     print(shown, end="", file=other, flush=not in_notebook())
 
 
-def _real_file(stream: Stream) -> io.TextIOWrapper | None:
+def _real_file(stream: Stream) -> TextIO | None:
     file = getattr(sys, stream)
     with contextlib.suppress(ValueError):  # it is in memory, or closed
         if isinstance(file, io.TextIOWrapper) and file.fileno() >= 0:
