@@ -93,6 +93,7 @@ class Instruction:
     start: int  # offsets in `Module.text`
     end: int
     scope: int
+    used_bytes: int = 0  # of a load that the compiler widened: a bit for each byte that the program asked for
 
     @property
     def opcode(self) -> str:

@@ -41,8 +41,9 @@ _STATEMENT = re.compile(
     rf"""\s*(?: (?P<loc>\.loc\s[^\n]*)
               | (?P<brace>[{{}}])
               | (?P<label>{NAME})\s*:(?!:)(?:\s*\.(?P<list>branchtargets|calltargets|callprototype)(?P<items>[^;]*);)?
+              | (?P<instruction>(?:\.pragma\s+"used_bytes_mask\s+(?P<used_bytes>\w+)"\s*;\s*)?
+                (?:@\s*(?P<guard>!?\s*{NAME})\s+)?(?P<opcode>[a-z][\w.:]*)(?P<operands>[^;]*);)
               | (?P<directive>\.[^;]*);
-              | (?P<instruction>(?:@\s*(?P<guard>!?\s*{NAME})\s+)?(?P<opcode>[a-z][\w.:]*)(?P<operands>[^;]*);)
               | ; )""",
     re.X,
 )
@@ -257,7 +258,9 @@ class _Body:
         if guard is not None and not isinstance(guard, Reg):
             raise PtxError(f"the predicate {found['guard']} is not declared")
         operands = tuple([self._operand(item, op == "call") for item in split_commas(found["operands"])])
-        return Instruction(op, tuple(mods), operands, guard, loc, index, *found.span("instruction"), self.scope)
+        # The pragma is part of the load's text, so that no probe comes between them.
+        span, used_bytes = found.span("instruction"), parse_integer(found["used_bytes"]) if found["used_bytes"] else 0
+        return Instruction(op, tuple(mods), operands, guard, loc, index, *span, self.scope, used_bytes)
 
     def _operand(self, text: str, in_call: bool) -> Operand:
         known = self.scopes[self.scope].operands

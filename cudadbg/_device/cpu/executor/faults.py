@@ -12,7 +12,7 @@ from cudadbg._device.cpu.executor.address_space import TABLE_ADDRESS, AddressSpa
 from cudadbg._device.cpu.executor.launches import RunningLaunch
 from cudadbg._device.cpu.executor.modules import USE_A_GPU
 from cudadbg._device.cpu.executor.native.language import Words
-from cudadbg._device.cpu.executor.native.memory import SPACE_BITS, WRITE
+from cudadbg._device.cpu.executor.native.memory import SIZE_BITS, SPACE_BITS, WRITE
 from cudadbg._device.cpu.executor.native.records import RANK_SHIFT, Machine, Space, Trouble, Warp
 from cudadbg._errors import UnsupportedError
 from cudadbg._probe import table
@@ -99,7 +99,7 @@ class FaultSite:
 
     def _access(self, address: int) -> str:
         access, trouble = self._machine.trouble_access, self._machine.trouble
-        size, space = access >> 8, access & SPACE_BITS
+        size, space = access >> 8 & SIZE_BITS, access & SPACE_BITS
         article = "an" if str(size).startswith("8") or size in (11, 18) else "a"
         what = f"{article} {size:,}-byte {'write' if access & WRITE else 'read'}"
         if trouble == Trouble.ABSENT_BLOCK:

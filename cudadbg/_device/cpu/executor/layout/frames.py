@@ -6,7 +6,9 @@ import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from cudadbg._analysis.dataflow import Code
 from cudadbg._card import round_up
+from cudadbg._device.cpu.executor.layout.reads import Reads
 from cudadbg._device.cpu.executor.layout.segments import Callees, Piece, cut
 from cudadbg._device.cpu.executor.native.language import lanes
 from cudadbg._device.cpu.executor.native.records import (
@@ -39,7 +41,8 @@ def argument_offsets(variables: Iterable[Variable]) -> Iterator[tuple[Variable, 
 class Frame:
     def __init__(self, function: Function, callees: Callees) -> None:
         self.function = function
-        self.pieces = cut(function, callees)
+        code = Code(function)
+        self.pieces, self.reads = cut(code.graph, callees), Reads(code)
         self.bits = {name: 1 if kind == "pred" else 8 * TYPE_BYTES[kind] for name, kind in function.registers.items()}
         wide = [name for name, bits in self.bits.items() if bits == 128]
         self.bits |= {CARRY: 1} | {half: 64 for name in wide for half in (name, name + UPPER)}

@@ -71,9 +71,9 @@ def polls(function: Function, polling_callees: frozenset[str] = frozenset()) -> 
     return set(filter(may_poll, function.instructions))
 
 
-def cut(function: Function, callees: Callees) -> list[Piece]:
+def cut(graph: FlowGraph, callees: Callees) -> list[Piece]:
     """In an order in which each loop is contiguous and every edge but a latch's leads forward."""
-    return _Cutter(function, callees).pieces
+    return _Cutter(graph, callees).pieces
 
 
 def _suspension(instruction: Instruction, defined: frozenset[str]) -> Ending | None:
@@ -91,9 +91,9 @@ def _suspension(instruction: Instruction, defined: frozenset[str]) -> Ending | N
 
 
 class _Cutter:
-    def __init__(self, function: Function, callees: Callees) -> None:
+    def __init__(self, graph: FlowGraph, callees: Callees) -> None:
+        self._graph, function = graph, graph.function
         self._defined, self._polls = callees.defined, polls(function, callees.polling)
-        self._graph = graph = FlowGraph(function)
         self._rank = {block: rank for rank, block in enumerate(graph.order)}
         self._loop_rank = {loop: min(self._rank[block] for block in loop.blocks) for loop in graph.loops}
         self._starts = {block: Piece() for block in graph.order}

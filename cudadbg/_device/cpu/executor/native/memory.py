@@ -1,7 +1,8 @@
 """Checked addresses, atomics and copies.
 
 Functions that take `(warp, mask, site, mode)` are called by compiled code, with their operands in `Machine.a` and on.
-An `access` is packed as `bytes << 8 | WIDENED | WRITE | Space`.
+An `access` is packed as `spare << SPARE_SHIFT | bytes << 8 | TENTATIVE | WIDENED | WRITE | Space`, where `spare`
+counts the bytes at its end that need not exist.
 """
 
 from __future__ import annotations
@@ -43,8 +44,10 @@ from cudadbg._device.cpu.executor.native.records import (
 )
 
 WRITE = 8
-# libcu++ does a 1- or 2-byte atomic on the word around it, so of such a word only the first byte has to exist.
-WIDENED = 16
+WIDENED = 16  # an atomic that may stand for a smaller one, done on the word around it
+TENTATIVE = 32  # it goes to `Machine.nowhere` in place of a fault
+SPARE_SHIFT = 40
+SIZE_BITS = 0xFFFFFFFF
 SPACE_BITS = 7
 
 
@@ -83,6 +86,8 @@ def fail(warp: Warp, mask: int, site: int, trouble: int) -> None:
 
 @native
 def fail_access(warp: Warp, lane: int, site: int, trouble: int, address: int, access: int) -> int:
+    if access & TENTATIVE:
+        return warp.machine.nowhere.address
     if not warp.machine.trouble:
         warp.machine.trouble_address, warp.machine.trouble_access = address, access
     fail(warp, 1 << lane, site, trouble)
@@ -122,7 +127,7 @@ def local_cell(warp: Warp, lane: int, offset: int) -> int:
 @native
 def locate(warp: Warp, lane: int, site: int, address: int, access: int) -> int:
     """Where the bytes are in this process; 0 after a fault."""
-    space, size = access & SPACE_BITS, access >> 8
+    space, size, spare = access & SPACE_BITS, access >> 8 & SIZE_BITS, access >> SPARE_SHIFT
     if space == Space.PARAM:
         space = Space.GENERIC if address >> 32 else Space.LOCAL
     if space == Space.GENERIC:
@@ -137,7 +142,7 @@ def locate(warp: Warp, lane: int, site: int, address: int, access: int) -> int:
         else:
             space = Space.GLOBAL
     access = access & ~SPACE_BITS | space
-    found, extent = 0, 1 if access & WIDENED else size
+    found, extent = 0, size - spare
     if space == Space.GLOBAL:
         region = Region(warp.machine.hints[site & HINTS - 1])
         if not holds(region, address, extent):
@@ -156,13 +161,13 @@ def locate(warp: Warp, lane: int, site: int, address: int, access: int) -> int:
             found = offset + block.shared.delta
     elif space == Space.LOCAL:
         address &= 0xFFFFFFFF
-        if address + size <= warp.local_top and size <= LOCAL_CELL:
+        if address + extent <= warp.local_top and size <= LOCAL_CELL:
             found = local_cell(warp, lane, address)
-    elif holds(warp.grid.parameters, address, size):
+    elif holds(warp.grid.parameters, address, extent):
         found = address + warp.grid.parameters.delta
     if not found:
         return fail_access(warp, lane, site, Trouble.OUT_OF_BOUNDS, address, access)
-    if address & min(size, 16) - 1:
+    if address & (size if spare else min(size, 16)) - 1:
         return fail_access(warp, lane, site, Trouble.MISALIGNED, address, access)
     return found
 
@@ -274,17 +279,28 @@ def count_in_shared(warp: Warp, mask: int) -> int:
 
 
 @native
+def aimed_byte(update: int, size: int, changed: int, operand: int) -> int:
+    """The byte of its word that an atomic is meant for: the lowest that it changes, unless it takes a carry back."""
+    if not changed << 64 - 8 * size or (update == Update.ADD and operand >> 8 * size - 1):
+        return 0
+    return lowest_bit(changed) >> 3
+
+
+@native
 def atomic(warp: Warp, mask: int, site: int, mode: int) -> None:
     """`mode` is `Number << 24 | Update << 16 | access`. Takes address, operand and replacement; gives the old value."""
     machine, access, update, number = warp.machine, mode & 0xFFFF, mode >> 16 & 0xFF, mode >> 24
-    size, address, at, is_shared, left = access >> 8, 0, 0, 0, mask & warp.enabled
+    size, address, at, is_shared, is_partial, left = access >> 8, 0, 0, 0, 0, mask & warp.enabled
     if mode == SHARED_COUNT:
         left = count_in_shared(warp, left)
     for lane in lanes(left):
         if not at or machine.a[lane] != address:
             address = machine.a[lane]
             is_shared = access & SPACE_BITS == Space.SHARED or address >> 32 == SHARED_WINDOW >> 32
-            at = locate(warp, lane, site, address, access)
+            at = locate(warp, lane, site, address, access | TENTATIVE)
+            is_partial = at == machine.nowhere.address
+            if is_partial:
+                at = locate(warp, lane, site, address, access | (size - 1 if access & WIDENED else 0) << SPARE_SHIFT)
             if not at:
                 return
         while True:
@@ -295,6 +311,10 @@ def atomic(warp: Warp, mask: int, site: int, mode: int) -> None:
                 new = flushed(updated(update, number, size, flushed(old), flushed(operand)))
             else:
                 new = updated(update, number, size, old, operand)
+            if is_partial:
+                spare = size - 1 - aimed_byte(update, size, old ^ new, operand)
+                if not locate(warp, lane, site, address, access | spare << SPARE_SHIFT):
+                    return
             if is_shared and size == 4:
                 Words(at)[0] = new
                 break

@@ -85,7 +85,7 @@ def start_block(machine: Machine, cluster: Cluster, rank: int) -> None:
     shared = cluster.first_warp + grid.cluster_blocks * grid.warps * grid.warp_bytes
     shared += rank * (grid.shared_end + 63 & ~63)
     size = grid.shared_end - grid.shared_start
-    clear_bytes(shared + grid.shared_start, size)
+    clear_bytes(shared + grid.shared_start, (grid.shared_end + 63 & ~63) - grid.shared_start)
     block.shared.start, block.shared.size, block.shared.delta = grid.shared_start, size, shared
     window = block.generic_shared
     window.start, window.size, window.delta = SHARED_WINDOW + grid.shared_start, size, shared - SHARED_WINDOW

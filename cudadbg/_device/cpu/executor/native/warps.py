@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cudadbg._device.cpu.executor.native.groups import diverge, pick, rest, send, split
-from cudadbg._device.cpu.executor.native.language import call, lanes, lowest_bit, native
+from cudadbg._device.cpu.executor.native.language import Words, call, lanes, lowest_bit, native
 from cudadbg._device.cpu.executor.native.memory import fail, fail_access, serve
 from cudadbg._device.cpu.executor.native.records import (
     CODE_STRIDE,
@@ -52,6 +52,16 @@ def should_yield(warp: Warp, latch: int, mask: int, polls: int) -> int:
     warp.futile_passes = 0
     warp.futile_turns += 1
     return 1
+
+
+@native
+def find_cases(warp: Warp, mask: int, site: int, cases: int, count: int) -> None:
+    """Takes an index into a jump table; gives the segment."""
+    for lane in lanes(mask):
+        index = warp.machine.a[lane]
+        if index >= count:
+            fail(warp, 1 << lane, site, Trouble.TRAP)
+        warp.machine.a[lane] = Words(cases)[min(index, count - 1)]
 
 
 @native

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from array import array
+
 from cudadbg._device.cpu.executor.layout.frames import ALLOCA, ALLOCA_BYTES, argument_offsets
 from cudadbg._device.cpu.executor.native.memory import copy_local, fail, serve
 from cudadbg._device.cpu.executor.native.records import LOCAL_CELL, Ending, Machine, Service, Space, Trouble
-from cudadbg._device.cpu.executor.native.warps import find_entries
+from cudadbg._device.cpu.executor.native.warps import find_cases, find_entries
 from cudadbg._device.cpu.executor.translate.emitter import Emitter, Unsupported, resumes, translates
 from cudadbg._device.cpu.executor.translate.ir import Value
 from cudadbg._device.cpu.executor.translate.memory import load, store
@@ -100,12 +102,9 @@ def use_stack(e: Emitter) -> None:
 
 @translates("brx", "idx uni")
 def switch(e: Emitter) -> None:
-    index, target = e.get(0, "u32"), e.constant(0)
-    for position, case in enumerate(e.piece.cases):
-        target = index.test("eq", position).choose(e.program.number(e.frame, case), target)
-    e.guard = index.test("uge", len(e.piece.cases))
-    e.call(fail, Trouble.TRAP)
-    e.place(Machine, "a").store(target.resize(64).spread())
+    cases = array("I", [e.program.number(e.frame, case) for case in e.piece.cases])
+    e.place(Machine, "a").store(e.get(0, "u32").resize(64).spread())
+    e.call(find_cases, e.code.data(cases.tobytes()), len(cases))
 
 
 @translates("nanosleep")

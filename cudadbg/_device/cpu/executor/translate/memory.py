@@ -41,10 +41,8 @@ def space_of(e: Emitter) -> Space:
     return _SPACES[e.instruction.space]
 
 
-def load(
-    e: Emitter, space: Space, address: Value, item_bytes: int, count: int = 1, widened: bool = False
-) -> list[Value]:
-    access, item = Access(space, False, item_bytes, count, widened), f"i{8 * item_bytes}"
+def load(e: Emitter, space: Space, address: Value, item_bytes: int, count: int = 1, spare: int = 0) -> list[Value]:
+    access, item = Access(space, False, item_bytes, count, spare), f"i{8 * item_bytes}"
     if address.uniform and space in (Space.GLOBAL, Space.SHARED):
         at = e.call(locate_one, address, access.packed, kind="i64")
         return [(at + index * item_bytes).load(item) for index in range(count)]
@@ -111,8 +109,8 @@ def load_instruction(e: Emitter) -> None:
     if known := _known_place(e, item_bytes * count):
         values = [(known + index * item_bytes).load(f"i{8 * item_bytes}") for index in range(count)]
     else:
-        is_atomic_word = (item_bytes, count) == (4, 1) and ("relaxed" in e.mods or "acquire" in e.mods)
-        values = load(e, space, address_in(e, space, 1), item_bytes, count, is_atomic_word)
+        needed = e.frame.reads.needed_bytes(e.instruction, e.items(0), item_bytes)
+        values = load(e, space, address_in(e, space, 1), item_bytes, count, item_bytes * count - needed)
     e.put_all(values, signed=e.signed)
 
 
@@ -129,7 +127,8 @@ def update_mode(e: Emitter) -> int:
 
 def update_plainly(e: Emitter) -> None:
     first, space, size = e.op == "atom", space_of(e), TYPE_BYTES[e.type]
-    address, mode = address_in(e, space, first), update_mode(e) | size << 8 | WIDENED * (size == 4) | WRITE | space
+    widened = size == 4 or e.frame.reads.is_rounded_down(e.instruction, size)
+    address, mode = address_in(e, space, first), update_mode(e) | size << 8 | WIDENED * widened | WRITE | space
     operands = [e.items(first + 1 + index) for index in range(2 if "cas" in e.mods else 1)]
     if e.type == "b128":
         halves = [e.get_bits(half, "b64") for operand in reversed(operands) for half in operand]

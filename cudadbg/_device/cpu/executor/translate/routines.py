@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from cudadbg._device.cpu.executor.native.compiler import PREFIX
 from cudadbg._device.cpu.executor.native.language import offset_of
-from cudadbg._device.cpu.executor.native.memory import WIDENED, WRITE, locate_lanes
+from cudadbg._device.cpu.executor.native.memory import SPARE_SHIFT, WRITE, locate_lanes
 from cudadbg._device.cpu.executor.native.records import (
     HINTS,
     LOCAL_CELL,
@@ -35,7 +35,7 @@ class Access:
     writes: bool
     item_bytes: int
     count: int
-    widened: bool = False
+    spare: int = 0  # bytes at its end that need not exist
 
     @property
     def size(self) -> int:
@@ -43,7 +43,7 @@ class Access:
 
     @property
     def packed(self) -> int:
-        return self.size << 8 | WIDENED * self.widened | WRITE * self.writes | self.space
+        return self.spare << SPARE_SHIFT | self.size << 8 | WRITE * self.writes | self.space
 
     @property
     def address_bits(self) -> int:
@@ -51,8 +51,8 @@ class Access:
 
     @property
     def name(self) -> str:
-        kind = "store" if self.writes else "load_widened" if self.widened else "load"
-        return f"{PREFIX}{kind}.{self.space.name}.{self.item_bytes}x{self.count}"
+        kind = "store" if self.writes else "load"
+        return f"{PREFIX}{kind}.{self.space.name}.{self.item_bytes}x{self.count}.{self.spare}"
 
     def source(self) -> str:
         return _Routine(self).text()
@@ -120,7 +120,7 @@ class _Routine:
     def in_region(self) -> None:
         access, addresses, region = self.access, self.addresses, self.region()
         start, size, delta = (_field(region, Region, name) for name in ("start", "size", "delta"))
-        limit = (size - (access.size - 1)).maximum(0, signed=True).resize(addresses.bits)
+        limit = (size - (access.size - access.spare - 1)).maximum(0, signed=True).resize(addresses.bits)
         outside = (addresses - start.resize(addresses.bits)).test("uge", limit)
         self.leave_if(self.any_lane(outside | self.misaligned), "slow")
         if access.count == 1:
