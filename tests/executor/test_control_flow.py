@@ -57,3 +57,19 @@ def test_every_thread_takes_its_own_path(seed):
             device, out = Device(schedule), np.zeros((THREADS, 2), np.uint32)
             assert device.run(device.executor.load(ptx).kernel("k"), 1, THREADS, out)
             assert out.tolist() == expected
+
+
+@pytest.mark.parametrize("threads", [40, 41])
+def test_a_jump_table_sends_each_lane_to_its_case_and_traps_beyond_the_last(threads):
+    ptx = f"""{HEADER}.entry k(.param .u64 out) {{ .reg .b32 i, x; .reg .b64 l;
+        mov.u32 i, %tid.x; ld.param.u64 l, [out]; mad.wide.u32 l, i, 4, l;
+        cases: .branchtargets {", ".join(f"C{case % 7}" for case in range(40))};
+        brx.idx i, cases;
+        {" ".join(f"C{case}: mov.u32 x, {10 * case}; bra done;" for case in range(7))}
+        done: st.u32 [l], x; }}"""
+    device, out = Device(), np.zeros(threads, np.int32)
+    device.run(device.executor.load(ptx).kernel("k"), 1, threads, out)
+    if threads == 40:
+        assert out.tolist() == [case % 7 * 10 for case in range(40)]
+    else:
+        assert (device.executor.fault.kind, device.executor.fault.thread) == ("trap", (40, 0, 0))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import hashlib
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -13,10 +14,11 @@ from cudadbg._device.base import Allocation
 from cudadbg._device.cpu.executor.address_space import TABLE_ADDRESS, AddressSpace, Pages
 from cudadbg._device.cpu.executor.jit import jit
 from cudadbg._device.cpu.executor.layout.program import Library, Program
+from cudadbg._device.cpu.executor.layout.segments import Piece
 from cudadbg._device.cpu.executor.native.language import fields
-from cudadbg._device.cpu.executor.native.records import CODE_STRIDE, CODE_WINDOW, NOT_COMPILED, Segment
+from cudadbg._device.cpu.executor.native.records import CODE_STRIDE, CODE_WINDOW, NOT_COMPILED, Ending, Segment
 from cudadbg._device.cpu.executor.translate.emitter import literal_bits
-from cudadbg._device.cpu.executor.translate.segment import PARAMETERS, translate
+from cudadbg._device.cpu.executor.translate.segment import PARAMETERS, Translation, translate
 from cudadbg._errors import UnsupportedError
 from cudadbg._probe import table
 from cudadbg._ptx.model import TYPE_BYTES, Function, Imm, PtxError, Sym, Variable
@@ -24,6 +26,7 @@ from cudadbg._ptx.parse import parse
 
 _SEGMENT = np.dtype([(name, np.int64) for name in fields(Segment)])
 _BATCH = 200  # instructions compiled together, since each trip through LLVM has a fixed cost
+_SHORT = 12  # instructions that cost less to compile in vain than a trip of their own
 USE_A_GPU = "Run it on a GPU, with --backend gpu."
 
 
@@ -32,6 +35,7 @@ class Kernel:
         self.module, self.function = module, function
         self.directives = function.directives
         self.refusals: dict[int, str] = {}  # by site
+        self._addresses: dict[str, int] = {}  # of compiled segments, by their text
 
     @cached_property
     def program(self) -> Program:
@@ -78,23 +82,37 @@ class Kernel:
 
     def compile(self, number: int) -> None:
         """That segment, and some that follow it."""
-        rows, batch, size = self.segments, {}, 0
-        while number < len(rows) and size < _BATCH:
-            if rows["code"][number] == NOT_COMPILED:
-                batch[number] = translate(self.program, number)
-                size += len(self.program.segments[number][1].instructions) + 1
-            number += 1
-        for name, source in {name: each.routines[name] for each in batch.values() for name in each.routines}.items():
+        rows, batch = self.segments, {each: translate(self.program, each) for each in self._batch(number)}
+        # Unrolled loops and probes repeat the same code many times.
+        if new := {each.body: each for each in batch.values() if each.body not in self._addresses}:
+            self._load(list(new.values()))
+        for number, each in batch.items():
+            row = rows[number]
+            row["code"], row["cost"], row["mode"] = self._addresses[each.body], each.cost, each.mode
+            self.refusals |= each.refusals
+
+    def _load(self, batch: list[Translation]) -> None:
+        for name, source in {name: each.routines[name] for each in batch for name in each.routines}.items():
             jit().load_routine(name, source)
-        prefix = "segment." + hashlib.sha256(repr([each.body for each in batch.values()]).encode()).hexdigest()[:32]
-        lines = list({line: None for each in batch.values() for line in each.declarations.values()})
-        for index, each in enumerate(batch.values()):
+        prefix = "segment." + hashlib.sha256(repr([each.body for each in batch]).encode()).hexdigest()[:32]
+        lines = list({line: None for each in batch for line in each.declarations.values()})
+        for index, each in enumerate(batch):
             lines.append(f"define i64 @{prefix}.{index}({PARAMETERS}) nounwind {{\n{each.body}\n}}")
         jit().load("\n".join(lines))
-        for index, (number, each) in enumerate(batch.items()):
-            row = rows[number]
-            row["code"], row["cost"], row["mode"] = jit().address(f"{prefix}.{index}"), each.cost, each.mode
-            self.refusals |= each.refusals
+        self._addresses |= {each.body: jit().address(f"{prefix}.{index}") for index, each in enumerate(batch)}
+
+    def _batch(self, first: int) -> Iterator[int]:
+        """A long segment that threads may never reach, such as a probe's slow path, waits until one does."""
+        segments, size = self.program.segments, 0
+        certain: set[Piece | None] = {segments[first][1]}
+        for number, (_, piece) in enumerate(segments[first : first + _BATCH], first):
+            if piece in certain:
+                certain.add(piece.join if piece.ending in (Ending.BRANCH, Ending.SWITCH) else piece.next)
+            if self.segments["code"][number] == NOT_COMPILED and (piece in certain or len(piece.body) <= _SHORT):
+                yield number
+                size += len(piece.instructions) + 1
+                if size >= _BATCH:
+                    return
 
 
 class LoadedModule:
