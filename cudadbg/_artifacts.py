@@ -1,6 +1,9 @@
 """What a build hands on: plain data that can be cached and sent to a worker."""
 
 from dataclasses import dataclass, field
+from typing import Literal
+
+from cudadbg._card import Card
 
 
 @dataclass(frozen=True)
@@ -15,30 +18,30 @@ class SourceFile:
 
 
 @dataclass(frozen=True)
-class Member:
-    path: str  # such as "lock.state"
-    offset: int
-    size: int  # of one element
-    is_array: bool
-    count: int
-    points_to: str | None = None  # NumPy name of a scalar
+class Recipe:
+    """How a module was compiled, so that it can be compiled again with -G when names and types are wanted."""
 
-
-@dataclass(frozen=True)
-class Struct:
-    size: int | None  # None if only its first members are known
-    align: int
-    members: tuple[Member, ...]
+    # Kernels alone go by "kernels" (either compiler), "nvcc", or "nvrtc", which gets `compiler_args` as they are.
+    route: Literal["program", "kernels", "nvcc", "nvrtc"]
+    sources: tuple[SourceFile, ...]
+    card: Card
+    compiler_args: tuple[str, ...]
+    working_dir: str
+    arch: str | None = None
+    include_dirs: tuple[str, ...] = ()
+    instantiate: tuple[str, ...] = ()
+    unit: int | None = None  # which of a program's CUDA files; None if the module links them all
 
 
 @dataclass(frozen=True)
 class Parameter:
+    """As far as a build can tell. `_symbols` has the rest for CUDA C++."""
+
     name: str
-    type: str  # as C++ spells it, such as "float const*"
+    type: str  # as C++ spells it, such as "float const*"; empty if it is not known
     size: int
     element: str | None = None  # NumPy name of the scalar, or of what the pointer points to; None if it has none
     is_pointer: bool = False
-    struct: Struct | None = None  # that it is, or points to
 
 
 @dataclass
@@ -67,9 +70,7 @@ class ProbedModule:
     site_count: int = 0
     notes: list[str] = field(default_factory=list)
     sources: dict[str, SourceFile] = field(default_factory=dict)  # the user's own files, by their path in `.file`
-    # NumPy name of each `__device__` or `__shared__` variable's elements, by symbol, where the source tells.
-    variable_elements: dict[str, str] = field(default_factory=dict)
-    variable_structs: dict[str, Struct] = field(default_factory=dict)
+    recipe: Recipe | None = None  # None unless it is CUDA C++
     language: str = "cuda"  # or "triton", "numba"
     thorough: bool = False  # as passed to `probe_module`
 

@@ -9,7 +9,7 @@ import cudadbg
 PACKAGE = Path(cudadbg.__file__).parent
 LOWEST_FIRST = [
     *("_errors", "_card", "_options", "_artifacts", "_ptx", "_analysis", "_probe", "_process", "_build", "_device"),
-    *("_adapters", "_report", "_diagnose", "_watchdog", "_views", "_frontend"),
+    *("_adapters", "_report", "_symbols", "_diagnose", "_watchdog", "_views", "_frontend"),
 ]
 
 

@@ -8,13 +8,14 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from cudadbg._adapters import hooks
 from cudadbg._adapters.arrays import note_array
 from cudadbg._adapters.prober import Prober, or_plain, read_file
-from cudadbg._artifacts import SourceFile
+from cudadbg._artifacts import Recipe, SourceFile
 from cudadbg._build.flags import parse_flags, values_of
+from cudadbg._build.source import make_source
 from cudadbg._build.tree import LIBRARY_PLACES
 from cudadbg._device.gpu.announcements import announce_module, announce_note
 from cudadbg._ptx.names import base_name, function_name
@@ -41,7 +42,8 @@ def install(prober: Prober) -> None:
         call = _arguments(original, (program, *args), named)
         cubin, names = original(**call | {"options": (*call["options"], "--generate-line-info")})
         with or_plain("A CuPy kernel"):
-            cubin = _probe(prober, read_ptx(program.ptr), program.src, program.name, call["options"])
+            instances = tuple(program.name_expressions or ())
+            cubin = _probe(prober, read_ptx(program.ptr), program.src, program.name, call["options"], instances)
         return cubin, names
 
     def with_nvcc(original: Callable[..., Any], *args: Any, **named: Any) -> Any:
@@ -61,7 +63,7 @@ def install(prober: Prober) -> None:
             announce_note("A CuPy kernel runs without probes, because nvcc makes no PTX with its options.")
             return cubin
         with or_plain("A CuPy kernel"):
-            return _probe(prober, ptx, call["source"], f"{_UNIT}.cu", call["options"])
+            return _probe(prober, ptx, call["source"], f"{_UNIT}.cu", call["options"], None)
         return original(**call)
 
     hooks.wrap(
@@ -110,7 +112,10 @@ def _is_library_header(path: str) -> bool:
     return in_toolkit or bool(LIBRARY_PLACES.search(path))
 
 
-def _probe(prober: Prober, code: bytes, source: str, unit: str, options: Sequence[str]) -> bytes:
+def _probe(
+    prober: Prober, code: bytes, source: str, unit: str, options: Sequence[str], instances: tuple[str, ...] | None
+) -> bytes:
+    """`instances` are the templates that NVRTC was asked for; None if nvcc made the code."""
     ptx = code.decode().rstrip("\0")
     first = re.search(r"\.entry\s+([\w$]+)", ptx)
     string = SourceFile(f"{base_name(function_name(first[1])) if first else 'kernel'}.cu", source)
@@ -125,6 +130,10 @@ def _probe(prober: Prober, code: bytes, source: str, unit: str, options: Sequenc
     args += [word for value in values_of(flags, "-Xptxas") for word in value.split()]
     relocatable = not _RELOCATABLE.isdisjoint(options)
     module, cubin = prober.probe(ptx, "cuda", find_source, args + ["-c"] * relocatable)
+    named = next((each for each in module.sources.values() if each.text == make_source(unit, source).text), string)
+    route: Literal["nvcc", "nvrtc"] = "nvcc" if instances is None else "nvrtc"
+    given = tuple(word for flag in flags for word in flag.words()) if instances is None else tuple(options)
+    module.recipe = Recipe(route, (named,), prober.card, given, os.getcwd(), instantiate=instances or ())
     announce_module(module)
     # The cubin limits its registers, and the linker refuses that if it calls a function that needs more.
     return module.ptx.encode() if relocatable and ".extern .func" in ptx else cubin

@@ -37,7 +37,7 @@ _TARGET = re.compile(r"^\s*\.target\s+(sm_\d+[af]\b)?(.*\bdebug\b)?", re.M)
 class Prober:
     def __init__(self, card: Card, folder: Path) -> None:
         """Files are named by their path from `folder`."""
-        self._card, self._folder = card, folder
+        self.card, self._folder = card, folder
         self._sources: dict[SourceFile, tuple[str, SourceFile]] = {}
         self._naming = threading.Lock()
 
@@ -62,9 +62,9 @@ class Prober:
             return f'{directive[1]}"{path}"'
 
         ptx = _FILE.sub(renamed, ptx)
-        module, cubin = self._assemble(ptx, ptxas or newest_toolkit(self._card).tool("ptxas"), ptxas_args, first_site)
+        module, cubin = self._assemble(ptx, ptxas or newest_toolkit(self.card).tool("ptxas"), ptxas_args, first_site)
         module.sources, module.language = sources, language
-        describe_kernels(module, list(sources.values()) if language == "cuda" else [])
+        describe_kernels(module)
         return module, cubin
 
     def _name(self, found: SourceFile) -> tuple[str, SourceFile]:
@@ -80,14 +80,14 @@ class Prober:
             return self._sources[found]
 
     def _assemble(self, ptx: str, ptxas: Path, args: Sequence[str], first_site: int) -> tuple[ProbedModule, bytes]:
-        key = cache.make_key("script", ptx, self._card, first_site, tuple(args), cache.stamp(ptxas))
+        key = cache.make_key("script", ptx, self.card, first_site, tuple(args), cache.stamp(ptxas))
         if found := cache.load(key, tuple[ProbedModule, bytes]):
             return found
         target = _TARGET.search(ptx)
         specific, debug = target.groups() if target else (None, None)
-        command = [str(ptxas), f"-arch={specific or self._card.arch}", "-g" if debug else "-lineinfo", *args]
+        command = [str(ptxas), f"-arch={specific or self.card.arch}", "-g" if debug else "-lineinfo", *args]
         with Runner() as runner:
-            built = build_module(runner, command, ptx, self._card, Probing(first_site=first_site))
+            built = build_module(runner, command, ptx, self.card, Probing(first_site=first_site))
         cache.store(key, built)
         return built
 

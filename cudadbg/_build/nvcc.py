@@ -11,7 +11,7 @@ from pathlib import Path
 from cudadbg._artifacts import ProbedModule, Program, SourceFile
 from cudadbg._build import cache, commands
 from cudadbg._build.assemble import Assembled, Probing, assemble, assemble_probed, probe, set_usage, without_probes
-from cudadbg._build.describe import describe_kernels
+from cudadbg._build.describe import describe_kernels, recipe_for
 from cudadbg._build.flags import Settings, read_settings
 from cudadbg._build.includes import Reading, reading_of
 from cudadbg._build.link import link_ptx
@@ -56,9 +56,11 @@ def build(
             raise compile_error(str(error), tree, card.backend) from None
         read = [file for step in plan.preprocessing for file in read_dependencies(Path(step.value("-MF")))]
         tree.add(dict.fromkeys(read))
-        for module in modules:
+        for index, module in enumerate(modules):
             module.sources = tree.by_stable_path() | tree.sources_of(module.plain_ptx)
-            describe_kernels(module, tree.sources())
+            unit = index if len(modules) == len(texts) else None
+            module.recipe = recipe_for("program", sources, options, card, folders, unit=unit)
+            describe_kernels(module)
         notes = [*settings.notes, *commands.old_call_notes(output.read_bytes()), *tree.notes()]
         if commands.wants_messages(settings) and (messages := tree.scrub("".join(steps.messages)).strip()):
             notes.append(f"The compiler said:\n{readable(messages[:20_000])}")

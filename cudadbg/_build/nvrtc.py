@@ -61,7 +61,16 @@ def compile_kernels(
             raise
     if not has_nvcc:
         raise SetupError(f"Kernels need NVRTC, which was not found. {install_hint(toolkit.version[0])}")
-    return _with_nvcc(runner, tree, settings, toolkit, instantiate)
+    return compile_with_nvcc(runner, tree, settings, toolkit, instantiate)
+
+
+def compile_as_given(
+    runner: Runner, toolkit: Toolkit, file: Path, options: Sequence[str], instantiate: Sequence[str]
+) -> str:
+    """The PTX that NVRTC makes with these options alone."""
+    if not (answer := _ask(runner, toolkit, file=str(file), options=list(options), instantiate=list(instantiate))):
+        raise SetupError("NVRTC was not found.")
+    return str(answer["ptx"])
 
 
 def kernel_toolkit(card: Card | None) -> Toolkit:
@@ -142,7 +151,7 @@ def _nvrtc_options(settings: Settings) -> Iterator[str]:
             yield "=".join(flag.words())
 
 
-def _with_nvcc(
+def compile_with_nvcc(
     runner: Runner, tree: SourceTree, settings: Settings, toolkit: Toolkit, instantiate: Sequence[str]
 ) -> Compiled:
     instances = runner.folder / "instances.cu"

@@ -29,9 +29,10 @@ class ToolError(Exception):
 class Runner:
     """A scratch folder and the tools that work in it."""
 
-    def __init__(self) -> None:
+    def __init__(self, cancelled: threading.Event | None = None, working_dir: str | None = None) -> None:
         self._scratch = Scratch()
-        self._cancelled = threading.Event()
+        self._cancelled = cancelled or threading.Event()
+        self._working_dir = working_dir
         self.folder = self._scratch.path.resolve()
 
     def __enter__(self) -> Runner:
@@ -53,7 +54,8 @@ class Runner:
                 pieces.append(text)
 
         # Messages are parsed, so they must be in English.
-        with Child(argv, collect, env={**(env or {}), "TMPDIR": str(self.folder), "LC_ALL": "C"}, uses_gpu=False) as child:
+        env = {**(env or {}), "TMPDIR": str(self.folder), "LC_ALL": "C"}
+        with Child(argv, collect, env=env, cwd=self._working_dir, uses_gpu=False) as child:
             while (status := child.wait(0.05)) is None:
                 if self._cancelled.is_set():
                     raise ToolError("cancelled")

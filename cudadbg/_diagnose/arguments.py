@@ -12,7 +12,6 @@ import numpy as np
 from cudadbg._analysis import evaluate
 from cudadbg._analysis.evaluate import Dim3, Setting, Value
 from cudadbg._analysis.memory import SHARED_OFFSET, SHARED_TAG, UNKNOWN, Access, Root
-from cudadbg._artifacts import Parameter, Struct
 from cudadbg._device.base import Allocation, Launch
 from cudadbg._diagnose.kernels import Kernel
 from cudadbg._diagnose.snapshot import ReadTable, Residents, read_array, unpack_shape
@@ -20,6 +19,8 @@ from cudadbg._probe import table
 from cudadbg._probe.entry import parameter_offsets, parameter_words
 from cudadbg._ptx.model import Variable
 from cudadbg._ptx.names import variable_name
+from cudadbg._symbols import layout, types
+from cudadbg._symbols.module import TypedParameter
 
 # What an access can touch: a variable's name, or the address of a buffer. None stands for anything.
 Region = str | int | None
@@ -100,9 +101,11 @@ class Arguments:
         inverse = inverse.reshape(addresses.bits.shape)
         return Value(np.array(values, np.uint64)[inverse], np.array(known)[inverse])
 
-    def pointers(self) -> list[tuple[Parameter, int]]:
+    def pointers(self) -> list[tuple[TypedParameter, int]]:
         """The parameters, and members of those passed by value, that point into a buffer, with their values."""
-        described = self.kernel.info.parameters or [Parameter(f"arg{n}", "", 8) for n in range(len(self.values))]
+        described = self.kernel.symbols.parameters(self.kernel.info) or [
+            TypedParameter(f"arg{n}", "", 8) for n in range(len(self.values))
+        ]
         pairs = (pair for each in zip(described, self.values.values(), strict=False) for pair in _words(*each))
         values = [(parameter, int.from_bytes(data, "little")) for parameter, data in pairs if len(data) == 8]
         return [(parameter, value) for parameter, value in values if self.memory.holding(value)]
@@ -131,16 +134,17 @@ class Arguments:
 
     def name_at(self, address: int, access: Access) -> str:
         """`flags[20]`, `*arrived`, `queue->head` or `token`."""
-        size, region, module = access.size or 4, self.region_at(address), self.kernel.module
+        size, region = access.size or 4, self.region_at(address)
         if isinstance(region, str):
             shared = address & SHARED_TAG
             start = self.shared_offsets[region] | SHARED_TAG if shared else self.memory.symbols[region].address
-            name, struct = variable_name(region), module.variable_structs.get(region)
+            name = variable_name(region)
             if address == start and self._size(region) <= size:
                 return name
-            element = "uint64" if access.is_mbarrier else module.variable_elements.get(region)
-            member = struct and _member(name, ".", address - start, size, struct, self._size(region))
-            return member or _indexed(name, address - start, element, size)
+            type_ = self.kernel.symbols.variable_type(region)
+            if type_ and (path := layout.path_at(type_, address - start, size)) is not None:
+                return name + path
+            return _indexed(name, address - start, "uint64" if access.is_mbarrier else None, size)
         if address & SHARED_TAG:
             return f"the shared word at offset {address & SHARED_OFFSET}"
         buffer = self.memory.holding(address)
@@ -149,9 +153,7 @@ class Arguments:
             return f"the word at {address:#x}"
         parameter, start = max(below, key=lambda pair: pair[1])
         room = buffer.address + buffer.size - start
-        if parameter.struct and (
-            member := _member(parameter.name, "->", address - start, size, parameter.struct, room)
-        ):
+        if member := _member(parameter, address - start, size, room):
             return member
         return (
             f"*{parameter.name}" if room <= size else _indexed(parameter.name, address - start, parameter.element, size)
@@ -187,24 +189,26 @@ def overlap(first: set[Region], second: set[Region]) -> bool:
     return None in first or None in second or not first.isdisjoint(second)
 
 
-def _words(parameter: Parameter, data: bytes) -> list[tuple[Parameter, bytes]]:
-    if parameter.is_pointer or not parameter.struct:
+def _words(parameter: TypedParameter, data: bytes) -> list[tuple[TypedParameter, bytes]]:
+    if not parameter.declared or not isinstance(types.bare(parameter.declared), types.Struct):
         return [(parameter, data)]
     return [
-        (Parameter(f"{parameter.name}.{each.path}", "", 8, each.points_to, True), data[each.offset :][:8])
-        for each in parameter.struct.members
-        if each.size == 8 and not each.is_array
+        (TypedParameter.of(parameter.name + part.path, part.type, 8), data[part.offset :][:8])
+        for part in layout.parts(parameter.declared)
+        if part.type.size == 8 and layout.scalar_of(part.type)
     ]
 
 
-def _member(name: str, arrow: str, offset: int, size: int, struct: Struct, room: int) -> str | None:
-    index, offset = divmod(offset, struct.size) if struct.size else (0, offset)
-    owner = f"{name}[{index}]." if struct.size and room >= 2 * struct.size else f"{name}{arrow}"
-    for member in struct.members:
-        position, rest = divmod(offset - member.offset, member.size)
-        if member.size == size and not rest and 0 <= position < member.count:
-            return f"{owner}{member.path}{f'[{position}]' if member.is_array else ''}"
-    return None
+def _member(pointer: TypedParameter, offset: int, size: int, room: int) -> str | None:
+    """`queue->head` or `rows[2][1]`. None unless it points to structs or arrays."""
+    target = types.pointee(pointer.declared)
+    if not target or not target.size:
+        return None
+    index, offset = divmod(offset, target.size)
+    if not (path := layout.path_at(target, offset, size)):
+        return None
+    is_alone = not index and room < 2 * target.size and path.startswith(".")
+    return f"{pointer.name}->{path[1:]}" if is_alone else f"{pointer.name}[{index}]{path}"
 
 
 def _indexed(name: str, offset: int, element: str | None, size: int) -> str:

@@ -18,6 +18,7 @@ from cudadbg._ptx import effects
 from cudadbg._ptx.model import Instruction, Location
 from cudadbg._ptx.names import function_name
 from cudadbg._report.model import Frame
+from cudadbg._symbols.module import Symbols, symbols_of
 
 _DEVICE_RUNTIME = re.compile(r"\b(?:__cudaCDP\d|cuda)(?:Launch|GraphLaunch|Memcpy|Memset)")
 
@@ -77,6 +78,11 @@ class Kernel:
     @cached_property
     def plan(self) -> Plan:
         return _plan(self.module.plain_ptx, self.module.first_site, self.module.thorough)
+
+    @cached_property
+    def symbols(self) -> Symbols:
+        """Its queries may wait for a compile, so a run that goes well must not make any."""
+        return symbols_of(self.module)
 
     @cached_property
     def entry(self) -> Point:

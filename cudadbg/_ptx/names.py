@@ -13,6 +13,14 @@ _PRIVATE_PREFIX = re.compile(r"__nv_static_(\d+)_")
 _HIDDEN_SCOPES = re.compile(r"\(anonymous namespace\)::|\b_INTERNAL_\w+::|\b_GLOBAL__N_\w*::|\b__main__::|\[abi:\w*\]")
 _OPERATOR = re.compile(r"\boperator\s*(?:\(\)|\[\]|[^\w\s(]+)")
 
+_ELEMENTS = {
+    **{"bool": "bool", "char": "int8", "signed char": "int8", "unsigned char": "uint8"},
+    **{"short": "int16", "unsigned short": "uint16", "int": "int32", "unsigned int": "uint32"},
+    **{"long": "int64", "long long": "int64", "unsigned long": "uint64", "unsigned long long": "uint64"},
+    **{"float": "float32", "double": "float64", "__half": "float16", "__nv_bfloat16": "bfloat16"},
+    **{"complex<float>": "complex64", "complex<double>": "complex128"},
+}
+
 
 @functools.lru_cache(maxsize=4096)
 def demangle(symbol: str) -> str:
@@ -45,6 +53,16 @@ def variable_name(symbol: str) -> str:
 def base_name(name: str) -> str:
     """`scale` for `ns::scale<float>`."""
     return name[_outline(name).rfind(":") + 1 :].partition("<")[0]
+
+
+def element_of(type_: str) -> str | None:
+    """The NumPy name of a demangled scalar type, or of the scalars that it points to."""
+    if type_.count("*") > 1 or re.search(r"\)\s*\(", type_):  # a pointer to a pointer or to a function
+        return None
+    bare = re.sub(r"\[.*\]|\(\*\)|[*&]|\b\w+::|\b(?:const|volatile|restrict)\b", " ", type_)
+    if atomic := re.fullmatch(r"\s*atomic<([^,<>]+)[^<>]*>\s*", bare):
+        bare = atomic[1]
+    return _ELEMENTS.get(" ".join(bare.split()).replace(" >", ">"))
 
 
 def split_arguments(text: str) -> list[str]:

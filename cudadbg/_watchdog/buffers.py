@@ -11,17 +11,17 @@ MOST_BYTES = 64 << 20
 
 
 def copy_buffers(arguments: Arguments) -> list[Buffer]:
-    memory, module = arguments.memory, arguments.kernel.module
+    memory, kernel = arguments.memory, arguments.kernel
     wanted = [
         (parameter.name, parameter.element, address, buffer.address + buffer.size - address)
         for parameter, address in arguments.pointers()
         if (buffer := memory.holding(address))
     ]
     wanted += [
-        (variable_name(symbol), module.variable_elements.get(symbol), each.address, each.size)
+        (variable_name(symbol), kernel.symbols.variable_element(symbol), each.address, each.size)
         for symbol, each in memory.symbols.items()
-        if (symbol in arguments.kernel.plan.module.variables and not symbol.startswith(("$", "__", "_ZN")))
-        or symbol in module.variable_elements
+        if symbol in kernel.plan.module.variables
+        and (not symbol.startswith(("$", "__", "_ZN")) or kernel.symbols.is_users(symbol))
     ]
     buffers, left = {}, MOST_BYTES
     for name, element, address, size in sorted(wanted, key=lambda each: each[3]):

@@ -9,6 +9,7 @@ from cudadbg._device.base import Ending, Worker
 from cudadbg._options import Schedule
 from cudadbg._process.interrupts import deferred_interrupts
 from cudadbg._report.model import Record, Source, Status
+from cudadbg._symbols.module import symbols_of
 from cudadbg._watchdog import endings
 from cudadbg._watchdog.clock import Ended
 from cudadbg._watchdog.launches import Unfinished, record_launches
@@ -29,6 +30,8 @@ def watch(
     finally:
         with contextlib.suppress(KeyboardInterrupt), deferred_interrupts():
             worker.end()
+            for module in worker.modules():
+                symbols_of(module).cancel()
     record.notes = [*worker.notes(), *watcher.notes]
     record_launches(record, worker.launches(), watcher.catalogue, unfinished, schedule)
     sources = {

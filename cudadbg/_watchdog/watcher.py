@@ -109,6 +109,8 @@ class Watcher:
         is_waiting_for_host = is_held_by_host and now < self._inquired_at + _RECHECK_S
         if host is None or now < self._next_inquiry or is_waiting_for_host:
             return None
+        for each in suspects:
+            each.kernel.symbols.prefetch()
         age = max(each.age for each in suspects)
         cases = self.inquirer.inquire(suspects, _PATIENCE, _INQUIRY_S + age / 4)
         undecided = [case.hearing for case in cases if case.hearing.outcome == "undecided"]

@@ -5,6 +5,7 @@ from adapters_support import PROGRAMS, needs, run_script, source_of
 
 from cudadbg._probe import table
 from cudadbg._ptx.parse import parse
+from cudadbg._symbols.module import symbols_of
 
 
 def script(program, load):
@@ -21,7 +22,7 @@ def run(folder, text, **settings):
 
 def described(module):
     (kernel,) = module.kernels.values()
-    pointers = [(each.name, each.element) for each in kernel.parameters if each.is_pointer]
+    pointers = [(each.name, each.element) for each in symbols_of(module).parameters(kernel) if each.is_pointer]
     return kernel.name, module.language, pointers, [source.name for source in module.sources.values()]
 
 

@@ -11,6 +11,8 @@ from cudadbg._build.registers import Usage, register_cap
 from cudadbg._errors import CompileError
 from cudadbg._probe import rewrite
 from cudadbg._ptx import names
+from cudadbg._ptx.parse import parse
+from cudadbg._symbols.module import symbols_of
 
 DECLARATIONS = """
 #include <cstdint>
@@ -37,8 +39,9 @@ def test_kernels_have_the_names_and_types_of_the_source(has_nvrtc, monkeypatch):
     library = kernels(f"{DECLARATIONS} // {has_nvrtc}", instantiate=["image::scale<double>"])
     assert library.toolkit.startswith("NVRTC" if has_nvrtc else "CUDA")
     assert library.cubin.startswith(b"\x7fELF")
+    symbols = symbols_of(library.module)
     described = {
-        name: [(each.name, each.size, each.element, each.is_pointer) for each in kernel.parameters]
+        name: [(each.name, each.size, each.element, each.is_pointer) for each in symbols.parameters(kernel)]
         for name, kernel in by_name(library.module).items()
     }
     assert described == {
@@ -50,7 +53,9 @@ def test_kernels_have_the_names_and_types_of_the_source(has_nvrtc, monkeypatch):
         ],
         "image::scale<double>": [("x", 8, "float64", True), ("factor", 8, "float64", False)],
     }
-    elements = {names.variable_name(symbol): each for symbol, each in library.module.variable_elements.items()}
+    module = parse(library.module.plain_ptx)
+    variables = [*module.variables, *module.functions["plain"].variables]
+    elements = {names.variable_name(symbol): symbols.variable_element(symbol) for symbol in variables}
     assert elements == {"total": "uint64", "spare": "uint64", "tile": "int16"}
     assert template_names(SourceFile("cell.cu", DECLARATIONS)) == ["image::scale"]
 

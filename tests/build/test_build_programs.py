@@ -11,6 +11,7 @@ from cudadbg._build.toolkit import find_toolkit
 from cudadbg._errors import CompileError, UnsupportedError, UsageError
 from cudadbg._options import Options
 from cudadbg._probe import table
+from cudadbg._symbols.module import symbols_of
 
 MAIN = "int main() {}\n"
 UNCOMPRESSED = ("-Xfatbin=-compress=false",)
@@ -67,7 +68,7 @@ int main() { printf("%d %d %s", twice(4), old(), __FILE__); }
     assert output_of(built) == "8 7 cell.cu"
     first, second = built.modules
     assert first.site_count and second.first_site >= first.first_site + first.site_count
-    assert [parameter.name for parameter in by_name(first)["spin"].parameters] == ["flag"]
+    assert [parameter.name for parameter in symbols_of(first).parameters(by_name(first)["spin"])] == ["flag"]
     assert "wait.cuh" in {source.name for source in built.sources}
 
 

@@ -15,7 +15,6 @@ class Region(NamedTuple):
 
     offset: int  # in the arena, or in the shared allocation
     size: int
-    writable: bool
     handle: bytes | None = None  # the CUDA IPC handle of the shared allocation
 
 

@@ -59,7 +59,7 @@ class Server:
             self._ending = self.driver.wait(seconds)
             if self._ending is not None and self._ending.fault is None:
                 for region, address in self._placed:
-                    if region.writable and region.handle is None:
+                    if region.handle is None:
                         self.driver.copy_out(address, self._arena[region.offset : region.offset + region.size])
                 self._release()
         return Progress(self._ending, list(self.driver.notes()))

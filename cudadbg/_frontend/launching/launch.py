@@ -55,7 +55,7 @@ def launch(library: Library, signature: Signature, binding: Binding, shape: Laun
     options = library.options
     if (timeout := timeout or options.timeout or deadline.seconds) != options.timeout:
         options = dataclasses.replace(options, timeout=timeout)
-    transfer = Transfer(signature.info.name, binding.arrays)
+    transfer = Transfer(signature, binding.arrays)
     transcript = Transcript(print_output)
     with one_interrupt(), _turn, RunDisplay() as display:
         launcher = _warm_launcher(library, options)
@@ -74,7 +74,7 @@ def launch(library: Library, signature: Signature, binding: Binding, shape: Laun
             launcher.close()
             raise
         record.stdout, record.stderr, cuts = transcript.finish()
-        record.notes += cuts
+        record.notes += [*cuts, *signature.notes, *transfer.notes()]
         if record.verdict == "finished":
             with deferred_interrupts():
                 transfer.receive()

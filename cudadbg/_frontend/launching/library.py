@@ -103,14 +103,12 @@ def _signatures(built: KernelLibrary, module: Module | None) -> list[Signature]:
 def _best(name: str, candidates: Sequence[Signature], values: Sequence[object]) -> tuple[Signature, Binding]:
     fitting, refusals = [], []
     for signature in candidates:
-        try:
-            binding = signature.bind(values)
-        except UsageError as error:
-            refusals.append(f"  {error}")
-        else:
+        if isinstance(binding := signature.try_to_bind(values), Binding):
             fitting.append(((binding.conversions, _is_instance(signature)), signature, binding))
+        else:
+            refusals.append(binding)
     if not fitting:
-        raise UsageError("\n".join([f"No version of {name} takes these arguments:", *refusals]))
+        raise UsageError("\n  ".join([f"No version of {name} takes these arguments:", *(each() for each in refusals)]))
     best = min(rank for rank, _, _ in fitting)
     winners = [(signature, binding) for rank, signature, binding in fitting if rank == best]
     if len(winners) > 1:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import math
 import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,17 +18,21 @@ from cudadbg._artifacts import KernelInfo, KernelLibrary, Parameter
 from cudadbg._card import round_up
 from cudadbg._errors import UsageError
 from cudadbg._frontend.launching.arrays import Array, as_array
+from cudadbg._frontend.launching.fitting import misfit
 from cudadbg._ptx.model import Variable
+from cudadbg._symbols import types
+from cudadbg._symbols.module import TypedParameter, symbols_of
 
 _FLOAT_FORMATS = {"float16": "<e", "float32": "<f", "float64": "<d", "complex64": "<ff", "complex128": "<dd"}
+_UNCHECKED_POINTER = re.compile(r"void[ a-z]*\*|[^<>]*\*[^<>]*\*")
 _USUAL_ELEMENTS = {bool: "bool", int: "int32", float: "float64", complex: "complex128"}
 
 
 class ArrayArgument(NamedTuple):
-    name: str
+    position: int  # among the parameters
     at: int  # where its address goes in the parameters
     array: Array
-    writable: bool  # by the kernel
+    is_const: bool  # which a cast can undo
 
 
 class Binding(NamedTuple):
@@ -47,7 +52,28 @@ class Signature:
     declared: Sequence[Variable] | None  # the parameters as the PTX declares them, if it could be read
 
     def __str__(self) -> str:
-        return f"{self.info.name}({', '.join(f'{p.type} {p.name}' for p in self.info.parameters)})"
+        return f"{self.info.name}({', '.join(f'{_type_of(p)} {p.name}' for p in self._named)})"
+
+    def name_of(self, position: int) -> str:
+        return self._named[position].name
+
+    @functools.cached_property
+    def notes(self) -> list[str]:
+        if all(each.declared or _is_plain(each) for each in self._parameters):
+            return []
+        return [f"The arguments of {self.info.name} were not fully checked, as a build with -G did not give its types."]
+
+    @property
+    def _named(self) -> Sequence[TypedParameter]:
+        """This may take a compile, which a right call with plain types does without."""
+        return symbols_of(self.library.module).parameters(self.info)
+
+    @functools.cached_property
+    def _parameters(self) -> Sequence[TypedParameter]:
+        plain = self.info.parameters
+        if all(map(_is_plain, plain)):
+            return [TypedParameter(**vars(each)) for each in plain]
+        return self._named
 
     @functools.cached_property
     def _offsets(self) -> list[int]:
@@ -59,13 +85,15 @@ class Signature:
         return offsets
 
     def bind(self, values: Sequence[object]) -> Binding:
-        parameters = self.info.parameters
-        if len(values) != len(parameters):
-            missing = ", ".join(f"'{parameter.name}'" for parameter in parameters[len(values) :])
-            raise UsageError(
-                f"{self} takes {len(parameters)} argument{'s' * (len(parameters) != 1)}, but got {len(values)}"
-                + (f": nothing for {missing}." if missing else ".")
-            )
+        if isinstance(found := self.try_to_bind(values), Binding):
+            return found
+        raise UsageError(found())
+
+    def try_to_bind(self, values: Sequence[object]) -> Binding | Callable[[], str]:
+        """Or a function that words the refusal: that takes names, which an overload that is passed over can spare."""
+        if len(values) != len(self.info.parameters):
+            return functools.partial(self._wrong_count, len(values))
+        parameters = self._parameters
         data, arrays, conversions = bytearray(), [], 0
         for index, (parameter, at, value) in enumerate(zip(parameters, self._offsets, values, strict=True)):
             data += bytes(at - len(data))
@@ -75,7 +103,7 @@ class Signature:
                     conversions += parameter.element is None
                     if value is not None:
                         array = _array_for(parameter, value)
-                        arrays.append(ArrayArgument(parameter.name, at, array, not _points_to_const(parameter.type)))
+                        arrays.append(ArrayArgument(index, at, array, _points_to_const(parameter)))
                 elif parameter.element is None:
                     is_scalar = bool(self.declared and self.declared[index].type != "b8")
                     data += _opaque_bytes(parameter, value, is_scalar)
@@ -84,11 +112,17 @@ class Signature:
                     data += _scalar_bytes(parameter.element, number)
                     conversions += _conversions(parameter.element, value, number)
             except _Mismatch as mismatch:
-                need, got = mismatch.args
-                raise UsageError(
-                    f"{self.info.name}: parameter '{parameter.name}' ({parameter.type}) needs {need}, but got {got}."
-                ) from None
+                return functools.partial(self._wrong_argument, index, *mismatch.args)
         return Binding(bytes(data), arrays, conversions)
+
+    def _wrong_count(self, count: int) -> str:
+        wanted, missing = len(self._named), ", ".join(f"'{each.name}'" for each in self._named[count:])
+        ending = f": nothing for {missing}." if missing else "."
+        return f"{self} takes {wanted} argument{'s' * (wanted != 1)}, but got {count}{ending}"
+
+    def _wrong_argument(self, position: int, need: str, got: str) -> str:
+        parameter = self._named[position]
+        return f"{self.info.name}: parameter '{parameter.name}' ({_type_of(parameter)}) needs {need}, but got {got}."
 
 
 def element_of(value: object) -> str | None:
@@ -102,8 +136,22 @@ def element_of(value: object) -> str | None:
     return array.element if (array := as_array(value)) else None
 
 
+def _type_of(parameter: Parameter) -> str:
+    return parameter.type or f"{parameter.size} bytes"
+
+
+def _is_plain(parameter: Parameter) -> bool:
+    """Whether the kernel's symbol tells all that is checked: a number, or a pointer to numbers, pointers or void."""
+    return bool(parameter.type and (parameter.element or _UNCHECKED_POINTER.fullmatch(parameter.type)))
+
+
+def _points_to_const(parameter: TypedParameter) -> bool:
+    target = types.pointee(parameter.declared)
+    return types.has_qualifier(target, "const") if target else _spells_const(parameter.type)
+
+
 @functools.cache
-def _points_to_const(spelling: str) -> bool:
+def _spells_const(spelling: str) -> bool:
     pointee = re.sub(r"<.*>", "", spelling).rpartition("*")[0].rpartition("*")[2]
     return bool(re.search(r"\bconst\b", pointee))
 
@@ -114,22 +162,30 @@ def _described(value: object) -> str:
     return repr(value) if value is None or isinstance(value, int | float | complex) else f"a {type(value).__name__}"
 
 
-def _array_for(parameter: Parameter, value: object) -> Array:
+def _array_for(parameter: TypedParameter, value: object) -> Array:
     array = as_array(value)
     if array is None:
         kind = f" of {parameter.element}" if parameter.element else ""
         raise _Mismatch(f"a NumPy, CuPy or dense PyTorch array{kind}", _described(value))
     if array.dtype.hasobject or not array.dtype.isnative:
         raise _Mismatch("plain numbers in this machine's byte order", f"an array of {array.dtype}")
+    target = types.pointee(parameter.declared)
     if parameter.element not in (None, array.element):
         is_text = parameter.element in ("int8", "uint8") and array.dtype.kind == "S"
-        is_plain_char = (
-            array.element in ("int8", "uint8") and re.sub(r"const|volatile|\W", "", parameter.type) == "char"
-        )
+        spelling = str(types.bare(target)) if target else re.sub(r"const|volatile|\W", "", parameter.type)
+        is_plain_char = array.element in ("int8", "uint8") and spelling == "char"
         is_bit_pattern = parameter.element not in np.sctypeDict and array.element == "uint16"
         if not (is_text or is_plain_char or is_bit_pattern):
             raise _Mismatch(f"an array of {parameter.element}", _described(value))
+    if target and not parameter.element and not types.pointee(target) and array.layout.size:
+        _check_fit(target, array)
     return array
+
+
+def _check_fit(type_: types.Type, array: Array) -> None:
+    if reason := misfit(type_, array.dtype, array.element, array.layout.shape):
+        got = "records that differ" if array.dtype.names else f"an array of {array.element}"
+        raise _Mismatch("data with the same layout", f"{got}: {reason}. To pass raw bytes, view them as uint8")
 
 
 def _number(value: Any) -> object:
@@ -170,7 +226,7 @@ def _scalar_bytes(element: str, number: object) -> bytes:
         raise _Mismatch(f"a number that fits in {element}", _described(number)) from None
 
 
-def _opaque_bytes(parameter: Parameter, value: object, is_scalar: bool) -> bytes:
+def _opaque_bytes(parameter: TypedParameter, value: object, is_scalar: bool) -> bytes:
     """A struct, a vector type or an enum."""
     if is_scalar and isinstance(number := _number(value), int):
         return _scalar_bytes(f"{'u' * (number >= 0)}int{8 * parameter.size}", number)
@@ -183,4 +239,16 @@ def _opaque_bytes(parameter: Parameter, value: object, is_scalar: bool) -> bytes
         raise _Mismatch("an integer" if is_scalar else need, _described(value))
     if len(data) != parameter.size:
         raise _Mismatch(need, f"{len(data):,} bytes")
+    if parameter.declared and (array := _as_numpy(value)):
+        _check_fit(parameter.declared, array)
     return data
+
+
+def _as_numpy(value: object) -> Array | None:
+    """None for bytes, and for a ctypes value that NumPy cannot describe, such as one with bit-fields or pointers."""
+    if isinstance(value, np.ndarray | np.generic):
+        return as_array(np.asarray(value))
+    if isinstance(value, ctypes.Structure | ctypes.Array):
+        with contextlib.suppress(TypeError, NotImplementedError):
+            return as_array(np.frombuffer(bytes(value), np.dtype(type(value))))
+    return None
