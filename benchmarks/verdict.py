@@ -18,7 +18,7 @@ import psutil
 import tomli
 
 import cudadbg
-from cudadbg._watchdog import endings
+from cudadbg._session import endings
 
 CORPUS = Path(__file__).parents[1] / "tests" / "corpus"
 GDB_PATIENCE_S = 20

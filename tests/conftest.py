@@ -24,6 +24,6 @@ def pytest_runtest_setup(item):
 
 @functools.cache
 def _has_gpu():
-    from cudadbg._device.gpu.card import find_card
+    from cudadbg._gpu.card import find_card
 
     return find_card() is not None

@@ -8,8 +8,8 @@ import cudadbg
 
 PACKAGE = Path(cudadbg.__file__).parent
 LOWEST_FIRST = [
-    *("_errors", "_card", "_options", "_artifacts", "_ptx", "_analysis", "_probe", "_process", "_build", "_device"),
-    *("_adapters", "_report", "_symbols", "_diagnose", "_watchdog", "_views", "_frontend"),
+    *("_errors", "_card", "_options", "_artifacts", "_report", "_ptx", "_analysis", "_probe", "_process", "_build"),
+    *("_target", "_symbols", "_cpu", "_gpu", "_state", "_proof", "_causes", "_session", "_views", "_frontend"),
 ]
 
 

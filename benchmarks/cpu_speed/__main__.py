@@ -17,10 +17,10 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from cudadbg._device.base import Allocation, Launch
-from cudadbg._device.cpu.cards import named_card
-from cudadbg._device.cpu.executor import Executor
+from cudadbg._cpu.cards import named_card
+from cudadbg._cpu.executor import Executor
 from cudadbg._probe.rewrite import probe_module
+from cudadbg._target.worker import Allocation, Launch
 
 HERE = Path(__file__).parent
 N = 1 << 20

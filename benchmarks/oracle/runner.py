@@ -19,15 +19,15 @@ from cudadbg._artifacts import KernelLibrary
 from cudadbg._build.kernels import build_kernels
 from cudadbg._build.source import make_source
 from cudadbg._card import Card
-from cudadbg._device.base import Allocation, Ending, HostState, Launch
-from cudadbg._device.cpu.cards import named_card
-from cudadbg._device.cpu.driver import CpuDriver
-from cudadbg._device.launcher.messages import Progress
-from cudadbg._device.launcher.running import RunningLaunch
-from cudadbg._diagnose.kernels import Catalogue
+from cudadbg._cpu.cards import named_card
+from cudadbg._cpu.driver import CpuDriver
 from cudadbg._options import Backend, Options
 from cudadbg._report.model import Record, ThreadGroup
-from cudadbg._watchdog.watch import watch
+from cudadbg._session.run import watch
+from cudadbg._symbols.kernels import Catalogue
+from cudadbg._target.launcher.messages import Progress
+from cudadbg._target.launcher.running import RunningLaunch
+from cudadbg._target.worker import Allocation, Ending, HostState, Launch
 
 _SLOWDOWN = 50  # of the device against the watchdog's clock; a cycle here is a few steps, so little work shows it
 

@@ -16,7 +16,7 @@ from cudadbg._frontend.project import Project
 from cudadbg._frontend.runs import run_files, run_program
 from cudadbg._frontend.transcript import print_output
 from cudadbg._options import Backend, Schedule
-from cudadbg._views.notebook import RunDisplay
+from cudadbg._views.notebook.display import RunDisplay
 from cudadbg._views.report import Report
 
 if TYPE_CHECKING:

@@ -82,8 +82,8 @@ def _run(parsed: argparse.Namespace) -> int:
     from cudadbg._frontend.runs import run_files
     from cudadbg._frontend.saving import Destinations
     from cudadbg._frontend.transcript import print_output
-    from cudadbg._views.terminal import TerminalStatus
-    from cudadbg._views.text import report_text
+    from cudadbg._views.text.report import report_text
+    from cudadbg._views.text.terminal import TerminalStatus
 
     options = parsed_options(parsed)
     destinations = Destinations(parsed, parsed.files)
@@ -113,7 +113,7 @@ def _run(parsed: argparse.Namespace) -> int:
 def _show(parsed: argparse.Namespace) -> int:
     from cudadbg._frontend.saving import Destinations
     from cudadbg._report.storage import load
-    from cudadbg._views.info import answer
+    from cudadbg._views.text.info import answer
 
     destinations = Destinations(parsed, [parsed.report])
     if parsed.query and parsed.format != "txt":
@@ -129,8 +129,8 @@ def _show(parsed: argparse.Namespace) -> int:
 
 def _doctor(_parsed: argparse.Namespace) -> int:
     from cudadbg._build.doctor import examine
-    from cudadbg._device.gpu.card import find_card
-    from cudadbg._device.gpu.worker import build_observer
+    from cudadbg._gpu.card import find_card
+    from cudadbg._gpu.worker import build_observer
 
     checkup = examine(find_card() if sys.platform == "linux" else None, build_observer)
     print(checkup.text)

@@ -23,7 +23,7 @@ def _in_background(job: Callable[[], object]) -> threading.Thread:
 
 @functools.cache
 def load_watchdog() -> None:
-    _in_background(lambda: importlib.import_module("cudadbg._watchdog.watch"))
+    _in_background(lambda: importlib.import_module("cudadbg._session.run"))
 
 
 @contextlib.contextmanager
@@ -38,13 +38,13 @@ def preparing_device(backend: str) -> Iterator[None]:
 def _preparation(backend: str) -> threading.Thread:
     def prepare() -> None:
         if backend == "gpu":
-            from cudadbg._device.gpu.card import find_card
-            from cudadbg._device.gpu.worker import build_observer
+            from cudadbg._gpu.card import find_card
+            from cudadbg._gpu.worker import build_observer
 
             if card := find_card():
                 build_observer(card)
         else:
-            from cudadbg._device.cpu.host_library import build_runtime
+            from cudadbg._cpu.host_library import build_runtime
 
             build_runtime()
 

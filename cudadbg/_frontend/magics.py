@@ -150,7 +150,7 @@ class CudaMagics(Magics):
 
     def _command(self, line: str) -> None:
         from cudadbg._frontend.outcome import last
-        from cudadbg._views import info
+        from cudadbg._views.text import info
 
         word = line.split()[0] if line else "help"
         if word in ("help", "-h", "--help"):
@@ -231,7 +231,7 @@ class CudaMagics(Magics):
 def _show_run(run: Callable[[OnStatus], Record], parsed: argparse.Namespace) -> None:
     from cudadbg._frontend.outcome import one_interrupt, remember
     from cudadbg._frontend.saving import Destinations
-    from cudadbg._views.notebook import RunDisplay
+    from cudadbg._views.notebook.display import RunDisplay
 
     destinations = Destinations(parsed, getattr(parsed, "files", ()))
     with one_interrupt(), RunDisplay() as display:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from cudadbg._errors import CudadbgError
 from cudadbg._process.interrupts import spaced_interrupts
 from cudadbg._report.model import Record
-from cudadbg._views.notebook import in_notebook
+from cudadbg._views.notebook.display import in_notebook
 from cudadbg._views.report import Report
 
 _WRAP_UP_S = 10.0

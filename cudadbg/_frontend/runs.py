@@ -11,7 +11,6 @@ from pathlib import Path
 from cudadbg._artifacts import SourceFile
 from cudadbg._build.source import read_source
 from cudadbg._build.toolkit import require_supported_system
-from cudadbg._device.base import Worker
 from cudadbg._errors import UsageError
 from cudadbg._frontend import deadline, head_start
 from cudadbg._frontend.options import describe
@@ -22,6 +21,7 @@ from cudadbg._options import Options
 from cudadbg._process.child import OnOutput
 from cudadbg._process.interrupts import deferred_interrupts
 from cudadbg._report.model import Record, Source, Status
+from cudadbg._target.worker import Worker
 
 OnStatus = Callable[[Status], None]
 
@@ -52,10 +52,10 @@ def run_program(project: Project, options: Options, echo: OnOutput, on_status: O
 
     def start(on_output: OnOutput) -> Worker:
         if card.backend == "gpu":
-            from cudadbg._device.gpu import worker as gpu
+            from cudadbg._gpu import worker as gpu
 
             return gpu.start_program(program, options, on_output)
-        from cudadbg._device.cpu import worker as cpu
+        from cudadbg._cpu import worker as cpu
 
         return cpu.start_program(program, options, card, on_output)
 
@@ -69,7 +69,7 @@ def _run_script(path: Path, options: Options, echo: OnOutput, on_status: OnStatu
     if options.backend == "cpu":
         raise UsageError("A Python script runs only on a GPU: Triton, CuPy and Numba need the real driver.")
     require_supported_system()
-    from cudadbg._adapters.start import start_script
+    from cudadbg._gpu.adapters.start import start_script
 
     record = _watch_process(lambda on_output: start_script(path, options, on_output), options, echo, on_status)
     complete(record, options, record.toolkit, [], [])
@@ -79,7 +79,7 @@ def _run_script(path: Path, options: Options, echo: OnOutput, on_status: OnStatu
 def _watch_process(
     start: Callable[[OnOutput], Worker], options: Options, echo: OnOutput, on_status: OnStatus
 ) -> Record:
-    from cudadbg._watchdog.watch import watch
+    from cudadbg._session.run import watch
 
     # In a test nobody is there to interrupt, so host code that never ends is stopped too.
     limit = max(deadline.seconds, options.timeout or 0) if deadline.seconds else None

@@ -19,13 +19,13 @@ class Target(NamedTuple):
 def choose_target(options: Options) -> Target:
     require_supported_system()
     if options.backend != "cpu":
-        from cudadbg._device.gpu.card import find_card
+        from cudadbg._gpu.card import find_card
 
         if card := find_card():
             return Target(card, [])
         if options.backend == "gpu":
             raise SetupError("No GPU was found. Use --backend cpu, or see `cudadbg doctor`.")
-    from cudadbg._device.cpu.cards import named_card
+    from cudadbg._cpu.cards import named_card
 
     fell_back = options.backend == "auto"
     return Target(named_card(options.device), [NO_GPU_NOTE] if fell_back else [])

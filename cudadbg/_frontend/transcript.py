@@ -10,7 +10,7 @@ from typing import TextIO
 
 from cudadbg._errors import SetupError
 from cudadbg._process.child import OnOutput, Stream, readable
-from cudadbg._views.notebook import in_notebook
+from cudadbg._views.notebook.display import in_notebook
 
 # Characters of each stream. A notebook gets fewer, since Jupyter drops faster output and browsers choke on it.
 START_KEPT = 16_000_000

@@ -63,7 +63,8 @@ class SourceLoops:
         return SourceLoop(header, range(min(lines), max(lines) + 1), tuple(tested), is_complete)
 
     def _copies(self, file: str, line: int) -> list[_Copy]:
-        wanted, found = {(number, line) for number, name in self._files.items() if name == file}, []
+        wanted = {(number, line) for number, name in self._files.items() if name == file}
+        found: list[_Copy] = []
         for symbol, function in self._module.functions.items():
             there = [each for each in function.instructions if each.loc and each.loc[:2] in wanted]
             if not there or not (described := self._info.function(symbol)):
@@ -98,7 +99,8 @@ def _deciding(copy: _Copy) -> list[Instruction]:
     exits = [code.graph.last(block) for block in code.exiting_blocks(copy.loop)]
     places = {each.loc for each in exits}  # `a && b` is several branches
     sometimes = [block for block in code.exiting_blocks(copy.loop) if not code.on_every_pass(block, copy.loop)]
-    leading, pending = set(), list(sometimes)
+    leading: set[int] = set()
+    pending = list(sometimes)
     while pending:
         for block in set(code.graph.predecessors(pending.pop())) & blocks - leading:
             leading.add(block)

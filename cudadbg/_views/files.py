@@ -8,7 +8,8 @@ from pathlib import Path
 from cudadbg._errors import UsageError
 from cudadbg._report import storage
 from cudadbg._report.model import Record
-from cudadbg._views import markdown, text
+from cudadbg._views.text import markdown
+from cudadbg._views.text import report as text
 
 FORMS = ("json", "html", "md", "txt")
 
@@ -21,7 +22,7 @@ def render(record: Record, form: str, *, buffers: bool = False) -> str:
     if form == "json":
         return storage.to_json(record, buffers=buffers)
     if form == "html":
-        from cudadbg._views.page import report_page  # imports Pygments
+        from cudadbg._views.html.page import report_page  # imports Pygments
 
         return report_page(record)
     return markdown.report_markdown(record) if form == "md" else text.report_text(record) + "\n"

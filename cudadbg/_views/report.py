@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from cudadbg._report import storage
 from cudadbg._report.model import Cause, Dim3, Record, Verdict
-from cudadbg._views import files, notebook, records, text
+from cudadbg._views import files, records
+from cudadbg._views.notebook import display as notebook
+from cudadbg._views.text import report as text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -99,13 +101,13 @@ class Report:
 
     def plot_timeline(self, ax: Axes | None = None) -> Figure:
         """Draws where the threads were over time and how fast they advanced, on `ax` or on a new figure."""
-        from cudadbg._views import figures
+        from cudadbg._views.plots import figures
 
         return figures.plot(figures.draw_timeline, self._record, ax)
 
     def plot_grid(self, ax: Axes | None = None) -> Figure:
         """Draws the state of each block and thread, on `ax` or on a new figure."""
-        from cudadbg._views import figures
+        from cudadbg._views.plots import figures
 
         return figures.plot(figures.draw_grid, self._record, ax)
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 import cudadbg
-from cudadbg._adapters import arrays
-from cudadbg._adapters.start import script_command
-from cudadbg._device.base import Card
-from cudadbg._device.gpu.announcements import Announcements
+from cudadbg._gpu.adapters import arrays
+from cudadbg._gpu.adapters.start import script_command
+from cudadbg._gpu.announcements import Announcements
 from cudadbg._options import Options
+from cudadbg._target.worker import Card
 
 FOLDER = Path(__file__).parent
 PROGRAMS, RECORDED = FOLDER / "programs", FOLDER / "recorded"

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import numpy
 
-from cudadbg._adapters.importing import after_import
+from cudadbg._gpu.adapters.importing import after_import
 
 loaded = []
 

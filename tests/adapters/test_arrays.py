@@ -6,8 +6,8 @@ import struct
 import pytest
 from adapters_support import needs, run_script
 
-from cudadbg._adapters.arrays import arrays_of, divided
-from cudadbg._device.base import Allocation
+from cudadbg._gpu.adapters.arrays import arrays_of, divided
+from cudadbg._target.worker import Allocation
 
 
 @pytest.mark.parametrize(

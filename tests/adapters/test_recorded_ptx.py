@@ -12,14 +12,14 @@ from cudadbg._artifacts import KernelLibrary, Parameter, SourceFile
 from cudadbg._build.assemble import assemble, assemble_probed
 from cudadbg._build.runner import Runner
 from cudadbg._build.toolkit import newest_toolkit
-from cudadbg._device.base import Launch
-from cudadbg._device.cpu.cards import named_card
+from cudadbg._cpu.cards import named_card
 from cudadbg._frontend.launching.launch import launch
 from cudadbg._frontend.launching.signature import Signature
 from cudadbg._options import Options
 from cudadbg._probe.rewrite import probe_module
 from cudadbg._ptx.files import file_table
 from cudadbg._ptx.names import function_name
+from cudadbg._target.worker import Launch
 
 
 def ints(*values):

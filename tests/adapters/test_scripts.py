@@ -9,8 +9,8 @@ import pytest
 from adapters_support import FOLDER, PROGRAMS, needs, run_script
 
 import cudadbg
-from cudadbg._adapters.start import start_script
 from cudadbg._build.toolkit import find_toolkit
+from cudadbg._gpu.adapters.start import start_script
 from cudadbg._options import Options
 
 SCRIPTS = {
@@ -104,7 +104,7 @@ def run_command(folder, environment, text, *args):
 def test_the_command_line_runs_a_script_in_the_worker(tmp_path, fake_driver):
     (tmp_path / "cupy.py").write_text("__version__ = '99.0'\n")
     text = """
-import sys, cupy, cudadbg._adapters.arrays as arrays
+import sys, cupy, cudadbg._gpu.adapters.arrays as arrays
 arrays.note_array(8, 8, 8)
 print(sys.argv[1:], sys.stdout.isatty(), input(), end='')
 sys.exit(3)
@@ -119,7 +119,7 @@ def test_a_run_gives_back_its_descriptors_while_its_worker_is_still_held(tmp_pat
     (tmp_path / "empty.py").touch()
     text = """
 import os, pathlib
-from cudadbg._adapters.start import start_script
+from cudadbg._gpu.adapters.start import start_script
 from cudadbg._options import Options
 workers = []
 for _ in range(2):

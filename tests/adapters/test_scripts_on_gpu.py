@@ -9,7 +9,7 @@ from importlib.metadata import version
 import pytest
 from adapters_support import CAUSES, PROGRAMS, needs, stuck_lines
 
-from cudadbg._device.gpu.card import find_card
+from cudadbg._gpu.card import find_card
 
 pytestmark = pytest.mark.gpu
 

@@ -4,7 +4,7 @@ import subprocess
 from cudadbg._artifacts import SourceFile
 from cudadbg._build.kernels import build_kernels
 from cudadbg._build.program import build_program
-from cudadbg._device.cpu.cards import named_card
+from cudadbg._cpu.cards import named_card
 from cudadbg._options import Options
 
 SPIN = "__global__ void spin(volatile int *flag) {\n    while (*flag == 0) {}\n}\n"

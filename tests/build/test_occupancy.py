@@ -10,7 +10,7 @@ from build_support import by_name, card, program
 import cudadbg
 from cudadbg._build.toolkit import find_toolkit
 from cudadbg._card import Card, blocks_per_sm
-from cudadbg._device.cpu.cards import MODELS
+from cudadbg._cpu.cards import MODELS
 
 CARDS = [
     *{model.card.arch: model.card for model in MODELS.values()}.values(),

@@ -5,8 +5,8 @@ import pytest
 
 from cudadbg._build.program import build_program
 from cudadbg._build.source import read_source
-from cudadbg._device.cpu.cards import named_card
-from cudadbg._device.cpu.worker import start_program
+from cudadbg._cpu.cards import named_card
+from cudadbg._cpu.worker import start_program
 from cudadbg._options import Options
 
 STEP_S = 0.02

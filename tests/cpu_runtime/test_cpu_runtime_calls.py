@@ -11,12 +11,12 @@ import pytest
 
 from cudadbg import UsageError
 from cudadbg._build.toolkit import find_toolkit
-from cudadbg._device.base import Ending
-from cudadbg._device.cpu import runtime
-from cudadbg._device.cpu.cards import MODELS, named_card
-from cudadbg._device.cpu.codes import Code
-from cudadbg._device.cpu.runtime.api import CALLS
-from cudadbg._device.cpu.runtime.attributes import attribute_rows
+from cudadbg._cpu import runtime
+from cudadbg._cpu.cards import MODELS, named_card
+from cudadbg._cpu.codes import Code
+from cudadbg._cpu.runtime.api import CALLS
+from cudadbg._cpu.runtime.attributes import attribute_rows
+from cudadbg._target.worker import Ending
 
 HERE = Path(__file__).parent
 

@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from cudadbg import UnsupportedError
-from cudadbg._device.base import Ending
 from cudadbg._probe import table
+from cudadbg._target.worker import Ending
 
 
 @pytest.fixture

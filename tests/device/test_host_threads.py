@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from cudadbg._device import host_threads
-from cudadbg._device.outsiders import LIBRARY_SIGNALS, outsiders
+from cudadbg._target.host import threads as host_threads
+from cudadbg._target.host.outsiders import LIBRARY_SIGNALS, outsiders
 
 
 def able_outsiders(pid):

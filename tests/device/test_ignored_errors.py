@@ -1,4 +1,4 @@
-from cudadbg._device.ignored_errors import MAX_NOTES, ErrorJournal, launch_call
+from cudadbg._target.host.ignored_errors import MAX_NOTES, ErrorJournal, launch_call
 
 INVALID = "cudaErrorInvalidValue (invalid argument)"
 

@@ -83,7 +83,7 @@ from multiprocessing.connection import Connection
 from cudadbg._process.child import Child
 from cudadbg._process.python import serving_command
 ours, theirs = socket.socketpair()
-command = serving_command("cudadbg._device.launcher.serve", [theirs.fileno(), 0])
+command = serving_command("cudadbg._target.launcher.serve", [theirs.fileno(), 0])
 worker = Child(command, print, pass_fds=[theirs.fileno()])
 connection = Connection(ours.detach())
 connection.send((1, "describe", ()))

@@ -15,8 +15,8 @@ import msgspec
 import numpy as np
 
 from cudadbg._artifacts import ProbedModule
-from cudadbg._device.base import Allocation, Card, HostState, LaunchCount
 from cudadbg._probe import table
+from cudadbg._target.worker import Allocation, Card, HostState, LaunchCount
 
 FOLDER = Path(__file__).with_name("recorded")
 FRAMES = 4  # one before the inquiry
@@ -64,9 +64,9 @@ class Replay:
 
 
 def record(name):
-    from cudadbg._device.gpu.worker import start_program
     from cudadbg._frontend.project import Project
     from cudadbg._frontend.target import choose_target
+    from cudadbg._gpu.worker import start_program
     from cudadbg._options import Options
 
     options = Options(backend="gpu")

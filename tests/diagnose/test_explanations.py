@@ -89,7 +89,7 @@ def test_a_faulting_thread_is_set_apart_from_the_rest():
 
 
 def test_a_bug_in_the_search_for_a_cause_still_leaves_the_threads(monkeypatch):
-    monkeypatch.setattr("cudadbg._diagnose.waits.reads.name_of", lambda *_: 1 / 0)
+    monkeypatch.setattr("cudadbg._causes.waits.reads.name_of", lambda *_: 1 / 0)
     record = run("lookalikes/vector_poll")
     assert (record.verdict, record.cause) == ("hung", None)
     assert [(group.state, group.line) for group in record.threads] == [("spinning", 4)]

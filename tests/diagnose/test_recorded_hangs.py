@@ -3,8 +3,8 @@
 import pytest
 from recording import Replay
 
-from cudadbg._device.base import Ending, Fault, HostState, HostThread, Work
-from cudadbg._watchdog.watch import watch
+from cudadbg._session.run import watch
+from cudadbg._target.worker import Ending, Fault, HostState, HostThread, Work
 
 
 def replay(worker):

@@ -4,7 +4,7 @@ import pytest
 
 from cudadbg._artifacts import SourceFile
 from cudadbg._build.kernels import build_kernels
-from cudadbg._device.cpu.cards import named_card
+from cudadbg._cpu.cards import named_card
 from cudadbg._options import Options
 
 

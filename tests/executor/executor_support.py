@@ -4,9 +4,9 @@ import struct
 
 import numpy as np
 
-from cudadbg._device.base import Allocation, Launch
-from cudadbg._device.cpu.cards import named_card
-from cudadbg._device.cpu.executor import Executor
+from cudadbg._cpu.cards import named_card
+from cudadbg._cpu.executor import Executor
+from cudadbg._target.worker import Allocation, Launch
 
 
 class Device:

@@ -10,7 +10,7 @@ from executor_support import Device
 
 from cudadbg._artifacts import SourceFile
 from cudadbg._build.kernels import build_kernels
-from cudadbg._device.cpu.cards import named_card
+from cudadbg._cpu.cards import named_card
 from cudadbg._options import Options
 
 TYPES = {"char": np.int8, "short": np.int16, "float": np.float32}

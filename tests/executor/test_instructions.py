@@ -6,7 +6,7 @@ from differential.case import DATA_BYTES, HEADER, recording
 from differential.families import FAMILIES, LANEWISE
 from executor_support import Device
 
-from cudadbg._device.cpu.executor import Texture
+from cudadbg._cpu.executor import Texture
 
 
 def run(device, case, one_thread_blocks):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from executor_support import Device
 
-from cudadbg._device.cpu.executor import CLOCK_KHZ
+from cudadbg._cpu.executor import CLOCK_KHZ
 
 A_WHILE = 0.02
 

@@ -3,7 +3,7 @@
 import time
 
 from cudadbg._artifacts import ProbedModule
-from cudadbg._device.gpu import worker as gpu
+from cudadbg._gpu import worker as gpu
 from cudadbg._options import Options
 
 PATIENCE_S = 30

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from cudadbg._device.base import Fault, Launch
-from cudadbg._device.gpu.faults import describe_fault
+from cudadbg._gpu.faults import describe_fault
+from cudadbg._target.worker import Fault, Launch
 
 WILD = Launch("wild", (4, 1, 1), (64, 1, 1), parameters=b"arguments")
 OTHER = Launch("quick", (1, 1, 1), (1, 1, 1))

@@ -8,7 +8,7 @@ from gpu_support import Run
 import cudadbg
 from cudadbg._build.program import build_program
 from cudadbg._build.source import read_source
-from cudadbg._device.gpu.card import find_card
+from cudadbg._gpu.card import find_card
 from cudadbg._options import Options
 
 pytestmark = pytest.mark.gpu

@@ -11,10 +11,10 @@ from gpu_support import Run, kernels, states
 
 from cudadbg._build.program import build_program
 from cudadbg._build.source import make_source, read_source
-from cudadbg._device.base import Ending
-from cudadbg._device.gpu.card import find_card
+from cudadbg._gpu.card import find_card
 from cudadbg._options import Options
 from cudadbg._probe import table
+from cudadbg._target.worker import Ending
 
 pytestmark = pytest.mark.gpu
 
@@ -206,8 +206,8 @@ def test_a_python_script_is_watched_with_the_modules_that_it_announces(start):
 import cupy
 from cudadbg._build.kernels import build_kernels
 from cudadbg._build.source import make_source
-from cudadbg._device.gpu.announcements import announce_module
-from cudadbg._device.gpu.card import find_card
+from cudadbg._gpu.announcements import announce_module
+from cudadbg._gpu.card import find_card
 from cudadbg._options import Options
 
 source = make_source("a.cu", 'extern "C" __global__ void spin(volatile int* flag) { while (!*flag) {} }')

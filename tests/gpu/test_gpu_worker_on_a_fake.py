@@ -13,9 +13,9 @@ from gpu_support import Run, kernels, module_with, states
 
 from cudadbg._artifacts import Program
 from cudadbg._build.toolkit import find_toolkit
-from cudadbg._device.base import Ending, Launch
-from cudadbg._device.gpu.card import find_card
-from cudadbg._watchdog.watch import watch
+from cudadbg._gpu.card import find_card
+from cudadbg._session.run import watch
+from cudadbg._target.worker import Ending, Launch
 
 FAKE = Path(__file__).with_name("fake")
 SEVEN = (7).to_bytes(4, "little")
@@ -243,7 +243,7 @@ def test_a_command_announces_modules_and_notes_while_it_runs(start):
     script = """
 import sys, time
 from cudadbg._artifacts import ProbedModule
-from cudadbg._device.gpu.announcements import announce_module, announce_note
+from cudadbg._gpu.announcements import announce_module, announce_note
 announce_note("a note")
 announce_module(ProbedModule("plain", "probed", {}, language="triton"))
 time.sleep(600)

@@ -6,11 +6,11 @@ import pytest
 
 from cudadbg._artifacts import SourceFile
 from cudadbg._build.program import build_program
-from cudadbg._device.cpu.cards import named_card
-from cudadbg._device.cpu.worker import start_program
+from cudadbg._cpu.cards import named_card
+from cudadbg._cpu.worker import start_program
 from cudadbg._options import Options
 from cudadbg._probe import table
-from cudadbg._watchdog.watch import watch
+from cudadbg._session.run import watch
 
 # The CPU back end puts block n on SM n. Only the last block could end the wait.
 SOURCE = """

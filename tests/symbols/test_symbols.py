@@ -7,7 +7,7 @@ import pytest
 from cudadbg._artifacts import SourceFile
 from cudadbg._build.kernels import build_kernels
 from cudadbg._build.program import build_program
-from cudadbg._device.cpu.cards import named_card
+from cudadbg._cpu.cards import named_card
 from cudadbg._options import Options
 from cudadbg._symbols import layout, types
 from cudadbg._symbols.module import symbols_of

@@ -4,7 +4,7 @@ import made_up_reports as made_up
 import pytest
 
 from cudadbg import UsageError
-from cudadbg._views.info import answer
+from cudadbg._views.text.info import answer
 
 
 def table(command, record=None):

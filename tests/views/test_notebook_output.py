@@ -17,7 +17,7 @@ import time
 import made_up_reports as made_up
 from cudadbg import Report
 from cudadbg._report.model import Status
-from cudadbg._views.notebook import RunDisplay
+from cudadbg._views.notebook.display import RunDisplay
 
 def run(record, updates, **options):
     with RunDisplay() as display:

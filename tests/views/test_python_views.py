@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from cudadbg import Report, UsageError
 from cudadbg._report.model import Buffer
-from cudadbg._views.page import report_page
+from cudadbg._views.html.page import report_page
 from cudadbg._views.tables import launch_table
 
 
@@ -111,7 +111,7 @@ def test_the_page_shows_the_right_part_of_a_long_source():
 
 
 def test_views_import_nothing_upstream_and_nothing_heavy():
-    code = "import sys, cudadbg._views.report, cudadbg._views.info; print(*sys.modules)"
+    code = "import sys, cudadbg._views.report, cudadbg._views.text.info; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     packages = {name.split(".")[1] for name in modules if name.startswith("cudadbg.")}
     assert packages == {"_card", "_errors", "_report", "_views"}

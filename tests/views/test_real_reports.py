@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from playwright.sync_api import expect
 
 import cudadbg
-from cudadbg._views import files, info, timeline
+from cudadbg._views import files, timeline
+from cudadbg._views.text import info
 
 SOURCE = (
     """#include <stdio.h>

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from cudadbg import Report, UsageError
 from cudadbg._report import storage
-from cudadbg._views import files, info
+from cudadbg._views import files
+from cudadbg._views.text import info
 
 FORMAT_1 = Path(__file__).with_name("format_1.json")  # never change this file: it stands for reports in the wild
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=60)

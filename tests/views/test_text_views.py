@@ -7,9 +7,9 @@ import pytest
 
 from cudadbg._report.model import Record, Status
 from cudadbg._views import wording
-from cudadbg._views.markdown import report_markdown
-from cudadbg._views.terminal import TerminalStatus
-from cudadbg._views.text import report_text
+from cudadbg._views.text.markdown import report_markdown
+from cudadbg._views.text.report import report_text
+from cudadbg._views.text.terminal import TerminalStatus
 
 
 def test_five_million_threads_fold_into_three_rows():

@@ -10,8 +10,8 @@ from typing import Any
 
 from cuda.bindings import driver
 
-from cudadbg._device.launcher.messages import IPC_HANDLE_BYTES
 from cudadbg._errors import UsageError
+from cudadbg._target.launcher.messages import IPC_HANDLE_BYTES
 
 _ORDINAL = driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
 

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from cudadbg._card import MAX_BLOCK, MAX_GRID, MAX_THREADS
-from cudadbg._device.base import Dim3, Launch
 from cudadbg._errors import UsageError
 from cudadbg._frontend.launching.launch import launch
 from cudadbg._frontend.launching.library import Library
@@ -18,6 +17,7 @@ from cudadbg._frontend.launching.signature import Signature
 from cudadbg._frontend.launching.templates import spell
 from cudadbg._frontend.options import checked_timeout
 from cudadbg._frontend.outcome import one_interrupt
+from cudadbg._target.worker import Dim3, Launch
 
 Size = int | Sequence[int]
 

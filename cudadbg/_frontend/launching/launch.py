@@ -9,11 +9,6 @@ import os
 import threading
 import time
 
-from cudadbg._device.base import Launch, LaunchCount
-from cudadbg._device.launcher.client import Launcher
-from cudadbg._device.launcher.messages import Progress, Request, SharingRefused
-from cudadbg._device.launcher.running import RunningLaunch
-from cudadbg._diagnose.kernels import Catalogue
 from cudadbg._errors import UsageError
 from cudadbg._frontend import deadline
 from cudadbg._frontend.launching.library import Library
@@ -25,9 +20,14 @@ from cudadbg._frontend.transcript import Transcript, print_output
 from cudadbg._options import Options, Schedule
 from cudadbg._process.interrupts import deferred_interrupts
 from cudadbg._report.model import Record
-from cudadbg._views.notebook import RunDisplay
-from cudadbg._watchdog.launches import record_launches
-from cudadbg._watchdog.watch import watch
+from cudadbg._session.launches import record_launches
+from cudadbg._session.run import watch
+from cudadbg._symbols.kernels import Catalogue
+from cudadbg._target.launcher.client import Launcher
+from cudadbg._target.launcher.messages import Progress, Request, SharingRefused
+from cudadbg._target.launcher.running import RunningLaunch
+from cudadbg._target.worker import Launch, LaunchCount
+from cudadbg._views.notebook.display import RunDisplay
 
 _QUICK_S = 0.02
 

@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cudadbg._device.launcher.client import Launcher
-from cudadbg._device.launcher.messages import Pointer, Region
 from cudadbg._errors import UsageError
 from cudadbg._frontend.launching.arrays import Array, packed_on_device
 from cudadbg._frontend.launching.signature import ArrayArgument, Signature
+from cudadbg._target.launcher.client import Launcher
+from cudadbg._target.launcher.messages import Pointer, Region
 
 SHARED_FROM_BYTES = 4 << 20  # below this, copying is quicker than mapping
 _ALIGNMENT = 256

@@ -1,0 +1,1 @@
+"""Why a launch is hung: facts first, then rules, then wording."""

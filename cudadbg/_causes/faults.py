@@ -1,0 +1,84 @@
+"""The cause of a run that died, and the thread that it died in."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cudadbg._report import ranges
+from cudadbg._report.model import Cause, Dim3, Frame, Ranges, Span, ThreadGroup
+from cudadbg._state.places import Layout, Place
+from cudadbg._state.residents import Residents
+from cudadbg._symbols.kernels import Catalogue, user_frame
+from cudadbg._target.worker import Fault
+
+_FIXES = {
+    "illegal-address": "check the index against the buffer's size, and that the pointer is to device memory.",
+    "misaligned-address": "keep each access at a multiple of its own size; a cast to a wider type often breaks that.",
+}
+
+
+def fault_cause(fault: Fault, catalogue: Catalogue, threads: list[ThreadGroup]) -> Cause:
+    """Without a line from the device, the last one that a running thread published stands in."""
+    assert fault.kind != "time-limit"
+    frames = [frame for path, line in fault.frames if (frame := catalogue.frame(path, line)).user]
+    exact = fault.exact and bool(frames)
+    if not frames:
+        running = [group for group in threads if group.state in ("running", "faulted") and group.line]
+        frames = [frame for group in running[:1] for frame in group.chain if frame.user]
+    lines = list(dict.fromkeys((frame.file, frame.line) for frame in frames))
+    details = []
+    if fault.thread is not None and fault.block is not None:
+        kernel = catalogue.by_symbol(fault.launch.kernel) if fault.launch else None
+        grid, block = (fault.launch.grid, fault.launch.block) if fault.launch else (fault.block, fault.thread)
+        owner = f"{kernel.block_noun if kernel else 'block'} {_position(fault.block, grid)}"
+        details.append(f"It happened in thread {_position(fault.thread, block)} of {owner}.")
+    summary = fault.message if fault.message.endswith((".", "?")) else f"{fault.message}."
+    files, fix = [file for file, _ in lines], fault.fix or _FIXES.get(fault.kind)
+    in_groups = any("cooperative_groups" in path for path, _ in fault.frames)
+    if fault.kind == "trap" and in_groups and not (fault.launch and fault.launch.cooperative):
+        details.append("The trap is inside cooperative groups, whose grid.sync() traps in an ordinary launch.")
+        fix = "launch with cudaLaunchCooperativeKernel, or from Python with cooperative=True."
+    return Cause(fault.kind, [line for _, line in lines], summary, "proven", files, details, fix, exact)
+
+
+def mark_faulted_thread(layout: Layout, residents: Residents, fault: Fault, catalogue: Catalogue) -> None:
+    if found := _faulted_thread(fault, catalogue):
+        block, thread, frames = found
+        chosen = (residents.blocks == block)[:, None] & (np.arange(residents.live.shape[1]) == thread) & residents.live
+        layout.add(Place("faulted", None, frames, exact=fault.exact), chosen)
+
+
+def with_faulted_thread(everyone: ThreadGroup, fault: Fault, catalogue: Catalogue) -> list[ThreadGroup]:
+    """Takes it out of the one group of a launch that has no probes."""
+    if not (found := _faulted_thread(fault, catalogue)) or not (frame := user_frame(found[2])):
+        return [everyone]
+    (block, thread, frames), whole = found, everyone.spans[0]
+    spans = [
+        Span(_without(whole.blocks, block), whole.threads),
+        Span([(block, block)], _without(whole.threads, thread)),
+    ]
+    rest = ThreadGroup(
+        everyone.state, None, everyone.count - 1, spans=[each for each in spans if ranges.span_size(each)]
+    )
+    own = [Span([(block, block)], [(thread, thread)])]
+    faulted = ThreadGroup("faulted", frame.line, 1, frame.file, frames, own, fault.exact, "root")
+    return [faulted, rest] if rest.count else [faulted]
+
+
+def _faulted_thread(fault: Fault, catalogue: Catalogue) -> tuple[int, int, list[Frame]] | None:
+    if not fault.launch or fault.block is None or fault.thread is None or not fault.frames:
+        return None
+    frames = [catalogue.frame(path, line) for path, line in fault.frames]
+    return _linear(fault.block, fault.launch.grid), _linear(fault.thread, fault.launch.block), frames
+
+
+def _linear(index: Dim3, shape: Dim3) -> int:
+    return (index[2] * shape[1] + index[1]) * shape[0] + index[0]
+
+
+def _without(whole: Ranges, number: int) -> Ranges:
+    return [(low, high) for low, high in ((0, number - 1), (number + 1, whole[0][1])) if low <= high]
+
+
+def _position(index: Dim3, shape: Dim3) -> str:
+    return str(index[0]) if index[1:] == (0, 0) and max(shape[1:]) <= 1 else f"({index[0]},{index[1]},{index[2]})"

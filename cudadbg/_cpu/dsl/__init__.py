@@ -1,0 +1,1 @@
+"""Compiles a subset of Python through LLVM, so that the machine needs no C compiler."""

@@ -1,0 +1,223 @@
+"""The device as its host sees it. It only moves inside `run`, and is for one thread at a time."""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import time
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cudadbg._card import Card
+from cudadbg._cpu.dsl.language import size_of
+from cudadbg._cpu.executor.address_space import TABLE_ADDRESS, AddressSpace, Pages
+from cudadbg._cpu.executor.faults import FaultSite
+from cudadbg._cpu.executor.jit import jit
+from cudadbg._cpu.executor.launches import RunningLaunch, Shape
+from cudadbg._cpu.executor.modules import Kernel, LoadedModule
+from cudadbg._cpu.executor.services import Services
+from cudadbg._cpu.executor.textures import Texture, Textures
+from cudadbg._cpu.machine import records
+from cudadbg._cpu.machine.records import Grid, Machine, Multiprocessors, Service, Trouble, Warp
+from cudadbg._cpu.machine.scheduler import list_runnable, run_machine
+from cudadbg._options import Schedule
+from cudadbg._probe import table
+from cudadbg._target.worker import Allocation, Dim3, Fault, Launch
+
+CLOCK_KHZ = records.TICKS_A_NS * 1_000_000
+_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 4)
+_KEPT_ARENA_BYTES = 64 << 20
+_WORKSPACE_BYTES = 64  # where the threads of a cooperative launch count their arrivals
+
+
+class Executor:
+    def __init__(
+        self,
+        card: Card,
+        *,
+        schedule: Schedule = "independent",
+        on_print: Callable[[bytes], None],
+        table_address: int | None = None,
+    ) -> None:
+        self.card = card
+        self.fault: Fault | None = None
+        self.stalled = False  # the last run found every thread blocked for good
+        self.compile_seconds = 0.0  # real time, which the device's clock leaves out
+        self.stack_limit = 1024
+        self._table_size = size = table.size_on(card)
+        self._pages = [Pages(size_of(Machine)), Pages(card.sms * size_of(records.Multiprocessor)), Pages(size)]
+        self.table_address = table_address or self._pages[2].address
+        self._machine = machine = Machine(self._pages[0].address)
+        self._callback = _CALLBACK(self._serve)
+        machine.callback = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+        machine.schedule = records.Schedule[schedule.upper()]
+        machine.sms, machine.sm_count = Multiprocessors(self._pages[1].address), card.sms
+        machine.warps_per_sm = card.threads_per_sm // 32
+        for index in range(card.sms):
+            sm = machine.sms[index]
+            sm.warps, sm.blocks = machine.warps_per_sm, card.blocks_per_sm
+            sm.registers, sm.shared, sm.barriers = card.registers_per_sm, card.shared_per_sm, card.barriers_per_sm
+        self._memory = AddressSpace(machine)
+        self._memory.add(Allocation(TABLE_ADDRESS, size, "device"), self.table_address, listed=False)
+        self._services, self._textures = Services(machine, self._memory, on_print), Textures(machine)
+        self._run_machine = jit().function(run_machine)
+        self._running: dict[int, RunningLaunch] = {}  # by the address of their Grid
+        self._workspaces: dict[int, Pages] = {}
+        self._numbers = itertools.count(1)
+        self._shape = lru_cache(maxsize=256)(self._new_shape)
+        self._spare_arena: Pages | None = None
+        self._error: BaseException | None = None
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._running)
+
+    @property
+    def heap_limit(self) -> int:
+        return self._services.heap_limit
+
+    @heap_limit.setter
+    def heap_limit(self, size: int) -> None:
+        self._services.heap_limit = size
+
+    def load(self, ptx: str) -> LoadedModule:
+        return LoadedModule(ptx, self.card, self._memory)
+
+    def unload(self, module: LoadedModule) -> None:
+        module.unload()
+        self._shape.cache_clear()
+
+    def register(self, allocation: Allocation, backing: int | None = None) -> None:
+        """Lets kernels use it. `backing` is where its bytes are, if not at its own address."""
+        self._memory.add(allocation, backing or allocation.address)
+
+    def unregister(self, address: int) -> None:
+        self._memory.remove(address)
+
+    def find(self, address: int) -> Allocation | None:
+        entry = self._memory.entry(address)
+        return entry.allocation if entry and entry.listed else None
+
+    def allocations(self) -> list[Allocation]:
+        return self._memory.allocations()
+
+    def backing(self, address: int, size: int) -> int | None:
+        return self._memory.backing(address, size)
+
+    def read_memory(self, address: int, size: int) -> bytes | None:
+        at = self._memory.backing(address, size)
+        return None if at is None else ctypes.string_at(at, size)
+
+    def create_texture(self, texture: Texture) -> int:
+        return self._textures.create(texture)
+
+    def destroy_texture(self, handle: int) -> None:
+        self._textures.destroy(handle)
+
+    def read_table(self, offset: int, size: int) -> NDArray[np.uint8]:
+        return self._table()[offset : offset + size].copy()
+
+    def write_table(self, offset: int, data: bytes) -> None:
+        self._table()[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
+
+    def runnable_lanes(self) -> NDArray[np.bool_]:
+        masks = np.zeros(table.slots_on(self.card), np.uint32)
+        jit().function(list_runnable)(self._machine.address, masks.ctypes.data)
+        return np.unpackbits(masks.view(np.uint8), bitorder="little").view(np.bool_)
+
+    def now(self) -> float:
+        return self._machine.clock / 1e9
+
+    def advance(self, seconds: float) -> None:
+        """Moves the clock of an idle device."""
+        self._machine.clock += round(seconds * 1e9)
+
+    def start(self, kernel: Kernel, launch: Launch, *, registers: int = 32, barriers: int = 0) -> RunningLaunch:
+        """Its blocks get the room that earlier launches leave. `registers` and `barriers` are as on the card."""
+        sizes = (launch.grid, launch.block, launch.cluster, launch.shared_bytes)
+        shape = self._shape(kernel, sizes, registers, barriers, self.stack_limit)
+        arena, self._spare_arena = self._spare_arena, None
+        if not arena or arena.size < shape.arena_bytes:
+            arena = Pages(shape.arena_bytes)
+        workspace = self._new_workspace() if launch.cooperative else 0
+        running = RunningLaunch(kernel, launch, shape, next(self._numbers), arena, workspace)
+        self._running[running.grid.address] = running
+        self._link()
+        self.stalled = False
+        return running
+
+    def run(self, seconds: float) -> list[RunningLaunch]:
+        """Runs for that long on the device's clock, or until launches finish, and returns those that did.
+
+        Every warp gets a turn, however long that takes. Raises UnsupportedError if a thread reaches code that it must.
+        """
+        machine = self._machine
+        if self._error:
+            raise self._error
+        if self.fault or not self._running:
+            return []
+        began = time.monotonic()
+        self.stalled = bool(self._run_machine(machine.address, max(round(seconds * 1e9), 1)))
+        if machine.trouble:
+            self._explain()
+            return []
+        if machine.slept:
+            # A kernel that sleeps while it waits for the host must not use up its patience faster than the host works.
+            time.sleep(max(0, began + machine.slept / 1e9 - time.monotonic()))
+        finished = [each for each in self._running.values() if each.finished] if machine.finished else []
+        for running in finished:
+            self._retire(running)
+        return finished
+
+    def _new_shape(
+        self, kernel: Kernel, sizes: tuple[Dim3, Dim3, Dim3 | None, int], registers: int, barriers: int, stack: int
+    ) -> Shape:
+        return Shape(self.card, kernel, Launch(kernel.function.name, *sizes), registers, barriers, stack)
+
+    def _new_workspace(self) -> int:
+        address = self._memory.reserve(_WORKSPACE_BYTES, 256)
+        self._workspaces[address] = pages = Pages(_WORKSPACE_BYTES)
+        self._memory.add(Allocation(address, pages.size, "device"), pages.address, listed=False)
+        return address
+
+    def _retire(self, running: RunningLaunch) -> None:
+        del self._running[running.grid.address]
+        self._link()
+        if running.workspace:
+            self._memory.remove(running.workspace)
+            del self._workspaces[running.workspace]
+        self._spare_arena = running.arena if running.arena_used <= _KEPT_ARENA_BYTES else None
+
+    def _link(self) -> None:
+        following = Grid(0)
+        for running in reversed(self._running.values()):
+            running.grid.next, following = following, running.grid
+        self._machine.first = following
+
+    def _table(self) -> NDArray[np.uint8]:
+        return np.frombuffer(memoryview((ctypes.c_uint8 * self._table_size).from_address(self.table_address)), np.uint8)
+
+    def _serve(self, service: int, address: int, mask: int, site: int) -> int:
+        warp = Warp(address)
+        try:
+            if service == Service.COMPILE:
+                began = time.monotonic()
+                self._running[warp.grid.address].kernel.compile(site)
+                self.compile_seconds += time.monotonic() - began
+            else:
+                self._services.serve(Service(service), warp, mask, site)
+        except BaseException as error:  # it cannot pass through native code
+            self._error, self._machine.trouble, warp.enabled = error, Trouble.RAISED, 0
+        return 0
+
+    def _explain(self) -> None:
+        if not self._error:
+            scene = FaultSite(self._machine, self._memory, self._running[self._machine.trouble_warp.grid.address])
+            if self._machine.trouble != Trouble.UNSUPPORTED:
+                self.fault = scene.fault(self._services.raised)
+                return
+            self._error = scene.refusal()
+        raise self._error

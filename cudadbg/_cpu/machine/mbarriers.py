@@ -1,0 +1,61 @@
+"""An mbarrier's state is its own 64 bits: the phase, and three counts that are stored negated."""
+
+from __future__ import annotations
+
+from cudadbg._cpu.dsl.language import Longs, copy_bytes, lanes, native
+from cudadbg._cpu.machine.memory import SPACE_BITS, WRITE, fail, locate
+from cudadbg._cpu.machine.records import RANK_SHIFT, Space, Trouble, Warp
+
+EXPECTED_AT = 1
+BYTES_AT = 21
+PENDING_AT = 43
+PHASE_AT = 63
+COUNT = (1 << 20) - 1
+BYTES = (1 << 21) - 1
+DROP = 16
+
+
+@native
+def advance(warp: Warp, lane: int, site: int, at: int, arrivals: int, size: int, mode: int) -> int:
+    state = Longs(at)[0]
+    expected, pending = -(state >> EXPECTED_AT) & COUNT, (-(state >> PENDING_AT) & COUNT) - arrivals
+    phase, outstanding = state >> PHASE_AT & 1, size - (state >> BYTES_AT) & BYTES
+    if pending < 0:
+        fail(warp, 1 << lane, site, Trouble.BAD_MBARRIER)
+    if mode & DROP:
+        expected -= arrivals
+    if not pending and not outstanding and (arrivals or size):
+        phase, pending, warp.block.cluster.woken = phase ^ 1, expected, 1
+    counts = (-pending & COUNT) << PENDING_AT | (-outstanding & BYTES) << BYTES_AT | (-expected & COUNT) << EXPECTED_AT
+    Longs(at)[0] = phase << PHASE_AT | counts
+    return state
+
+
+@native
+def change_mbarrier(warp: Warp, mask: int, site: int, mode: int) -> None:
+    """Takes the address, the arrivals, and the bytes to expect; gives the state before."""
+    machine, address, at = warp.machine, 0, 0
+    for lane in lanes(mask & warp.enabled):
+        if not at or machine.a[lane] != address:
+            address = machine.a[lane]
+            at = locate(warp, lane, site, address, 8 << 8 | WRITE | mode & SPACE_BITS)
+            if not at:
+                return
+        machine.a[lane] = advance(warp, lane, site, at, machine.b[lane], machine.c[lane], mode)
+
+
+@native
+def copy_to_blocks(warp: Warp, mask: int, site: int, mode: int) -> None:
+    """A multicast copy. Takes destination, source, size, mbarrier, and a bit for each block of the cluster."""
+    machine, offset = warp.machine, (1 << RANK_SHIFT) - 1
+    for lane in lanes(mask & warp.enabled):
+        size = machine.c[lane]
+        source = locate(warp, lane, site, machine.b[lane], size << 8 | Space.GLOBAL)
+        for rank in lanes(machine.e[lane]):
+            block = rank + 1 << RANK_SHIFT
+            to = locate(warp, lane, site, block | machine.a[lane] & offset, size << 8 | WRITE | Space.SHARED)
+            at = locate(warp, lane, site, block | machine.d[lane] & offset, 8 << 8 | WRITE | Space.SHARED)
+            if not source or not to or not at:
+                return
+            copy_bytes(to, source, size)
+            advance(warp, lane, site, at, 0, -size, 0)

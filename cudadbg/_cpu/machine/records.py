@@ -1,0 +1,361 @@
+"""The device's state, shared by native code, compiled kernels and Python."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import Annotated
+
+from cudadbg._cpu.dsl.language import Array, Doubles, Longs, Record, Words, size_of
+
+ALL_LANES = 0xFFFFFFFF
+NEVER = 1 << 62
+
+# A generic address is a global one unless its upper half is that of a window. No host address is this high.
+SHARED_WINDOW = 0x7A << 56
+LOCAL_WINDOW = 0x7B << 56
+PARAMETER_WINDOW = 0x7C << 56
+CODE_WINDOW = 0x7D << 56
+CODE_STRIDE = 16
+# Constants are global memory with this upper part.
+CONSTANT_ADDRESSES = 0x3E << 40
+# From this bit up, a shared address holds one more than the rank of another block of the cluster, or 0 for its own.
+RANK_SHIFT = 24
+
+# Registers lie in rows of 32 words, 32 longs and 16 predicate masks, so a byte belongs to one lane in every frame.
+ROW_BYTES = 448
+ROW_LONGS_AT = 128
+ROW_PREDICATES_AT = 384
+ROW_PREDICATES = 16
+# Local memory is interleaved among the lanes in cells this large, so that an unused stack takes no pages.
+LOCAL_CELL = 16
+
+TICKS_A_NS = 2
+STAGING_ROW = 32 * 8
+HINTS = 4096
+FRAGMENT_BYTES = 2048
+MATRIX_ITEMS = 6400  # in the three matrices of the largest product
+NOT_COMPILED = 1
+
+
+class Schedule(IntEnum):
+    INDEPENDENT = 0
+    LOCKSTEP = 1
+    SERIAL = 2
+
+
+class Space(IntEnum):
+    GENERIC = 0
+    GLOBAL = 1
+    SHARED = 2
+    LOCAL = 3
+    PARAM = 4
+
+
+class Ending(IntEnum):
+    """What happens after a segment's code has run."""
+
+    JUMP = 0
+    BRANCH = 1  # the code returns the lanes that go to `target`
+    LATCH = 2  # the way back to a loop's start; `mode` says whether the loop polls
+    SYNC = 3  # the code returns the lanes whose member mask names a live lane that is elsewhere
+    BARRIER = 4  # the code returns the lanes that vote yes
+    CLUSTER_WAIT = 5
+    SLEEP = 6  # the code returns the nanoseconds
+    EXIT = 7
+    SWITCH = 8  # this and the next two leave each lane's next segment in `Machine.a`
+    CALL = 9
+    RETURN = 10
+
+
+class State(IntEnum):
+    READY = 0
+    DEFERRED = 1  # has made way for the warp's other lanes
+    SLEEPING = 2
+    AT_SYNC = 3
+    AT_BARRIER = 4  # waits for the rest of its warp
+    IN_BARRIER = 5  # waits for other warps
+    AT_CLUSTER = 6
+
+
+class Collective(IntEnum):
+    CONVERGE = 0
+    SHUFFLE = 1
+    BALLOT = 2
+    UNANIMOUS = 3
+    MATCH_ANY = 4
+    MATCH_ALL = 5
+    ELECT = 6
+    ADD = 7
+    MINIMUM = 8
+    MAXIMUM = 9
+    AND = 10
+    OR = 11
+    XOR = 12
+
+
+class Trouble(IntEnum):
+    NONE = 0
+    OUT_OF_BOUNDS = 1
+    MISALIGNED = 2
+    TRAP = 3
+    UNSUPPORTED = 4
+    STACK_OVERFLOW = 5
+    BAD_TARGET = 6
+    ABSENT_BLOCK = 7
+    BAD_TEXTURE = 9
+    BAD_MBARRIER = 10
+    SURFACE_RANGE = 11
+    RAISED = 12  # by a service, in Python
+
+
+class Service(IntEnum):
+    COMPILE = 0
+    PRINTF = 1
+    MALLOC = 2
+    FREE = 3
+    ASSERT = 4
+
+
+class AddressMode(IntEnum):
+    WRAP = 0
+    CLAMP = 1
+    MIRROR = 2
+    BORDER = 3
+
+
+class Region(Record):
+    start: int
+    size: int
+    delta: int  # added to an address to find its bytes
+
+
+class Regions(Array[Region]):
+    item = Region
+
+
+class Segment(Record):
+    """A straight run of instructions. Segments are numbered so that paths meet at the highest number."""
+
+    code: int  # 0 if there is none
+    cost: int  # in nanoseconds of the device's clock
+    ending: int
+    next: int
+    target: int
+    mode: int
+    join: int  # where the lockstep schedule rejoins; -1 for nowhere
+    frame_size: int  # of its function: local bytes << 32 | register bytes
+
+
+class Segments(Array[Segment]):
+    item = Segment
+
+
+class Group(Record):
+    """Lanes of a warp that are at one place. Under the lockstep schedule, a warp's groups are a stack."""
+
+    pc: int
+    mask: int
+    frame: int  # packed like `Segment.frame_size`
+    state: int
+    wait: int  # the time to wake, the Collective, or the barrier's number
+    passes_through: int  # it only arrives at its barrier
+    join: int
+    join_frame: int
+
+
+class Groups(Array[Group]):
+    item = Group
+
+
+class Barrier(Record):
+    arrived: int  # warps
+    expected: int  # warps; 0 for all that are alive
+    votes: int
+    voters: int
+
+
+class Barriers(Array[Barrier]):
+    item = Barrier
+
+
+class Multiprocessor(Record):
+    taken_slots: int
+    warps: int  # this and the rest: how much is free
+    blocks: int
+    registers: int
+    shared: int
+    barriers: int
+
+
+class Multiprocessors(Array[Multiprocessor]):
+    item = Multiprocessor
+
+
+class Warp(Record):
+    machine: Machine
+    grid: Grid
+    block: Block
+    registers: int
+    local: int
+    local_top: int
+    thread_ids: int  # x, y and z, 32 words each
+    index: int  # in its block
+    slot: int
+    live: int
+    enabled: int  # no lane is after a fault, so that the rest of the segment has no effect
+    active: int  # some group is not blocked
+    frame: int
+    horizon: int
+    rivals: int  # another group is ready
+    strain: int
+    latch: int
+    latch_mask: int
+    futile_passes: int
+    futile_turns: int
+    barrier: int
+    barrier_threads: int
+    pending_votes: int
+    votes: int
+    voters: int
+    cluster_arrived: int
+    cluster_passed: int
+    group_count: int
+    members: Annotated[Words, 32]
+    offered: Annotated[Words, 32]
+    detail: Annotated[Words, 32]  # the lane to read, or the upper half of what is offered
+    received: Annotated[Words, 32]
+    groups: Annotated[Groups, 64]
+
+
+class Block(Record):
+    cluster: Cluster
+    x: int
+    y: int
+    z: int
+    rank: int
+    sm: int
+    slots: int
+    live_warps: int
+    first_warp: int
+    open_barriers: int
+    shared: Annotated[Region, 1]
+    generic_shared: Annotated[Region, 1]
+    barriers: Annotated[Barriers, 16]
+
+
+class Blocks(Array[Block]):
+    item = Block
+
+
+class Cluster(Record):
+    """Blocks that start together. A launch without clusters has one block in each."""
+
+    next: Cluster
+    grid: Grid
+    blocks: Blocks
+    first_warp: int
+    live_warps: int
+    missing: int  # live threads that have not arrived at the cluster's barrier
+    woken: int
+
+
+class Grid(Record):
+    """A launch."""
+
+    next: Grid
+    id: int
+    segments: Segments
+    symbols: Longs
+    entries: Longs  # the first segment of each function, by its number; -1 if this kernel cannot call it
+    entry_count: int
+    parameters: Annotated[Region, 1]
+    parameter_bytes: int  # where they are in this process
+    size: Annotated[Longs, 3]
+    block_size: Annotated[Longs, 3]
+    cluster_size: Annotated[Longs, 3]
+    explicit_cluster: int
+    workspace: int
+    threads: int  # this and the next six: of one block
+    warps: int
+    registers: int
+    shared_cost: int
+    barrier_cost: int
+    shared_start: int
+    shared_end: int
+    dynamic_shared: int
+    cluster_blocks: int
+    thread_ids: int
+    register_bytes: int  # of one warp
+    local_bytes: int  # of one thread
+    warp_bytes: int
+    cluster_bytes: int
+    arena: int  # the next memory that was never used
+    spare: Cluster
+    first: Cluster
+    last: Cluster
+    started: int  # clusters
+    total: int
+
+
+class Sampler(Record):
+    texels: int  # 0 once destroyed
+    size: Annotated[Longs, 3]
+    pitch: int
+    channels: int
+    channel_bytes: int
+    is_float: int
+    is_signed: int
+    modes: Annotated[Longs, 3]
+    linear_filter: int
+    normalized_coordinates: int
+    normalized_read: int
+    is_buffer: int
+    border: Annotated[Doubles, 4]
+
+
+class Samplers(Array[Sampler]):
+    item = Sampler
+
+
+class Machine(Record):
+    clock: int
+    trouble: int
+    schedule: int
+    worked: int
+    next_wake: int
+    slept: int
+    finished: int
+    resident: int
+    first: Grid
+    callback: int
+    regions: Regions
+    region_count: int
+    samplers: Samplers
+    sampler_count: int
+    sms: Multiprocessors
+    sm_count: int
+    next_sm: int
+    warps_per_sm: int
+    trouble_warp: Warp
+    trouble_lane: int
+    trouble_site: int
+    trouble_frame: int
+    trouble_address: int
+    trouble_access: int
+    # Operands and results of the functions that compiled code calls, one item a lane.
+    a: Annotated[Longs, 32]
+    b: Annotated[Longs, 32]
+    c: Annotated[Longs, 32]
+    d: Annotated[Longs, 32]
+    e: Annotated[Longs, 32]
+    staging: Annotated[Longs, 8 * 32]  # the items that a vector load or store moves
+    nowhere: Annotated[Longs, 16]  # takes the accesses that must have no effect
+    fragments: Annotated[Longs, 3 * FRAGMENT_BYTES // 8]
+    matrix: Annotated[Doubles, 2 * MATRIX_ITEMS]
+    hints: Annotated[Longs, HINTS]  # the Region that each instruction used last
+
+
+# Compiled code moves whole vectors, so what follows a record starts on a cache line.
+WARP_HEAD = size_of(Warp) + -size_of(Warp) % 64
+CLUSTER_HEAD = size_of(Cluster) + -size_of(Cluster) % 64
+BLOCK_BYTES = size_of(Block)

@@ -1,0 +1,184 @@
+"""One turn of one warp."""
+
+from __future__ import annotations
+
+from cudadbg._cpu.dsl.language import Words, call, lanes, lowest_bit, native
+from cudadbg._cpu.machine.groups import diverge, pick, rest, send, split
+from cudadbg._cpu.machine.memory import fail, fail_access, serve
+from cudadbg._cpu.machine.records import (
+    CODE_STRIDE,
+    CODE_WINDOW,
+    NOT_COMPILED,
+    Ending,
+    Group,
+    Schedule,
+    Segment,
+    Service,
+    State,
+    Trouble,
+    Warp,
+)
+from cudadbg._cpu.machine.sync import exchange, leave, settle_barrier, settle_collective, wait_for_cluster
+
+TURN_NS = 8_000
+# Lanes wait this many turns for the rest of their warp to catch up, and then take turns with it.
+PATIENT_TURNS = 256
+# Turns come round slowly on a full card, so each counts once more for every so many resident warps.
+CROWD = 128
+# Passes of a polling loop, with no lane leaving it, before the warp's other lanes run.
+PATIENT_PASSES = 3
+# A warp that has polled in vain for several turns gets more passes in each, since switching warps costs more than one.
+MOST_PASSES = 16
+LONGEST_SLEEP_NS = 1_000_000
+
+
+@native
+def should_yield(warp: Warp, latch: int, mask: int, polls: int) -> int:
+    if warp.latch != latch or warp.latch_mask != mask:
+        if polls or warp.latch_mask == mask:
+            warp.latch, warp.latch_mask, warp.futile_passes, warp.futile_turns = latch, mask, 0, 0
+        return 0
+    if not polls:
+        return 0
+    warp.futile_passes += 1
+    if warp.futile_passes < (PATIENT_PASSES if warp.rivals else min(warp.futile_turns, MOST_PASSES)):
+        return 0
+    warp.futile_passes = 0
+    warp.futile_turns += 1
+    return 1
+
+
+@native
+def find_cases(warp: Warp, mask: int, site: int, cases: int, count: int) -> None:
+    """Takes an index into a jump table; gives the segment."""
+    for lane in lanes(mask):
+        index = warp.machine.a[lane]
+        if index >= count:
+            fail(warp, 1 << lane, site, Trouble.TRAP)
+        warp.machine.a[lane] = Words(cases)[min(index, count - 1)]
+
+
+@native
+def find_entries(warp: Warp, mask: int, site: int, mode: int) -> None:
+    """Turns function pointers into segments."""
+    targets, grid = warp.machine.a, warp.grid
+    for lane in lanes(mask):
+        pointer = targets[lane]
+        number = (pointer - CODE_WINDOW) // CODE_STRIDE
+        known = pointer >= CODE_WINDOW and number < grid.entry_count and not pointer % CODE_STRIDE
+        targets[lane] = grid.entries[number] if known else -1
+        if targets[lane] < 0:
+            fail_access(warp, lane, site, Trouble.BAD_TARGET, pointer, 0)
+
+
+@native
+def scatter(warp: Warp, group: Group, segment: Segment) -> None:
+    """Sends each lane to the segment that the code chose for it."""
+    targets, grid, mask, frame = warp.machine.a, warp.grid, group.mask, group.frame
+    left = mask
+    while left:
+        target, alike = targets[lowest_bit(left)], 0
+        for lane in range(32):
+            alike |= (targets[lane] == target) << lane
+        alike &= left
+        if left == mask and alike != left:
+            group = diverge(warp, group, segment.join)
+        part = split(warp, group, alike)
+        part.pc = target
+        if segment.ending == Ending.RETURN:
+            part.frame = frame - grid.segments[target].frame_size
+        elif segment.ending == Ending.CALL:
+            part.frame = frame + segment.frame_size
+            top = part.frame + grid.segments[target].frame_size
+            if top >> 32 > grid.local_bytes or top & 0xFFFFFFFF > grid.register_bytes:
+                fail(warp, alike, segment.mode, Trouble.STACK_OVERFLOW)
+        left &= ~alike
+
+
+@native
+def finish_segment(warp: Warp, group: Group, segment: Segment, result: int) -> None:
+    """The endings after which the warp must choose a group again."""
+    ending = segment.ending
+    if ending == Ending.BRANCH:
+        group = diverge(warp, group, segment.join)
+        if segment.target < segment.next or warp.machine.schedule == Schedule.LOCKSTEP:
+            send(warp, group, group.mask & ~result, segment.next)
+            group.pc = segment.target
+        else:
+            send(warp, group, result, segment.target)
+            group.pc = segment.next
+    elif ending == Ending.BARRIER:
+        warp.pending_votes = warp.pending_votes & ~group.mask | result
+        group.state, group.wait, group.passes_through = State.AT_BARRIER, warp.barrier, segment.mode
+        settle_barrier(warp, warp.barrier)
+    elif ending == Ending.EXIT:
+        leave(warp, group)
+    elif ending == Ending.LATCH:
+        group.state, warp.strain = State.DEFERRED, PATIENT_TURNS
+    elif ending == Ending.SYNC:
+        group.state, group.wait = State.AT_SYNC, segment.mode
+        settle_collective(warp, segment.mode)
+    elif ending == Ending.SLEEP:
+        group.state, group.wait = State.SLEEPING, warp.machine.clock + min(result, LONGEST_SLEEP_NS)
+    elif ending == Ending.CLUSTER_WAIT:
+        wait_for_cluster(warp, group)
+    else:
+        scatter(warp, group, segment)
+
+
+@native
+def run_group(warp: Warp, group: Group, deadline: int) -> None:
+    machine, segments = warp.machine, warp.grid.segments
+    pc, mask, frame, horizon = group.pc, group.mask, group.frame, warp.horizon
+    lockstep = machine.schedule == Schedule.LOCKSTEP
+    registers = warp.registers + (frame & 0xFFFFFFFF)
+    warp.frame, warp.local_top = frame, (frame + segments[pc].frame_size) >> 32
+    while True:
+        segment, result = segments[pc], 0
+        if segment.code == NOT_COMPILED:
+            serve(warp, mask, pc, Service.COMPILE)
+        if segment.code > NOT_COMPILED:
+            result = call(segment.code, warp.address, registers, mask, frame >> 32)
+        if machine.trouble:
+            return
+        machine.clock += segment.cost
+        ending, here, pc = segment.ending, pc, segment.next
+        if ending == Ending.BRANCH:
+            if result == mask:
+                pc = segment.target
+            elif result:
+                break
+        elif ending == Ending.LATCH:
+            if should_yield(warp, here, mask, segment.mode):
+                break
+        elif ending == Ending.SYNC and (not result or lockstep):
+            exchange(warp, mask, segment.mode)
+        elif ending != Ending.JUMP:
+            break
+        if (pc == horizon if lockstep else pc >= horizon) or machine.clock >= deadline:
+            group.pc = pc
+            return
+    group.pc = pc
+    finish_segment(warp, group, segment, result)
+
+
+@native
+def run_warp(warp: Warp) -> int:
+    """Whether it used its whole turn."""
+    machine = warp.machine
+    deadline = machine.clock + TURN_NS
+    while not machine.trouble:
+        group = pick(warp)
+        if not group:
+            rest(warp)
+            break
+        if machine.clock >= deadline:
+            warp.strain += 1 + machine.resident * warp.grid.warps // CROWD
+            if warp.strain >= PATIENT_TURNS and warp.group_count > 1 and machine.schedule != Schedule.LOCKSTEP:
+                group.state = State.DEFERRED
+                if not warp.rivals:
+                    rest(warp)
+            return 1
+        machine.worked = 1
+        run_group(warp, group, deadline)
+    return 0

@@ -1,0 +1,87 @@
+"""What passes between the process that runs a whole program and the one that watches it."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import NamedTuple
+
+from cudadbg._artifacts import Program
+from cudadbg._card import Card
+from cudadbg._options import Options
+from cudadbg._target.worker import Fault, LaunchCount
+
+MAX_FRAMES = 32
+
+
+class Job(NamedTuple):
+    program: Program
+    options: Options
+    card: Card
+    libraries: list[str]  # the stand-in runtime, then any stubs for what it lacks
+    cudart: str  # the real runtime, which knows the text of each error
+    version: int  # as CUDART_VERSION
+    table_file: int
+    last_words_file: int
+
+
+class Request(NamedTuple):
+    """One that arrives during a `wait` cuts it short."""
+
+    number: int
+    method: str
+    arguments: tuple[object, ...]
+
+
+class Reply(NamedTuple):
+    number: int
+    value: object
+
+
+# The worker sends the rest as they happen, because the program may die at any moment.
+
+
+class Launched(NamedTuple):
+    counts: list[tuple[int, LaunchCount]]  # those that changed, each with its place in the order of first use
+
+
+class Failed(NamedTuple):
+    thread: int
+    call: str
+    code: int
+    error: str
+    detail: str | None
+    frames: tuple[int, ...]  # return addresses in the program's library, innermost first
+    kernel: str | None  # if the call launches one
+
+
+class Checked(NamedTuple):
+    thread: int
+    code: int
+
+
+class Note(NamedTuple):
+    text: str
+
+
+class Faulted(NamedTuple):
+    fault: Fault
+
+
+class Exiting(NamedTuple):
+    """Sent only after a fault: the process then stays, so that its memory can be read."""
+
+    status: int
+
+
+class LastWords(ctypes.Structure):
+    """Written to shared memory by code that is about to end the process. Mirrors the struct in `runtime/process.h`."""
+
+    _fields_ = (
+        ("signal", ctypes.c_int32),
+        ("own_thread", ctypes.c_int32),  # whether it was one of cudadbg's threads that crashed
+        ("address", ctypes.c_uint64),
+        ("stack", ctypes.c_uint64),
+        ("frame_count", ctypes.c_uint64),
+        ("frames", ctypes.c_uint64 * MAX_FRAMES),
+        ("refused", ctypes.c_char * 256),
+    )

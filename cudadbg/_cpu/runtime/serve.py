@@ -1,0 +1,157 @@
+"""The process that runs a whole program: `main` on its first thread, and the device on another."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import mmap
+import os
+import select
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Sequence
+from multiprocessing.connection import Connection
+from pathlib import PurePath
+from typing import NoReturn
+
+import numpy as np
+
+from cudadbg._cpu import messages
+from cudadbg._cpu.executor import Executor
+from cudadbg._cpu.runtime.context import Context
+from cudadbg._cpu.runtime.device import Device
+from cudadbg._cpu.runtime.dispatch import DISPATCH, Dispatcher
+from cudadbg._cpu.runtime.host_state import host_state
+from cudadbg._cpu.runtime.printing import Printer
+from cudadbg._errors import CompileError, CudadbgError
+from cudadbg._target.worker import Allocation, Fault, HostState
+
+
+class Link:
+    def __init__(self, descriptor: int) -> None:
+        os.set_inheritable(descriptor, False)
+        self.connection = Connection(descriptor)
+        self._sending = threading.Lock()
+        self._poller = select.poll()
+        self._poller.register(descriptor, select.POLLIN)
+
+    def has_request(self) -> bool:
+        return bool(self._poller.poll(0))
+
+    def send(self, message: object) -> None:
+        with self._sending:
+            self.connection.send(message)
+
+    def give_up(self, error: BaseException) -> NoReturn:
+        if not isinstance(error, CudadbgError):
+            error = RuntimeError(f"cudadbg's CPU device failed:\n{''.join(traceback.format_exception(error))}")
+        try:
+            self.send(error)
+        finally:
+            os._exit(1)
+
+
+class Server:
+    """Answers the watchdog. Its public methods are the requests."""
+
+    def __init__(self, link: Link, job: messages.Job) -> None:
+        self._link, self._job = link, job
+        self._native, *_ = (ctypes.CDLL(path, ctypes.RTLD_GLOBAL) for path in job.libraries)
+        self._shared = [mmap.mmap(file, 0) for file in (job.table_file, job.last_words_file)]
+        for file in (job.table_file, job.last_words_file):
+            os.close(file)
+        self._printer = Printer(lambda text: self._native.cudadbg_print(text, ctypes.c_size_t(len(text))))
+        self._executor = Executor(
+            job.card, schedule=job.options.schedule, on_print=self._printer.add, table_address=_address(self._shared[0])
+        )
+        self._device = Device(self._executor, self._report_fault)
+        self._context = Context(job, self._device, self._printer, link.send)
+
+    def run_program(self) -> NoReturn:
+        self._start_thread(self._serve)
+        # The program's own code runs on this one, so a crash there is the program's.
+        self._start_thread(lambda: self._device.run_host_functions(self._printer.flush))
+        self._context.own_threads = set(map(int, os.listdir("/proc/self/task"))) - {threading.get_native_id()}
+        gc.freeze()
+        program = self._job.program
+        words = [PurePath(program.sources[0].name).stem, *self._job.options.args]
+        argv = (ctypes.c_char_p * (len(words) + 1))(*map(os.fsencode, words))
+        dispatch = DISPATCH(Dispatcher(self._context, self._native, self._link.give_up))
+        self._native.cudadbg_run.restype = ctypes.c_char_p
+        last_words = ctypes.c_void_p(_address(self._shared[1]))
+        reason = self._native.cudadbg_run(dispatch, last_words, os.fsencode(program.path), len(words), argv)
+        raise CompileError(f"The program does not link: {os.fsdecode(reason).removeprefix(f'{program.path}: ')}")
+
+    def wait(self, seconds: float) -> float:
+        self._device.advance(seconds, self._link.has_request)
+        with self._device.lock:
+            if self._device.waits:
+                self._printer.flush()
+            self._printer.flush_if_old()
+            self._context.send_counts()
+            return float(self._device.now())
+
+    def ping(self) -> None:
+        """Its answer shows that the device stands still."""
+
+    def flush(self) -> None:
+        with self._device.lock:
+            self._native.cudadbg_flush()
+            self._printer.flush()
+            self._context.send_counts()
+
+    def host(self) -> HostState:
+        with self._device.lock:
+            return host_state(self._context)
+
+    def runnable_lanes(self) -> bytes:
+        with self._device.lock:
+            return np.packbits(self._executor.runnable_lanes()).tobytes()
+
+    def allocations(self) -> Sequence[Allocation]:
+        with self._device.lock:
+            return self._executor.allocations()
+
+    def read_memory(self, address: int, size: int) -> bytes | None:
+        with self._device.lock:
+            return self._executor.read_memory(address, size)
+
+    def _serve(self) -> None:
+        self._native.cudadbg_own_thread()
+        while True:
+            number, method, arguments = self._link.connection.recv()
+            try:
+                self._link.send(messages.Reply(number, getattr(self, method)(*arguments)))
+            except CudadbgError:
+                self._native.cudadbg_flush()
+                self._printer.flush()
+                raise
+
+    def _report_fault(self, fault: Fault) -> None:
+        self._link.send(messages.Faulted(fault))
+        if fault.kind == "assert":
+            print(fault.message, file=sys.stderr, flush=True)
+
+    def _start_thread(self, work: Callable[[], None]) -> None:
+        def guarded() -> None:
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGALRM, signal.SIGCHLD, signal.SIGUSR1, signal.SIGUSR2})
+            try:
+                work()
+            except BaseException as error:
+                self._link.give_up(error)
+
+        threading.Thread(target=guarded, daemon=True).start()
+
+
+def _address(mapping: mmap.mmap) -> int:
+    return ctypes.addressof(ctypes.c_char.from_buffer(mapping))
+
+
+def main(descriptor: int) -> None:
+    link = Link(descriptor)
+    try:
+        Server(link, link.connection.recv()).run_program()
+    except BaseException as error:
+        link.give_up(error)

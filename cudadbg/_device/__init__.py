@@ -1,1 +1,0 @@
-"""Runs probed code in a worker process, on a GPU or on the CPU."""

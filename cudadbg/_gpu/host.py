@@ -1,0 +1,114 @@
+"""What the program's threads are doing, from the journal and /proc. Whatever is in doubt counts as active."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from cudadbg._gpu.journal import Event, Journal, MemoryKind, Scope
+from cudadbg._gpu.pending import Pending
+from cudadbg._target.host.outsiders import Registered, outsiders
+from cudadbg._target.host.threads import active_thread, thread_ids, thread_state
+from cudadbg._target.worker import HostState, HostThread, Work
+
+# A call that only may wait, such as a launch into a full queue, is taken to be waiting after this long.
+_STUCK_S = 0.15
+_STUCK_SLOW_S = 0.4
+# After any of these, something that the journal does not show could release a kernel.
+_UNSEEN_ACTORS = Event.SHARES_MEMORY | Event.LOST_TRACK | Event.SEVERAL_CONTEXTS | Event.NAMELESS_KERNELS
+_UNSEEN_ACTORS |= Event.NO_MARKS  # work that has finished seems still to be queued
+
+
+class _Call(NamedTuple):
+    """As in the journal's thread record."""
+
+    serial: int
+    upto: int
+    tid: int
+    name: int
+    scope: int
+    stream: int
+    certain: int
+    slow: int
+
+
+class _Usage(NamedTuple):
+    at: float
+    asleep: bool
+    page_faults: int
+    cpu: float
+
+
+class Host:
+    def __init__(self, journal: Journal, pid: int) -> None:
+        self._journal, self._pid = journal, pid
+        self._pending = Pending(journal)
+        self._stuck: dict[_Call, tuple[_Usage, float]] = {}
+
+    def state(self, refreshed: bool, harmless_signals: Collection[int]) -> HostState | None:
+        journal = self._journal
+        pid = int(journal.header["owner"]) or self._pid
+        last_id, calls, before = int(journal.header["last_id"]), self._calls(), thread_ids(pid)
+        if before is None:
+            return None
+        self._pending.update()
+        foreign = set(journal["foreign"][journal["foreign"] > 0].tolist())
+        self._stuck = {call: seen for call, seen in self._stuck.items() if calls.get(call.tid) == call}
+        states = {tid: self._thread(pid, tid, calls.get(tid)) for tid in before if tid not in foreign}
+        calls_now = self._calls()
+        threads = [
+            state if calls.get(tid) == calls_now.get(tid) else active_thread() for tid, state in states.items() if state
+        ]
+        changed = thread_ids(pid) != before or int(journal.header["last_id"]) != last_id
+        unseen = pid != self._pid or journal.events & _UNSEEN_ACTORS
+        if changed or unseen:
+            threads.append(active_thread())
+        awaited = (id_ for thread in threads for id_ in thread.waits_for)
+        buffers = journal.used("allocations")
+        given = buffers[(buffers["kind"] == MemoryKind.REGISTERED) & (buffers["size"] > 0)]
+        registered = [Registered(*each) for each in given[["address", "size", "seen_at"]].tolist()]
+        others = tuple(outsiders(pid, registered, harmless_signals))
+        return HostState(tuple(threads), self._pending.works(refreshed, awaited), others)
+
+    def pending(self) -> tuple[Work, ...]:
+        self._pending.update()
+        return self._pending.works(False, ())
+
+    def _calls(self) -> dict[int, _Call]:
+        records = self._journal["threads"]
+        return {call.tid: call for call in map(_Call._make, records[np.flatnonzero(records["tid"])].tolist())}
+
+    def _thread(self, pid: int, tid: int, call: _Call | None) -> HostThread | None:
+        if call is None or not call.name:
+            return thread_state(pid, tid)
+        name = self._journal.text(call.name)
+        waits = call.scope != Scope.NOTHING and (call.certain or self._is_stuck(pid, call))
+        if waits and (awaited := self._pending.covered_by(call.scope, call.stream, call.upto)):
+            return HostThread("waiting", name, awaited, call.serial, tid == pid)
+        return HostThread("active", name, serial=active_thread().serial)
+
+    def _is_stuck(self, pid: int, call: _Call) -> bool:
+        """Counts time spent spinning or asleep, but not waiting for a core or a disk. Touching new memory is work."""
+        if (now := _usage(pid, call.tid)) is None:
+            return False
+        last, seconds = self._stuck.get(call, (now, 0.0))
+        if now.page_faults != last.page_faults:
+            seconds = 0.0
+        else:
+            seconds += now.at - last.at if now.asleep and last.asleep else now.cpu - last.cpu
+        self._stuck[call] = now, seconds
+        return seconds >= (_STUCK_SLOW_S if call.slow else _STUCK_S)
+
+
+def _usage(pid: int, tid: int) -> _Usage | None:
+    try:
+        fields = Path(f"/proc/{pid}/task/{tid}/stat").read_bytes().rpartition(b")")[2].split()
+        minor, major, user, system = (int(fields[index]) for index in (7, 9, 11, 12))
+    except (OSError, LookupError, ValueError):
+        return None
+    return _Usage(time.monotonic(), fields[0] == b"S", minor + major, (user + system) / os.sysconf("SC_CLK_TCK"))

@@ -1,0 +1,196 @@
+"""Fills in the record of a run that hung, died or was stopped, while its worker is still there to ask."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+
+from cudadbg._causes import phrases
+from cudadbg._causes.causes import Diagnosis, diagnose
+from cudadbg._causes.faults import fault_cause, mark_faulted_thread, with_faulted_thread
+from cudadbg._causes.runaway import suspect_runaway
+from cudadbg._causes.search import Surroundings
+from cudadbg._probe import table
+from cudadbg._proof.host import is_launch_of, only_waits, outsiders_in_reach
+from cudadbg._proof.inquiry import Case
+from cudadbg._report.model import Record, ThreadGroup
+from cudadbg._session.buffers import copy_buffers
+from cudadbg._session.watcher import Hang, Watcher
+from cudadbg._state import groups
+from cudadbg._state.parked import park
+from cudadbg._state.places import Layout, Place, lay_out
+from cudadbg._state.residents import Unreadable, read_array
+from cudadbg._state.tracker import Tracker
+from cudadbg._target.worker import Fault, HostState, Launch
+
+_LAST_INQUIRY_S = 0.06
+_LAST_PATIENCE = 4096
+_RATE_S = 0.03
+_TRIES = 8
+_MOST_GROUPS_TOLD = 4
+_TIME_LIMIT = (
+    "The driver ended the kernel, because this GPU limits how long one may run, as it does under WSL 2 or with a "
+    "display. The kernel may only have been slow; --backend cpu has no such limit."
+)
+
+
+def record_hang(record: Record, watcher: Watcher, hang: Hang) -> None:
+    record.verdict = "hung"
+    watcher.inquirer.read_mbarriers(hang.stalls)
+    diagnosis = diagnose(hang.stalls, _surroundings(watcher, hang))
+    _record_diagnosis(record, watcher, diagnosis)
+
+
+def record_timeout(record: Record, watcher: Watcher, overdue: Launch | None, host: HostState | None) -> None:
+    """Says who was advancing and how fast. A cause is at most suspected."""
+    pending = [work.launch for work in host.pending if work.launch] if host else []
+    if pending or not host:
+        _look_again(watcher)
+    trackers = [
+        each for each in watcher.trackers if not overdue or is_launch_of(overdue, each.kernel, each.snapshot.residents)
+    ]
+    if trackers:
+        try:
+            _record_running(record, watcher, trackers[0], host)
+        except Unreadable:
+            _record_threads(
+                record, trackers[0], lay_out(trackers[0].kernel, trackers[0].snapshot, trackers[0].spinning)
+            )
+    elif launch := overdue or next(iter(pending), None):
+        _record_unseen(record, watcher, launch)
+        kernel = watcher.catalogue.by_symbol(launch.kernel)
+        why = "cannot hang, so it has no probes" if kernel and kernel.info.finite else "ran without probes"
+        known = (
+            "was not seen running" if kernel and kernel.info.probed else f"{why}, and where its threads were is unknown"
+        )
+        record.observations.append(f"{record.kernel} {known}.")
+    else:
+        record.observations.append("No kernel was running: the program was in its host code.")
+
+
+def record_fault(record: Record, watcher: Watcher, fault: Fault) -> None:
+    record.verdict = "fault"
+    if launch := fault.launch:
+        kernel = watcher.catalogue.by_symbol(launch.kernel)
+        if kernel and kernel.info.probed:
+            with contextlib.suppress(Unreadable):
+                watcher.take_snapshot()
+        tracker = next(
+            (each for each in watcher.trackers if is_launch_of(launch, each.kernel, each.snapshot.residents)), None
+        )
+        if tracker:
+            layout = lay_out(tracker.kernel, tracker.snapshot)
+            mark_faulted_thread(layout, tracker.snapshot.residents, fault, watcher.catalogue)
+            _record_threads(record, tracker, layout)
+        else:
+            _record_unseen(record, watcher, launch)
+            record.threads = with_faulted_thread(record.threads[0], fault, watcher.catalogue)
+    record.cause = fault_cause(fault, watcher.catalogue, record.threads)
+
+
+def record_time_limit(record: Record, watcher: Watcher, fault: Fault) -> list[Launch]:
+    """Gives the launches that were cut short. The table may not survive that, so the last snapshot before it stands."""
+    record.verdict, record.cause = "timeout", None
+    launches = [fault.launch] if fault.launch else [each.launch for each in watcher.worker.launches()]
+    seen = [
+        (launch, each)
+        for each in watcher.trackers
+        for launch in launches
+        if is_launch_of(launch, each.kernel, each.snapshot.residents)
+    ]
+    record.observations = [_TIME_LIMIT]
+    if seen:
+        tracker = seen[0][1]
+        _record_threads(record, tracker, lay_out(tracker.kernel, tracker.snapshot, tracker.spinning))
+        record.observations += _progress(record.threads, tracker.is_steady or not tracker.previous)
+    elif fault.launch:
+        _record_unseen(record, watcher, fault.launch)
+    return launches if fault.launch else [launch for launch, _ in seen]
+
+
+def _look_again(watcher: Watcher) -> None:
+    """Twice, for a rate. The table may not be readable at once."""
+    snapshots = 0
+    for _ in range(_TRIES):
+        with contextlib.suppress(Unreadable):
+            watcher.take_snapshot()
+            if (snapshots := snapshots + 1) == 2:
+                return
+        watcher.clock.pause(_RATE_S if snapshots else 3 * _RATE_S)
+
+
+def _record_running(record: Record, watcher: Watcher, tracker: Tracker, host: HostState | None) -> None:
+    advancing, was_steady = tracker.new_passes() > 0, tracker.is_steady
+    cases = watcher.inquirer.inquire(watcher.trackers, _LAST_PATIENCE, _LAST_INQUIRY_S)
+    if host and all(case.has_cycled for case in cases):
+        _suspect_hang(record, watcher, cases, host)
+        return
+    stall = watcher.inquirer.stall_of(tracker)
+    if was_steady and tracker.is_steady:
+        park(stall, advancing | (tracker.new_passes() > 0))
+    runaway = suspect_runaway(stall, advancing & ~stall.spinning) if was_steady and tracker.is_steady else None
+    _record_threads(record, tracker, stall.layout, {runaway[1]} if runaway else None)
+    record.cause = runaway and runaway[0]
+    record.observations += _progress(record.threads, was_steady)
+    record.buffers = copy_buffers(stall.arguments)
+
+
+def _suspect_hang(record: Record, watcher: Watcher, cases: list[Case], host: HostState) -> None:
+    stalls = [case.stall for case in cases if case.stall]
+    queued = [
+        work
+        for work in host.pending
+        if not any(is_launch_of(work.launch, each.kernel, each.residents) for each in stalls)
+    ]
+    hang = Hang(stalls, host, queued)
+    watcher.inquirer.read_mbarriers(stalls)
+    diagnosis = diagnose(stalls, _surroundings(watcher, hang))
+    _record_diagnosis(record, watcher, diagnosis)
+    if record.cause:
+        record.cause.certainty = "suspected"
+    if only_waits(host) and (others := outsiders_in_reach(stalls, host)):
+        record.observations.append(f"No thread was advancing, but {phrases.listed(others)} could still have acted.")
+    elif only_waits(host):
+        record.observations.append("No thread was advancing, but it was not proven that none could.")
+    else:
+        record.observations.append(
+            "No thread was advancing, but the host was still running and could have released them."
+        )
+
+
+def _progress(threads: list[ThreadGroup], was_steady: bool) -> list[str]:
+    told = [] if was_steady else ["Threads were still starting or finishing."]
+    for group in [each for each in threads if each.advancing and each.rate and each.line][:_MOST_GROUPS_TOLD]:
+        who, rate = phrases.counted(group.count, "thread"), float(f"{group.rate:.2g}")
+        were = "was" if group.count == 1 else "were"
+        told.append(f"{who} {were} advancing on line {group.line}, at about {rate:,.0f} passes a second.")
+    return told or ["No thread was seen to advance, but they were not shown to be stuck."]
+
+
+def _surroundings(watcher: Watcher, hang: Hang) -> Surroundings:
+    at = table.LOCKS_AT.given(table.slots_on(watcher.worker.card))
+    locks = read_array(watcher.worker.read_table, at, table.LOCK, 0, table.LOCK_SLOTS)
+    return Surroundings(hang.host, hang.held_back, locks)
+
+
+def _record_diagnosis(record: Record, watcher: Watcher, diagnosis: Diagnosis) -> None:
+    stall = diagnosis.stall
+    tracker = next(each for each in watcher.trackers if each.snapshot.residents.identity == stall.residents.identity)
+    _record_threads(record, tracker, stall.layout, diagnosis.roots)
+    record.cause, record.graph = diagnosis.cause, diagnosis.graph
+    record.observations += diagnosis.observations
+    record.stalled_at = min(max(tracker.moved_at - tracker.began, 0), tracker.age)
+    record.buffers = copy_buffers(stall.arguments)
+
+
+def _record_threads(record: Record, tracker: Tracker, layout: Layout, roots: set[Place] | None = None) -> None:
+    residents = tracker.snapshot.residents
+    record.kernel, record.grid, record.block = tracker.kernel.name, residents.grid, residents.block
+    tracker.take_sample(layout)
+    record.threads = tracker.groups(layout, roots=roots)
+    record.elapsed, record.timeline = tracker.age, tracker.timeline
+
+
+def _record_unseen(record: Record, watcher: Watcher, launch: Launch) -> None:
+    record.kernel, record.grid, record.block = watcher.catalogue.name_of(launch.kernel), launch.grid, launch.block
+    record.threads = [groups.whole_launch("unknown", math.prod(launch.grid), math.prod(launch.block))]

@@ -1,0 +1,1 @@
+"""What a back end must offer, and the parts that both share."""

@@ -1,0 +1,123 @@
+"""What the inspector is given. `js/src/payload.ts` declares the same shape."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+import msgspec
+
+from cudadbg._report.model import Frame, Record, Sample, Span, ThreadGroup
+from cudadbg._views import sources, tables, timeline, wording
+from cudadbg._views.html import highlight
+from cudadbg._views.states import LOOKS, by_interest, is_live, is_outlined
+
+_OUTPUT_CHARACTERS = 100_000
+_RANGES_A_MOMENT = 400  # the last moment keeps all of its own
+_COUNTERS = 40_000
+
+
+def payload_json(record: Record) -> str:
+    """JSON that can stand inside a script element, whatever the report's text holds."""
+    return json.dumps(_payload(record), separators=(",", ":")).replace("<", "\\u003c")
+
+
+def _payload(record: Record) -> dict[str, Any]:
+    samples = timeline.moments(record)
+    tracks = timeline.tracks(record, samples) if timeline.has_history(record) else []
+    track_of = {id(group): at for at, track in enumerate(tracks) for groups in track.members for group in groups}
+    chains: dict[tuple[Frame, ...], int] = {}
+    counters_left = _COUNTERS
+
+    def group_data(group: ThreadGroup, sample: Sample) -> dict[str, Any]:
+        nonlocal counters_left
+        share = None if sample is samples[-1] else max(4, _RANGES_A_MOMENT // len(sample.threads))
+        keep_counters = share is None and len(group.counters) <= counters_left
+        counters_left -= len(group.counters) * keep_counters
+        data = {
+            "state": group.state,
+            "count": group.count,
+            "file": None if group.line is None else sources.file_name(record, group.file),
+            "line": group.line,
+            "inexact": None if group.exact else True,
+            "role": group.role,
+            "outlined": is_outlined(group, sample.threads) or None,
+            "chain": chains.setdefault(tuple(group.chain), len(chains)),
+            "track": track_of.get(id(group)),
+            "spans": _spans(group.spans, share),
+            "passes": group.passes,
+            "counters": group.counters if keep_counters and group.counters else None,
+            "rate": _shortened(group.rate),
+            "advancing": group.advancing,
+            "since": group.since and round(group.since, 4),
+        }
+        return {key: value for key, value in data.items() if value is not None}
+
+    moments = [
+        {
+            "time": round(sample.time, 4),
+            "blocks": [sample.blocks_done, sample.blocks_running, sample.blocks_not_started],
+            "groups": [group_data(group, sample) for group in by_interest(sample.threads)],
+        }
+        for sample in samples
+    ]
+    cause = record.cause and {
+        "kind": record.cause.kind,
+        "certainty": record.cause.certainty,
+        "summary": record.cause.summary,
+        "details": wording.cause_details(record.cause),
+        "fix": record.cause.fix,
+        "places": sources.cause_places(record),
+    }
+    listings = highlight.listings(record, whole_below=1500, context=25, marks=30)
+    nodes = [
+        msgspec.to_builtins(node) | {"spans": _spans(node.spans, None), "file": sources.file_name(record, node.file)}
+        for node in record.graph.nodes
+    ]
+    return {
+        "verdict": record.verdict,
+        "verdictLabel": wording.verdict(record),
+        "launch": wording.last_launch(record),
+        "circumstances": wording.circumstances(record),
+        "environment": wording.environment(record),
+        "blockNoun": wording.block_noun(record),
+        "grid": record.grid or (1, 1, 1),
+        "block": record.block or (1, 1, 1),
+        "cause": cause,
+        "observations": record.observations,
+        "notes": record.notes,
+        "looks": {state: look._asdict() | {"live": is_live(state)} for state, look in LOOKS.items()},
+        "sources": [{"name": name, "lines": list(listing.items())} for name, listing in listings.items()],
+        "moments": moments,
+        "chains": msgspec.to_builtins(list(chains)),
+        "tracks": list(map(_track, tracks)),
+        "stall": None if record.stalled_at is None else {"time": record.stalled_at, "label": wording.stall(record)},
+        "graph": {"nodes": nodes, "edges": msgspec.to_builtins(record.graph.edges), "omitted": record.graph.omitted},
+        "launches": asdict(tables.launch_table(record)),
+        "stdout": wording.abridged(record.stdout, _OUTPUT_CHARACTERS),
+        "stderr": wording.abridged(record.stderr, _OUTPUT_CHARACTERS),
+    }
+
+
+def _track(track: timeline.Track) -> dict[str, Any]:
+    place = track.line and (track.file, track.line)
+    points = [point and asdict(point) | {"rate": _shortened(point.rate)} for point in track.points]
+    return {"label": track.label, "place": place, "root": track.root, "points": points}
+
+
+def _shortened(rate: float | None) -> float | None:
+    return rate and float(f"{rate:.6g}")
+
+
+def _spans(spans: list[Span], limit: int | None) -> list[Any]:
+    """Pairs of block ranges and thread ranges, with about `limit` ranges in all."""
+    if limit is None:
+        return [(span.blocks, span.threads) for span in spans]
+    kept = []
+    for span in spans:
+        if limit <= 0:
+            break
+        kept.append((span.blocks[:limit], span.threads))
+        limit -= len(span.blocks) + len(span.threads)
+    return kept

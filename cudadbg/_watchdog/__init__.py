@@ -1,1 +1,0 @@
-"""Watches a worker from outside, and decides when a launch is hung."""
