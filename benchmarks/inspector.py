@@ -15,7 +15,7 @@ from playwright.sync_api import sync_playwright
 
 import cudadbg
 
-SOURCE = (Path(__file__).parents[1] / "tests/corpus/phase_gate.cu").read_text()
+SOURCE = (Path(__file__).parents[1] / "tests/programs/polls/phase_gate.cu").read_text()
 # While the host is busy the hang cannot be proven, so the launch runs until its deadline.
 BUSY_HOST = "#include <unistd.h>\n" + SOURCE.replace("cudaFree(cells)", "sleep(1000)")
 RUNS = {

@@ -20,7 +20,8 @@ import tomli
 import cudadbg
 from cudadbg._session import endings
 
-CORPUS = Path(__file__).parents[1] / "tests" / "corpus"
+PROGRAMS = Path(__file__).parents[1] / "tests" / "programs"
+PATHS = {path.stem: path for path in PROGRAMS.glob("*/*.cu")}
 GDB_PATIENCE_S = 20
 
 
@@ -38,7 +39,7 @@ def measure(name, case):
 
     endings.record_hang = timed
     try:
-        record = cudadbg.run(CORPUS / f"{name}.cu", backend="gpu", timeout=10, check=False)._record
+        record = cudadbg.run(PATHS[name], backend="gpu", timeout=10, check=False)._record
     finally:
         endings.record_hang = record_hang
     is_right = record.cause and record.cause.kind in (case["cause"], *case.get("also_ok", []))
@@ -53,7 +54,7 @@ def gdb_seconds(name):
     """From an interrupt, sent once the kernel has hung, to the end of `info cuda threads`."""
     with tempfile.TemporaryDirectory() as folder:
         program = f"{folder}/{name}"
-        subprocess.run(["nvcc", "-arch=native", "-lineinfo", CORPUS / f"{name}.cu", "-o", program], check=True)
+        subprocess.run(["nvcc", "-arch=native", "-lineinfo", PATHS[name], "-o", program], check=True)
         commands = ["set cuda kernel_events application", "run", "info cuda threads", "echo LISTED\\n", "kill"]
         arguments = ["cuda-gdb", "-batch", *(word for each in commands for word in ("-ex", each)), program]
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
@@ -91,7 +92,9 @@ def gdb_seconds(name):
 def main():
     cases = {
         name: case
-        for name, case in tomli.loads((CORPUS / "cases.toml").read_text()).items()
+        for path in sorted(PROGRAMS.glob("*/cases.toml"))
+        for name, case in tomli.loads(path.read_text()).items()
+        if case.get("measured")
         if case["verdict"] == "hung"
     }
     print(f"{'':16}{'verdict, s':>12}{'diagnosis, s':>14}{'live threads':>14}{'in cuda-gdb':>13}")

@@ -1,6 +1,6 @@
 """Records what a GPU showed during a hang, and plays it back to the watchdog.
 
-python tests/diagnose/recording.py NAME...    on a GPU, with names from tests/corpus
+python tests/diagnose/recording.py NAME...    on a GPU, with names from tests/programs
 
 Record again after changing the table's layout or the numbering of probes.
 """
@@ -70,7 +70,9 @@ def record(name):
     from cudadbg._options import Options
 
     options = Options(backend="gpu")
-    program = Project.read([FOLDER.parents[1] / "corpus" / f"{name}.cu"]).build(options, choose_target(options).card)
+    program = Project.read(list(FOLDER.parents[1].glob(f"programs/*/{name}.cu"))).build(
+        options, choose_target(options).card
+    )
     worker, frames = start_program(program, options, lambda *_: None), []
     try:
         while worker.wait(0.2) is None and not ((host := worker.host()) and host.pending):

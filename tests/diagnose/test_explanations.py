@@ -1,16 +1,13 @@
 """What a diagnosis says, beyond its kind and line."""
 
-from pathlib import Path
-
 import pytest
+from known_programs import PATHS
 
 import cudadbg
 
-TESTS = Path(__file__).parents[1]
-
 
 def run(name, **options):
-    return cudadbg.run(TESTS / f"{name}.cu", backend="cpu", check=False, **options)._record
+    return cudadbg.run(PATHS[name], backend="cpu", check=False, **options)._record
 
 
 def told(record):
@@ -20,20 +17,20 @@ def told(record):
 @pytest.mark.parametrize(
     ("name", "phrases"),
     [
-        ("corpus/phase_gate", ["*arrived to reach 20000", "It is 1056", "at most 1,056 fit", "2,048 threads"]),
-        ("corpus/layer_blend", ["exposure->strips_left", "at most 264 fit", "102,400 bytes a block"]),
-        ("corpus/ledger_post", ["account->lock", "took it on line 16, and exited", "branch on line 20"]),
-        ("corpus/slab_pool", ["wants it again", "called from line 22"]),
-        ("corpus/page_cache", ["table_mutex", "pool_mutex", "the same order"]),
-        ("corpus/stage_handoff", ["build_curve would write it on line 12", "queued behind apply_curve"]),
-        ("corpus/score_groups", ["needs 256 threads, and 128 wait", "at barrier 2"]),
-        ("corpus/row_energy", ["lanes 12-31", "0x00000fff"]),
-        ("corpus/signal_slope", ["128 of 130 arrivals"]),
-        ("corpus/sample_widen", ["1,024 bytes short", "expect_tx"]),
-        ("corpus/frame_encode", ["next_slice to become 0", "It is 12"]),
-        ("corpus/command_port", ["port[2].op", "inside cudaDeviceSynchronize"]),
-        ("corpus/trial_budget", ["budget_spent", "Memory now holds 1", "cuda::atomic"]),
-        ("corpus/tone_curve", ["every 256 passes", "8-bit"]),
+        ("phase_gate", ["*arrived to reach 20000", "It is 1056", "at most 1,056 fit", "2,048 threads"]),
+        ("layer_blend", ["exposure->strips_left", "at most 264 fit", "102,400 bytes a block"]),
+        ("ledger_post", ["account->lock", "took it on line 16, and exited", "branch on line 20"]),
+        ("slab_pool", ["wants it again", "called from line 22"]),
+        ("page_cache", ["table_mutex", "pool_mutex", "the same order"]),
+        ("stage_handoff", ["build_curve would write it on line 12", "queued behind apply_curve"]),
+        ("score_groups", ["needs 256 threads, and 128 wait", "at barrier 2"]),
+        ("row_energy", ["lanes 12-31", "0x00000fff"]),
+        ("signal_slope", ["128 of 130 arrivals"]),
+        ("sample_widen", ["1,024 bytes short", "expect_tx"]),
+        ("frame_encode", ["next_slice to become 0", "It is 12"]),
+        ("command_port", ["port[2].op", "inside cudaDeviceSynchronize"]),
+        ("trial_budget", ["budget_spent", "Memory now holds 1", "cuda::atomic"]),
+        ("tone_curve", ["every 256 passes", "8-bit"]),
     ],
 )
 def test_a_cause_sets_what_is_awaited_against_what_is_there(name, phrases):
@@ -43,7 +40,7 @@ def test_a_cause_sets_what_is_awaited_against_what_is_there(name, phrases):
 
 
 def test_the_graph_leads_from_those_behind_through_the_root_to_the_blocks_that_never_started():
-    graph = run("corpus/phase_gate").graph
+    graph = run("phase_gate").graph
     nodes = {node.id: node for node in graph.nodes}
     assert {(nodes[edge.waiter].kind, nodes[edge.provider].kind) for edge in graph.edges} == {
         ("barrier", "poll"),
@@ -53,12 +50,12 @@ def test_the_graph_leads_from_those_behind_through_the_root_to_the_blocks_that_n
 
 
 def test_each_step_of_a_cycle_is_told():
-    record = run("corpus/ring_shift")
+    record = run("ring_shift")
     assert [f"sent[{block}]" in told(record) for block in range(6)] == [True] * 6
     assert sum(node.root for node in record.graph.nodes) == 6
 
 
-@pytest.mark.parametrize("name", ["corpus/ledger_post", "corpus/vocab_build"])
+@pytest.mark.parametrize("name", ["ledger_post", "vocab_build"])
 def test_a_report_from_the_cpu_is_the_same_every_time(name):
     first, second = run(name), run(name)
     assert (first.cause, first.threads, first.graph) == (second.cause, second.threads, second.graph)
@@ -67,13 +64,13 @@ def test_a_report_from_the_cpu_is_the_same_every_time(name):
 @pytest.mark.parametrize(
     ("name", "would_hang"),
     [
-        ("corpus/visitor_count", True),
-        ("corpus/table_resize", True),
-        ("unseen/auction_bids", True),
-        ("corpus/visitor_count_retry", False),
-        ("corpus/visitor_count_per_block", False),
-        ("corpus/lattice_steps", False),
-        ("unseen/auction_bids_fixed", False),
+        ("visitor_count", True),
+        ("table_resize", True),
+        ("auction_bids", True),
+        ("visitor_count_retry", False),
+        ("visitor_count_per_block", False),
+        ("lattice_steps", False),
+        ("auction_bids_fixed", False),
     ],
 )
 def test_a_run_that_would_hang_before_volta_gets_a_note(name, would_hang):
@@ -81,7 +78,7 @@ def test_a_run_that_would_hang_before_volta_gets_a_note(name, would_hang):
 
 
 def test_a_faulting_thread_is_set_apart_from_the_rest():
-    record = run("corpus/edge_blur")
+    record = run("edge_blur")
     assert [(group.state, group.line, group.count) for group in record.threads] == [
         ("faulted", 10, 1),
         ("unknown", None, 8191),
@@ -90,7 +87,7 @@ def test_a_faulting_thread_is_set_apart_from_the_rest():
 
 def test_a_bug_in_the_search_for_a_cause_still_leaves_the_threads(monkeypatch):
     monkeypatch.setattr("cudadbg._causes.waits.reads.name_of", lambda *_: 1 / 0)
-    record = run("lookalikes/vector_poll")
+    record = run("vector_poll")
     assert (record.verdict, record.cause) == ("hung", None)
     assert [(group.state, group.line) for group in record.threads] == [("spinning", 4)]
     assert "ZeroDivisionError" in record.observations[0]

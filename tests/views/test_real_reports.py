@@ -8,6 +8,7 @@ import chromium
 import numpy as np
 import pandas as pd
 import pytest
+from known_programs import PATHS
 from matplotlib.figure import Figure
 from playwright.sync_api import expect
 
@@ -94,7 +95,7 @@ def test_no_thread_shows_as_running_after_progress_stopped(report):
 
 
 def corpus_report(name, **options):
-    return cudadbg.run(Path(__file__).parents[1] / f"corpus/{name}.cu", backend="cpu", check=False, **options)
+    return cudadbg.run(PATHS[name], backend="cpu", check=False, **options)
 
 
 def track_labels(report):
