@@ -10,9 +10,13 @@ from cudadbg._causes.cycles import explain_cycle
 from cudadbg._causes.graph import wait_graph
 from cudadbg._causes.search import Surroundings, WriterSearch
 from cudadbg._causes.waits.base import Finding, Wait
+from cudadbg._probe import table
+from cudadbg._proof.verdict import Standstill
 from cudadbg._report.model import Cause, Frame, WaitGraph
 from cudadbg._state.places import Place
+from cudadbg._state.residents import read_array
 from cudadbg._state.stall import Stall
+from cudadbg._target.worker import Worker
 
 # When one fault stops some threads, others may then lack a signal or room to start. So those come last.
 _LAST = ("not-resident", "never-signalled")
@@ -28,9 +32,16 @@ class Diagnosis:
     observations: list[str] = field(default_factory=list)
 
 
-def diagnose(stalls: Sequence[Stall], surroundings: Surroundings) -> Diagnosis:
+def diagnose(standstill: Standstill, worker: Worker, *, is_final: bool) -> Diagnosis:
+    """Unless `is_final`, the run goes on, so this is quick and leaves the worker as it is."""
+    stalls = standstill.stalls
+    at = table.LOCKS_AT.given(table.slots_on(worker.card))
+    locks = read_array(worker.read_table, at, table.LOCK, 0, table.LOCK_SLOTS)
     try:
-        return _from_roots(stalls, surroundings)
+        diagnosis = _from_roots(stalls, Surroundings(standstill.host, standstill.queued, locks))
+        if diagnosis.cause and standstill.doubts:
+            diagnosis.cause.certainty = "suspected"
+        return diagnosis
     except Exception as error:  # the hang is already proven, and its threads are still worth showing
         return Diagnosis(stalls[0], observations=[f"The search for a cause failed on a bug in cudadbg: {error!r}."])
 

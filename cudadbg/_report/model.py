@@ -35,6 +35,7 @@ CauseKind = Literal[
     "never-signalled",
     "stale-read",
     "endless-loop",
+    "livelock",
     "illegal-address",
     "misaligned-address",
     "assert",

@@ -6,25 +6,21 @@ import contextlib
 import math
 
 from cudadbg._causes import phrases
-from cudadbg._causes.causes import Diagnosis, diagnose
+from cudadbg._causes.causes import diagnose
 from cudadbg._causes.faults import fault_cause, mark_faulted_thread, with_faulted_thread
 from cudadbg._causes.runaway import suspect_runaway
-from cudadbg._causes.search import Surroundings
-from cudadbg._probe import table
 from cudadbg._proof.host import is_launch_of, only_waits, outsiders_in_reach
-from cudadbg._proof.inquiry import Case
+from cudadbg._proof.verdict import Standstill
 from cudadbg._report.model import Record, ThreadGroup
 from cudadbg._session.buffers import copy_buffers
-from cudadbg._session.watcher import Hang, Watcher
+from cudadbg._session.watcher import Watcher
 from cudadbg._state import groups
 from cudadbg._state.parked import park
 from cudadbg._state.places import Layout, Place, lay_out
-from cudadbg._state.residents import Unreadable, read_array
+from cudadbg._state.residents import Unreadable
 from cudadbg._state.tracker import Tracker
 from cudadbg._target.worker import Fault, HostState, Launch
 
-_LAST_INQUIRY_S = 0.06
-_LAST_PATIENCE = 4096
 _RATE_S = 0.03
 _TRIES = 8
 _MOST_GROUPS_TOLD = 4
@@ -34,11 +30,9 @@ _TIME_LIMIT = (
 )
 
 
-def record_hang(record: Record, watcher: Watcher, hang: Hang) -> None:
+def record_hang(record: Record, watcher: Watcher, standstill: Standstill) -> None:
     record.verdict = "hung"
-    watcher.inquirer.read_mbarriers(hang.stalls)
-    diagnosis = diagnose(hang.stalls, _surroundings(watcher, hang))
-    _record_diagnosis(record, watcher, diagnosis)
+    _record_diagnosis(record, watcher, standstill)
 
 
 def record_timeout(record: Record, watcher: Watcher, overdue: Launch | None, host: HostState | None) -> None:
@@ -121,11 +115,10 @@ def _look_again(watcher: Watcher) -> None:
 
 def _record_running(record: Record, watcher: Watcher, tracker: Tracker, host: HostState | None) -> None:
     advancing, was_steady = tracker.new_passes() > 0, tracker.is_steady
-    cases = watcher.inquirer.inquire(watcher.trackers, _LAST_PATIENCE, _LAST_INQUIRY_S)
-    if host and all(case.has_cycled for case in cases):
-        _suspect_hang(record, watcher, cases, host)
+    if standstill := watcher.prover.last_look(watcher.trackers, host):
+        _suspect_hang(record, watcher, standstill)
         return
-    stall = watcher.inquirer.stall_of(tracker)
+    stall = watcher.prover.inquirer.stall_of(tracker)
     if was_steady and tracker.is_steady:
         park(stall, advancing | (tracker.new_passes() > 0))
     runaway = suspect_runaway(stall, advancing & ~stall.spinning) if was_steady and tracker.is_steady else None
@@ -135,19 +128,9 @@ def _record_running(record: Record, watcher: Watcher, tracker: Tracker, host: Ho
     record.buffers = copy_buffers(stall.arguments)
 
 
-def _suspect_hang(record: Record, watcher: Watcher, cases: list[Case], host: HostState) -> None:
-    stalls = [case.stall for case in cases if case.stall]
-    queued = [
-        work
-        for work in host.pending
-        if not any(is_launch_of(work.launch, each.kernel, each.residents) for each in stalls)
-    ]
-    hang = Hang(stalls, host, queued)
-    watcher.inquirer.read_mbarriers(stalls)
-    diagnosis = diagnose(stalls, _surroundings(watcher, hang))
-    _record_diagnosis(record, watcher, diagnosis)
-    if record.cause:
-        record.cause.certainty = "suspected"
+def _suspect_hang(record: Record, watcher: Watcher, standstill: Standstill) -> None:
+    stalls, host = standstill.stalls, standstill.host
+    _record_diagnosis(record, watcher, standstill)
     if only_waits(host) and (others := outsiders_in_reach(stalls, host)):
         record.observations.append(f"No thread was advancing, but {phrases.listed(others)} could still have acted.")
     elif only_waits(host):
@@ -167,13 +150,9 @@ def _progress(threads: list[ThreadGroup], was_steady: bool) -> list[str]:
     return told or ["No thread was seen to advance, but they were not shown to be stuck."]
 
 
-def _surroundings(watcher: Watcher, hang: Hang) -> Surroundings:
-    at = table.LOCKS_AT.given(table.slots_on(watcher.worker.card))
-    locks = read_array(watcher.worker.read_table, at, table.LOCK, 0, table.LOCK_SLOTS)
-    return Surroundings(hang.host, hang.held_back, locks)
-
-
-def _record_diagnosis(record: Record, watcher: Watcher, diagnosis: Diagnosis) -> None:
+def _record_diagnosis(record: Record, watcher: Watcher, standstill: Standstill) -> None:
+    watcher.prover.inquirer.read_mbarriers(standstill.stalls)
+    diagnosis = diagnose(standstill, watcher.worker, is_final=True)
     stall = diagnosis.stall
     tracker = next(each for each in watcher.trackers if each.snapshot.residents.identity == stall.residents.identity)
     _record_threads(record, tracker, stall.layout, diagnosis.roots)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from cudadbg._target.worker import Frames, Launch
+from cudadbg._target.worker import Frames, HostState, Launch
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,25 @@ class HostWrite:
     is_allocation: bool = False
 
 
+@dataclass(frozen=True)
+class Relaunching:
+    """The host's latest launches all come from one loop."""
+
+    launch: Launch  # the latest
+    frames: Frames  # of that launch
+    count: int  # of the launches that have finished there
+    copy_frames: Frames = ()  # of the loop's copy back to the host, if it has a small one
+    copied: bytes | None = None  # what that last gave
+    unchanged: int = 0  # how many times in a row it has given that
+
+
 @runtime_checkable
 class Journalled(Protocol):
+    def describe_host(self) -> HostState | None:
+        """As `Worker.host`, with each thread's stack and activity. The program must not be able to tell."""
+
+    def relaunching(self) -> Relaunching | None: ...
+
     def host_writes(self, address: int, size: int) -> Sequence[HostWrite]:
         """The latest few that cover the word, oldest first, queued ones too. Those of long ago may be forgotten."""
 
