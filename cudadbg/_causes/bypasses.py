@@ -20,6 +20,7 @@ _MOST_BRANCHES = 32
 class Bypass(NamedTuple):
     branch: Point
     release: Point  # the first on its other side
+    side: int  # the block that leads around
 
 
 def bypasses_of(stall: Stall, block: int, thread: int, take: Point, releases: set[Point]) -> Iterator[Bypass]:
@@ -42,7 +43,7 @@ def bypasses_of(stall: Stall, block: int, thread: int, take: Point, releases: se
         side = met.index([])
         can_take = np.broadcast_to(evaluator.outcomes(branch)[side], evaluator.threads.shape)[0, thread]
         if can_take and not _is_fatal(starts[side]):
-            yield Bypass(branch, next(filter(None, met))[0])
+            yield Bypass(branch, next(filter(None, met))[0], code.graph.successors(branch.block)[side])
 
 
 def _is_fatal(start: Point | None) -> bool:

@@ -26,7 +26,7 @@ _SEEDS = 4
 
 
 @dataclass(eq=False)
-class Root:
+class End:
     """One wait with no link to follow, or the waits of a cycle in order."""
 
     waits: list[Wait]
@@ -41,18 +41,18 @@ class Chains:
         self.search = search
         self.waits: dict[tuple[Stall, Place, Hashable], Wait] = {}
         self.following: dict[Wait, Wait] = {}
-        self.root_of: dict[Wait, Root] = {}
+        self.end_of: dict[Wait, End] = {}
         self.seeds = list(dict.fromkeys(self.wait_of(thread) for stall in search.stalls for thread in _seeds(stall)))
         # A long chain usually has a seed near its end, so try them all briefly first.
         for seed in self.seeds:
             self._walk(seed, _FIRST_STEPS)
         for seed in self.seeds:
-            if not self.root_of:
+            if not self.end_of:
                 self._walk(seed, _MOST_STEPS)
 
     @property
-    def roots(self) -> list[Root]:
-        return list(dict.fromkeys(self.root_of.values()))
+    def ends(self) -> list[End]:
+        return list(dict.fromkeys(self.end_of.values()))
 
     def wait_of(self, thread: Thread) -> Wait:
         wait = _wait(reads.unanswered_lane(thread), self.search)
@@ -60,15 +60,15 @@ class Chains:
 
     def _walk(self, wait: Wait, steps: int) -> None:
         path: dict[Wait, int] = {}
-        while wait not in self.root_of and wait not in path:
+        while wait not in self.end_of and wait not in path:
             if len(path) >= steps or len(self.waits) > _MOST_STEPS or self.search.examined > _MOST_EXAMINED:
                 return
             path[wait] = len(path)
             if wait.link:
                 self.following[wait] = self.following.get(wait) or self.wait_of(wait.link.provider)
                 wait = self.following[wait]
-        root = self.root_of.get(wait) or Root(list(path)[path[wait] :])
-        self.root_of.update(dict.fromkeys(path, root))
+        end = self.end_of.get(wait) or End(list(path)[path[wait] :])
+        self.end_of.update(dict.fromkeys(path, end))
 
 
 def _seeds(stall: Stall) -> Iterator[Thread]:
@@ -93,4 +93,6 @@ def _wait(thread: Thread, search: WriterSearch) -> Wait:
     if choices[0].poll.access.is_mbarrier:
         return MbarrierWait(thread, search, choices[:1])
     locks = [each for each in choices if is_lock(thread, each, search)]
-    return LockWait(thread, search, locks[:1]) if locks else PollWait(thread, search, choices)
+    wait = LockWait(thread, search, locks[:1]) if locks else PollWait(thread, search, choices)
+    is_search = not locks and place.loop.state and all(each.address is None for each in choices) and not wait.is_sync
+    return LoopWait(thread, search) if is_search and not wait.link and not wait.absent else wait

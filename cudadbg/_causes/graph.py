@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
-from cudadbg._causes import phrases
-from cudadbg._causes.chains import Chains, Root
-from cudadbg._causes.waits.base import Finding, Wait
+from cudadbg._causes import facts, phrases
+from cudadbg._causes.chains import Chains, End
+from cudadbg._causes.waits.base import Wait
+from cudadbg._causes.wording import waits
+from cudadbg._causes.wording.citing import Citer
+from cudadbg._causes.wording.parties import party_of
 from cudadbg._report.model import WaitEdge, WaitGraph, WaitNode
 from cudadbg._state.groups import spans_of
 from cudadbg._state.stall import Stall
@@ -17,15 +20,15 @@ _MOST_NODES = 24
 _MOST_RANGES = 64
 
 
-def wait_graph(chains: Chains, root: Root, guilty: list[Wait], finding: Finding, shown: Stall) -> WaitGraph:
+def wait_graph(chains: Chains, root: End, guilty: list[Wait], grounds: Sequence[facts.Fact], shown: Stall) -> WaitGraph:
     start = root.waits.index(guilty[0])
     steps = (root.waits[start:] + root.waits[:start])[:_MOST_ROOT_NODES]
     graph = WaitGraph(omitted=len(root.waits) - len(steps))
     ids = {wait: _add(graph, wait, shown, whole_place=False, is_root=wait in guilty) for wait in steps}
     by_place = {_row(wait): ids[wait] for wait in reversed(steps)}
-    behind = {_row(wait): wait for wait in reversed(chains.root_of) if _row(wait) not in by_place}
+    behind = {_row(wait): wait for wait in reversed(chains.end_of) if _row(wait) not in by_place}
     behind |= {
-        _row(wait): wait for wait in reversed(chains.root_of) if _row(wait) in behind and chains.root_of[wait] is root
+        _row(wait): wait for wait in reversed(chains.end_of) if _row(wait) in behind and chains.end_of[wait] is root
     }
     for wait in sorted(behind.values(), key=lambda each: each.stall.layout.places.index(each.place)):
         if len(graph.nodes) < _MOST_NODES:
@@ -36,11 +39,11 @@ def wait_graph(chains: Chains, root: Root, guilty: list[Wait], finding: Finding,
         if wait.link and (following := chains.following.get(wait)):
             provider = ids.get(following) if wait in root.waits else ids.get(following, by_place.get(_row(following)))
             if provider is not None and (provider != number or wait in root.waits):
-                graph.edges.append(WaitEdge(number, provider, wait.link.label))
-    if party := finding.party:
-        spans = party.spans if shown is chains.search.stalls[0] else []
-        graph.edges.append(WaitEdge(ids[guilty[0]], len(graph.nodes), party.label))
-        graph.nodes.append(WaitNode(len(graph.nodes), party.kind, party.who, party.what, party.count, spans))
+                label = waits.deed(wait.seen().all(facts.Provider)[0], Citer())
+                graph.edges.append(WaitEdge(number, provider, label))
+    if party := next(filter(None, (party_of(each, len(graph.nodes)) for each in grounds)), None):
+        graph.edges.append(WaitEdge(ids[guilty[0]], len(graph.nodes), party[1]))
+        graph.nodes.append(party[0])
     return graph
 
 
@@ -55,11 +58,12 @@ def _add(graph: WaitGraph, wait: Wait, shown: Stall, *, whole_place: bool, is_ro
     if is_root and (more := int(stall.layout.alike(wait.place).sum() - threads.sum())) > 0 and wait.is_sync:
         who += f", and {more:,} more like them"
     spans = spans_of(stall.residents.blocks, threads, _MOST_RANGES) if stall is shown else []
-    what = wait.aim() if wait.kind == "loop" else f"waiting {wait.aim()}"
+    seen = wait.seen()
+    what = waits.aim(seen) if wait.kind == "loop" else f"waiting {waits.aim(seen)}"
     file, line = (frame.file, frame.line) if frame else (None, None)
     graph.nodes.append(
         WaitNode(
-            len(graph.nodes), wait.kind, who, what, int(threads.sum()), spans, file, line, *wait.subject(), is_root
+            len(graph.nodes), wait.kind, who, what, int(threads.sum()), spans, file, line, *waits.subject(seen), is_root
         )
     )
     return len(graph.nodes) - 1

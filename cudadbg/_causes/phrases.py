@@ -7,12 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from cudadbg._analysis.evaluate import Dim3, Mask
+from cudadbg._causes.facts import Line
 from cudadbg._report import ranges
-from cudadbg._report.model import Ranges
+from cudadbg._report.model import Frame, Ranges
 from cudadbg._state.groups import runs, spans_of
 from cudadbg._state.stall import Stall
+from cudadbg._symbols.kernels import Catalogue
+from cudadbg._target.worker import Frames
 
 _MOST_RANGES = 3
+_MOST_CALLS = 4  # that a label names
 
 
 def counted(count: int, noun: str) -> str:
@@ -68,3 +72,14 @@ def who(stall: Stall, threads: Mask) -> str:
     if len(spans) > 1 or (several and (named[0].isdigit() or ranges.size(spans[0].threads) == residents.block_size)):
         return f"{counted(int(threads.sum()), 'thread')} of {blocks}"
     return f"{counted(int(threads.sum()), 'thread')} ({named} of {blocks})" if several else f"{named} of {blocks}"
+
+
+def line_of(catalogue: Catalogue, frames: Sequence[Frame]) -> Line:
+    own = list({(each.file, each.line): each for each in frames if each.user}.values())
+    return Line(catalogue.line(frames), tuple(own[:_MOST_CALLS]))
+
+
+def host_line(catalogue: Catalogue, frames: Frames) -> Line | None:
+    """The innermost of the user's own."""
+    own = [frame for path, line in frames if (frame := catalogue.frame(path, line)).user]
+    return line_of(catalogue, own[:1]) if own else None

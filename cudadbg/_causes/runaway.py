@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from cudadbg._analysis.bounds import counter_of, is_invariant, start_of
 from cudadbg._analysis.dataflow import relation
 from cudadbg._analysis.evaluate import Mask
 from cudadbg._analysis.loops import LoopFacts, is_fixed_address
 from cudadbg._causes import phrases
-from cudadbg._causes.causes import as_cause
-from cudadbg._causes.waits.base import Finding
+from cudadbg._causes.evidence import Evidence, Root, Waiting
+from cudadbg._causes.facts import Runaway, Threads
+from cudadbg._causes.ranking import explanations
+from cudadbg._causes.wording.cause import write_cause
 from cudadbg._ptx.model import TYPE_BYTES, Instruction, Operand, Reg
 from cudadbg._report.model import Cause
 from cudadbg._state.places import Place
 from cudadbg._state.stall import Stall, Thread
 
 _MANY_PASSES = 100_000
+Why = tuple[Any, int]  # as in `Runaway`, with the step
 
 
 def suspect_runaway(stall: Stall, advancing: Mask) -> tuple[Cause, Place] | None:
@@ -26,18 +30,17 @@ def suspect_runaway(stall: Stall, advancing: Mask) -> tuple[Cause, Place] | None
     for place in places:
         threads = advancing & stall.layout.members(place)
         if why := _why(stall.first(threads), threads, alone=len(places) == 1):
-            line = stall.kernel.catalogue.line(place.frames)
-            passes = int(stall.snapshot.passes[threads].max())
-            seen = f"{phrases.who(stall, threads)} {phrases.verb(int(threads.sum()), 'have')} made {passes:,} passes"
-            fix = "check that each pass moves towards the exit, and that the exit's test can come true."
-            finding = Finding(
-                "endless-loop", f"the loop on {line} may never end.", [phrases.sentence(seen), why], fix, False
+            fact = Runaway(int(stall.snapshot.passes[threads].max()), *why, observed=False)
+            at, who = (
+                phrases.line_of(stall.kernel.catalogue, place.frames),
+                Threads(phrases.who(stall, threads), int(threads.sum())),
             )
-            return as_cause(finding, [frame for frame in place.frames if frame.user]), place
+            evidence = Evidence((Root((Waiting("loop", at, who, False, (fact,)),)),), is_hung=False)
+            return write_cause(explanations(evidence)[0], evidence), place
     return None
 
 
-def _why(thread: Thread, threads: Mask, *, alone: bool) -> str | None:
+def _why(thread: Thread, threads: Mask, *, alone: bool) -> Why | None:
     stall, facts = thread.stall, thread.place.loop
     assert facts
     code, loop, program = facts.code, facts.loop, stall.kernel.plan.program
@@ -62,7 +65,7 @@ def _why(thread: Thread, threads: Mask, *, alone: bool) -> str | None:
     is_outermost = loop.parent is None and not any(each.block in each.code.graph.loop_of for each in calls)
     polls = any(each.is_strong and (each.code is not code or is_fixed_address(facts, each)) for each in facts.inputs)
     if alone and is_outermost and not polls and stall.snapshot.passes[threads].max() >= _MANY_PASSES:
-        return "No counter or clock bounds it, and nothing else was advancing. It may also be only slow."
+        return "unbounded", 0
     return None
 
 
@@ -75,7 +78,7 @@ def _is_offset_counter(facts: LoopFacts, tested: Operand, test: Instruction) -> 
     return len(moving) == 1 and isinstance(moving[0], Reg) and bool(counter_of(code, loop, moving[0].name))
 
 
-def _counter_trouble(thread: Thread, facts: LoopFacts, test: Instruction, stays: str | None, side: int) -> str | None:
+def _counter_trouble(thread: Thread, facts: LoopFacts, test: Instruction, stays: str | None, side: int) -> Why | None:
     """The loop goes on while the counter `stays` in that relation to its bound."""
     code, loop, point, evaluator = facts.code, facts.loop, thread.place.point, thread.stall.evaluator
     tested = test.operands[side]
@@ -96,14 +99,14 @@ def _counter_trouble(thread: Thread, facts: LoopFacts, test: Instruction, stays:
     if stays in ("lt", "le", "gt", "ge"):
         lowest, highest = (half, half - 1) if test.types[-1][0] == "s" else (0, 2**bits - 1)
         if bound % 2**bits == {"le": highest, "ge": lowest}.get(stays):
-            return "Its bound is the last value of the counter's type, so the test can never fail."
-        return f"Its counter moves away from the bound, by {step} a pass." if (step < 0) == (stays[0] == "l") else None
+            return "last-value", step
+        return ("moves-away", step) if (step < 0) == (stays[0] == "l") else None
     start = thread.number(evaluator.result(point.at(first))) if first else None
     if start is None or stays != "ne" or not step:
         return None
     distance = (bound - start) * (1 if step > 0 else -1) % 2**bits
     if distance % math.gcd(step, 2**bits):
-        return f"It ends only when its counter equals the bound, and a step of {step} always passes over that."
+        return "steps-over", step
     if distance % abs(step) or distance >= half:
-        return "Its counter has passed the bound, and must wrap around before it can equal it."
+        return "has-passed", step
     return None

@@ -57,6 +57,12 @@ class Wanted:
         )
         return np.asarray(arithmetic.COMPARE[poll.relation](*pair))
 
+    def would_take(self, value: int) -> bool:
+        return bool(self.accepts(np.array([value], np.uint64))[0])
+
+    def number(self, value: int) -> int:
+        return int(arithmetic.as_number(np.array([value], np.uint64), self.bits, signed=True)[0])
+
     @property
     def is_out_of_reach(self) -> bool:
         """Whether what it awaits is too large for the word that it reads."""
@@ -71,7 +77,7 @@ class Wanted:
     @property
     def is_met(self) -> bool:
         known = self.poll.relation and self.awaited is not None and self.value is not None
-        return bool(known) and bool(self.accepts(np.array([self.value], np.uint64))[0])
+        return bool(known) and self.would_take(self.value or 0)
 
 
 class Offer(NamedTuple):
@@ -244,7 +250,12 @@ class Cohort:
             pattern = closed[:, closed.any(axis=0).argmax()].copy()
             alike = (closed == pattern[:, None]).all(axis=0)
             stops = frozenset(gate.point for gate, shut in zip(gates, pattern, strict=True) if shut)
-            reached = None if write.point in stops else self.reach(stops).get(write.point)
+            # An exchange writes whatever it reads, but a lock's own exchange only ever leaves it taken.
+            is_blind = (
+                "exch" in write.access.instruction.mods and write.point.instruction is not wanted.point.instruction
+            )
+            is_held = write.point in stops and not (is_blind and known[alike].all())
+            reached = None if is_held else self.reach(stops).get(write.point)
             passing[alike] = False if reached is None else self.pick(reached, threads[alike])
             closed[:, alike] = False
         return passing

@@ -18,9 +18,11 @@ from cudadbg._cpu.codes import CudaFailure
 from cudadbg._cpu.executor import Executor
 from cudadbg._cpu.functions import Function
 from cudadbg._cpu.memory import Memory
+from cudadbg._cpu.tools.replay import replay
 from cudadbg._errors import UsageError
 from cudadbg._options import Options
 from cudadbg._probe import table
+from cudadbg._target.history import Replay, ThreadId, Word
 from cudadbg._target.worker import Allocation, Ending, Launch
 
 
@@ -55,6 +57,7 @@ class CpuDriver:
 
     def copy_in(self, address: int, data: memoryview) -> None:
         self._view(address, data.nbytes)[:] = data.cast("B")
+        self._executor.journal.copied(address, data.nbytes, None)
 
     def copy_out(self, address: int, into: memoryview) -> None:
         into.cast("B")[:] = self._view(address, into.nbytes)
@@ -106,6 +109,9 @@ class CpuDriver:
 
     def read_memory(self, address: int, size: int) -> bytes | None:
         return self._executor.read_memory(address, size)
+
+    def replay(self, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId], until: float) -> Replay | None:
+        return replay(self._executor, launch, words, threads, until)
 
     def notes(self) -> Sequence[str]:
         return ()

@@ -22,6 +22,7 @@ class Job(NamedTuple):
     version: int  # as CUDART_VERSION
     table_file: int
     last_words_file: int
+    sample_file: int
 
 
 class Request(NamedTuple):

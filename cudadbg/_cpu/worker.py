@@ -8,6 +8,7 @@ import os
 import socket
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -25,12 +26,15 @@ from cudadbg._process.child import Child, OnOutput
 from cudadbg._process.interrupts import deferred_interrupts
 from cudadbg._process.memory import shared_memory
 from cudadbg._process.python import serving_command
-from cudadbg._target.host.crash import source_lines
+from cudadbg._target.history import HostCall, Replay, ThreadId, Whereabouts, Word
 from cudadbg._target.host.ignored_errors import ErrorJournal, launch_call
-from cudadbg._target.worker import AFTER_FAULT_S, Allocation, Ending, Fault, HostState, LaunchCount
+from cudadbg._target.host.lines import HostLines
+from cudadbg._target.host.stacks import SAMPLE, Sampler
+from cudadbg._target.worker import AFTER_FAULT_S, Allocation, Ending, Fault, HostState, HostThread, Launch, LaunchCount
 
 _OVERRUN_S = 1.0  # how long a `wait` may run over, in real time, before it is left to go on in the background
 _PATIENCE_S = 3.0
+_REPLAY_S = 20.0
 _MAX_PLACES = 100
 
 
@@ -42,7 +46,8 @@ class CpuWorker:
     def __init__(self, program: Program, options: Options, card: Card, on_output: OnOutput) -> None:
         self.card = card
         self._program = program
-        self._journal = ErrorJournal()
+        self._journal, self._lines = ErrorJournal(), HostLines(program.path)
+        self._sampler = Sampler(self._lines)
         self._notes: list[str] = []
         self._launches: dict[int, LaunchCount] = {}
         self._places: dict[tuple[int, ...], str | None] = {}
@@ -60,10 +65,11 @@ class CpuWorker:
             self._resources = resources.pop_all()
 
     def _start(self, resources: contextlib.ExitStack, options: Options, on_output: OnOutput) -> None:
-        files = [shared_memory(table.size_on(self.card)), shared_memory(mmap.PAGESIZE)]
+        files = [shared_memory(table.size_on(self.card)), shared_memory(mmap.PAGESIZE), shared_memory(SAMPLE.itemsize)]
         for file in files:
             resources.callback(os.close, file)
-        self._table, self._last_words = (resources.enter_context(mmap.mmap(file, 0)) for file in files)
+        self._table, self._last_words = (resources.enter_context(mmap.mmap(file, 0)) for file in files[:2])
+        self._sample = np.frombuffer(mmap.mmap(files[2], 0), SAMPLE, 1).reshape(())
         ours, theirs = socket.socketpair()
         ours.setblocking(True)
         theirs.setblocking(True)
@@ -117,6 +123,20 @@ class CpuWorker:
         data: bytes | None = self._ask("read_memory", address, size)
         return data
 
+    def host_calls(self) -> Sequence[HostCall]:
+        return self._ask("host_calls") or []
+
+    def place_of(self, call: HostCall) -> Whereabouts:
+        return Whereabouts(self._lines.of(call.offsets)[0], call.call)
+
+    def whereabouts(self, thread: HostThread) -> Whereabouts:
+        found = self._sampler.locate(self._child.pid, self._sample, thread, self.allocations())
+        return replace(found, call=thread.call)
+
+    def replay(self, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId], until: float) -> Replay | None:
+        found: Replay | None = self._ask("replay", launch, words, threads, until, patience=_REPLAY_S)
+        return found
+
     def launches(self) -> Sequence[LaunchCount]:
         return [self._launches[index] for index in sorted(self._launches)]
 
@@ -144,7 +164,7 @@ class CpuWorker:
         status = self._child.returncode
         if status is None or status >= 0:
             return None if status is None else Ending(status)
-        return Ending(None, last_words.crash(-status, words, source_lines(self._program.path, frames)))
+        return Ending(None, last_words.crash(-status, words, self._lines.of(frames)[0]))
 
     def _stands_still(self) -> bool:
         if self._running:
@@ -220,7 +240,7 @@ class CpuWorker:
             several = len(self._program.sources) > 1
             places = (
                 f"line {line} of {sources[path].name}" if several else f"line {line}"
-                for path, line in source_lines(self._program.path, offsets, kernel)
+                for path, line in self._lines.of(offsets, kernel)[0]
                 if path in sources
             )
             self._places[offsets] = next(places, None)

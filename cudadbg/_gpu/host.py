@@ -62,7 +62,9 @@ class Host:
         states = {tid: self._thread(pid, tid, calls.get(tid)) for tid in before if tid not in foreign}
         calls_now = self._calls()
         threads = [
-            state if calls.get(tid) == calls_now.get(tid) else active_thread() for tid, state in states.items() if state
+            state if calls.get(tid) == calls_now.get(tid) else active_thread(pid, tid)
+            for tid, state in states.items()
+            if state
         ]
         changed = thread_ids(pid) != before or int(journal.header["last_id"]) != last_id
         unseen = pid != self._pid or journal.events & _UNSEEN_ACTORS
@@ -89,8 +91,8 @@ class Host:
         name = self._journal.text(call.name)
         waits = call.scope != Scope.NOTHING and (call.certain or self._is_stuck(pid, call))
         if waits and (awaited := self._pending.covered_by(call.scope, call.stream, call.upto)):
-            return HostThread("waiting", name, awaited, call.serial, tid == pid)
-        return HostThread("active", name, serial=active_thread().serial)
+            return HostThread("waiting", name, awaited, call.serial, tid == pid, tid)
+        return active_thread(pid, tid, name)
 
     def _is_stuck(self, pid: int, call: _Call) -> bool:
         """Counts time spent spinning or asleep, but not waiting for a core or a disk. Touching new memory is work."""

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from cudadbg._card import round_up
 from cudadbg._probe import table
+from cudadbg._target.history import KEPT_BYTES, HostCall
+from cudadbg._target.host.stacks import SAMPLE, STACK, offsets_of
 from cudadbg._target.worker import Launch
 
 NODES = 1 << 14
@@ -72,6 +74,14 @@ _THREAD = _struct(("serial upto", "u8"), ("tid call scope stream certain slow", 
 _ALLOCATION = _struct(
     ("address size seen_at", "u8"), ("kind symbol frees_after_all unused", "u4"), ("handle", _IPC_HANDLE)
 )
+_HOST_CALL = _struct(
+    ("time order address size count alike", "u8"),
+    ("kind call kernel data_bytes", "u4"),
+    ("has_many_places", "u8"),
+    ("stack", STACK),
+    ("data", ("u1", KEPT_BYTES)),
+)
+_CALL_KINDS: tuple[Any, ...] = (None, "allocation", "fill", "copy", "read-back", "launch")
 _HEADER = _struct(
     ("asked address size", "u8"),
     ("request exact dumping unused", "u4"),
@@ -85,7 +95,9 @@ _LAYOUT = _struct(
     ("marks", ("u8", 4096)),
     ("staging", ("u1", STAGING_BYTES)),
     ("header", _HEADER),
-    ("crash", _struct(("address stack", "u8"), ("signal frame_count", "u4"), ("frames", ("u8", 32)))),
+    ("crash", _struct(("address stack signal", "u8"), ("calls", STACK))),
+    ("sample", SAMPLE),
+    ("host_calls", (_HOST_CALL, 1024)),
     ("streams", (_STREAM, 4096)),
     ("threads", (_THREAD, 1024)),
     ("foreign", ("u4", 1024)),
@@ -149,6 +161,23 @@ class Journal:
         slots = np.flatnonzero((works["kind"] == WorkKind.KERNEL) & (works["id"] > 0))
         latest = works[slots[works["id"][slots].argsort()[::-1][:_LATEST]]]
         return [self.launch(each["shape"], each["parameters"][: each["parameter_bytes"]].tobytes()) for each in latest]
+
+    def host_calls(self) -> list[HostCall]:
+        records = self["host_calls"].copy()
+        whole = records[(records["time"] > 0) & (records["time"] == self["host_calls"]["time"])]
+        return [
+            HostCall(
+                _CALL_KINDS[each["kind"]],
+                self.text(each["call"]),
+                int(each["address"]),
+                int(each["size"]),
+                each["data"][: each["data_bytes"]].tobytes(),
+                offsets_of(each["stack"]),
+                self.text(each["kernel"]) or None,
+                *(int(each[name]) for name in ("order", "count", "alike")),
+            )
+            for each in whole[whole["time"].argsort()]
+        ]
 
     def post(self, semaphore: str) -> None:
         _libc.sem_post(self._semaphore(semaphore))

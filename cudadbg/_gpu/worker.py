@@ -30,9 +30,12 @@ from cudadbg._process.child import Child, OnOutput, Stream
 from cudadbg._process.interrupts import deferred_interrupts
 from cudadbg._process.memory import shared_memory
 from cudadbg._process.scratch import Scratch
-from cudadbg._target.host.crash import host_crash, source_lines
+from cudadbg._target.history import HostCall, Whereabouts
+from cudadbg._target.host.crash import host_crash
+from cudadbg._target.host.lines import HostLines
 from cudadbg._target.host.outsiders import LIBRARY_SIGNALS
-from cudadbg._target.worker import AFTER_FAULT_S, Allocation, Ending, Fault, HostState, LaunchCount
+from cudadbg._target.host.stacks import Sampler, offsets_of
+from cudadbg._target.worker import AFTER_FAULT_S, Allocation, Ending, Fault, HostState, HostThread, LaunchCount
 
 _OBSERVER = Path(__file__).with_name("observer")
 _STEP_S = 0.02
@@ -83,7 +86,8 @@ class GpuWorker:
         if (card := find_card()) is None:
             raise SetupError("No GPU was found. See `cudadbg doctor`.")
         self.card = card
-        self._program = program
+        self._program, self._lines = program, HostLines(program.path if program else "")
+        self._sampler = Sampler(self._lines)
         self._began = time.monotonic()
         self._ending: Ending | None = None
         self._final: tuple[Sequence[LaunchCount], Sequence[str]] | None = None
@@ -152,6 +156,18 @@ class GpuWorker:
 
     def read_memory(self, address: int, size: int) -> bytes | None:
         return self._access.read_memory(address, size) if self._alive else None
+
+    def host_calls(self) -> Sequence[HostCall]:
+        return self._journal.host_calls()
+
+    def place_of(self, call: HostCall) -> Whereabouts:
+        frames, name = self._lines.of(call.offsets)
+        return Whereabouts(frames, name or call.call)
+
+    def whereabouts(self, thread: HostThread) -> Whereabouts:
+        if not self._program:  # an interpreter's stack has none of the user's lines
+            return Whereabouts(call=thread.call)
+        return self._sampler.locate(self._child.pid, self._journal["sample"], thread, self.allocations())
 
     def launches(self) -> Sequence[LaunchCount]:
         if self._final:
@@ -222,9 +238,8 @@ class GpuWorker:
         crash = self._journal["crash"]
         if crash["signal"] != number:
             return host_crash(number)
-        address, offsets = int(crash["address"]), crash["frames"][: int(crash["frame_count"])].tolist()
+        address, offsets = int(crash["address"]), offsets_of(crash["calls"])
         on_device = any(
             each.kind in ("device", "symbol") and 0 <= address - each.address < each.size for each in self.allocations()
         )
-        frames = source_lines(self._program.path, offsets) if self._program else ()
-        return host_crash(number, address, int(crash["stack"]), on_device, frames)
+        return host_crash(number, address, int(crash["stack"]), on_device, self._lines.of(offsets)[0])

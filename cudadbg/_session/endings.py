@@ -6,7 +6,7 @@ import contextlib
 import math
 
 from cudadbg._causes import phrases
-from cudadbg._causes.causes import diagnose
+from cudadbg._causes.diagnosis import diagnose
 from cudadbg._causes.faults import fault_cause, mark_faulted_thread, with_faulted_thread
 from cudadbg._causes.runaway import suspect_runaway
 from cudadbg._proof.host import is_launch_of, only_waits, outsiders_in_reach
@@ -152,7 +152,7 @@ def _progress(threads: list[ThreadGroup], was_steady: bool) -> list[str]:
 
 def _record_diagnosis(record: Record, watcher: Watcher, standstill: Standstill) -> None:
     watcher.prover.inquirer.read_mbarriers(standstill.stalls)
-    diagnosis = diagnose(standstill, watcher.worker, is_final=True)
+    diagnosis = diagnose(standstill, watcher.worker, still_since=max(each.moved_at for each in watcher.trackers))
     stall = diagnosis.stall
     tracker = next(each for each in watcher.trackers if each.snapshot.residents.identity == stall.residents.identity)
     _record_threads(record, tracker, stall.layout, diagnosis.roots)

@@ -133,8 +133,11 @@ class Arguments:
         return min(inside, key=lambda name: offset - self.shared_offsets[name], default=None)
 
     def name_at(self, address: int, access: Access) -> str:
+        return self.name_of(address, access.size or 4, is_mbarrier=access.is_mbarrier)
+
+    def name_of(self, address: int, size: int, *, is_mbarrier: bool = False) -> str:
         """`flags[20]`, `*arrived`, `queue->head` or `token`."""
-        size, region = access.size or 4, self.region_at(address)
+        region = self.region_at(address)
         if isinstance(region, str):
             shared = address & SHARED_TAG
             start = self.shared_offsets[region] | SHARED_TAG if shared else self.memory.symbols[region].address
@@ -144,7 +147,7 @@ class Arguments:
             type_ = self.kernel.symbols.variable_type(region)
             if type_ and (path := layout.path_at(type_, address - start, size)) is not None:
                 return name + path
-            return _indexed(name, address - start, "uint64" if access.is_mbarrier else None, size)
+            return _indexed(name, address - start, "uint64" if is_mbarrier else None, size)
         if address & SHARED_TAG:
             return f"the shared word at offset {address & SHARED_OFFSET}"
         buffer = self.memory.holding(address)

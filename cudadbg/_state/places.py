@@ -95,6 +95,18 @@ def lay_out(kernel: Kernel, snapshot: Snapshot, spinning: Mask | None = None) ->
     return layout
 
 
+def name_loops(layout: Layout, kernel: Kernel) -> None:
+    """Gives each loop that waits for nobody the line of its `for` or `while`. It may have to wait for a compile."""
+    for index, place in enumerate(layout.places):
+        if place.state != "spinning" or not place.point or not place.loop or place.loop.waits:
+            continue
+        source = kernel.source_loop(place.point, place.loop)
+        if source and source.has_condition and source.header != place.frames[0].line:
+            layout.places[index] = replace(
+                place, frames=[replace(place.frames[0], line=source.header), *place.frames[1:]]
+            )
+
+
 def sync_state(sync: Sync) -> State:
     return "at-warp-sync" if sync.kind == "warp-sync" else "at-barrier"
 

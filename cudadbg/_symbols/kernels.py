@@ -18,6 +18,7 @@ from cudadbg._ptx.model import Instruction, Location
 from cudadbg._ptx.names import function_name
 from cudadbg._report.model import Frame
 from cudadbg._symbols.inlining import Sources, inlining, location_of
+from cudadbg._symbols.loops import SourceLoop
 from cudadbg._symbols.module import Symbols, symbols_of
 
 _DEVICE_RUNTIME = re.compile(r"\b(?:__cudaCDP\d|cuda)(?:Launch|GraphLaunch|Memcpy|Memset)")
@@ -165,6 +166,16 @@ class Kernel:
                 path = self.plan.module.files.get(place.file, "")
                 found.append(self.catalogue.frame(path, place.line, function_name(place.function or each.code.name)))
         return found
+
+    def source_loop(self, point: Point, loop: LoopFacts) -> SourceLoop | None:
+        """The loop as it was written, if all the ways out of the compiled one and back to its start lie in it."""
+        frames = self.frames(point, loop)
+        paths = [path for path, each in self.module.sources.items() if frames and each.name == frames[0].file]
+        found = self.symbols.loop_at(paths[0], frames[0].line) if paths and frames[0].user else None
+        ends = (*loop.code.exiting_blocks(loop.loop), *loop.code.latches(loop.loop))
+        branches = [point.at(each) for each in map(loop.code.graph.last, ends) if has_line(each)]
+        lines = [theirs[-len(frames)].line for each in branches if len(theirs := self.frames(each)) >= len(frames)]
+        return found if found and all(line in found.lines for line in lines) else None
 
     def user_frame(self, point: Point) -> Frame | None:
         return user_frame(self.frames(point))

@@ -31,6 +31,7 @@ class SourceLoop:
     lines: range  # from its first line with code to its last
     tested: tuple[Tested, ...]  # by the branches that decide whether it ends; empty if it has no exit
     is_complete: bool  # whether they depend on nothing else: no memory behind a pointer, no call and no clock
+    has_condition: bool  # on its first line, unlike `do` or `while (true)`
 
 
 class _Copy(NamedTuple):
@@ -60,7 +61,8 @@ class SourceLoops:
         tests = [(each, _deciding(each)) for each in copies]
         tested = _merged(it for each, branches in tests for it in _tested(each, branches))
         is_complete = all(each.uses.read_by(it).is_complete for each, branches in tests for it in branches)
-        return SourceLoop(header, range(min(lines), max(lines) + 1), tuple(tested), is_complete)
+        has_condition = any(it.loc and it.loc.line == header for _, branches in tests for it in branches)
+        return SourceLoop(header, range(min(lines), max(lines) + 1), tuple(tested), is_complete, has_condition)
 
     def _copies(self, file: str, line: int) -> list[_Copy]:
         wanted = {(number, line) for number, name in self._files.items() if name == file}

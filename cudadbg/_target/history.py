@@ -1,52 +1,61 @@
-"""What a back end can tell of how a run came to hang: the host's calls, and on the CPU every write and branch."""
+"""What a worker may also offer: a record of what the host did, and a second run that watches some words."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
-from cudadbg._target.worker import Frames, HostState, Launch
+from cudadbg._ptx.model import Instruction
+from cudadbg._target.worker import Frames, HostThread, Launch
+
+KEPT_BYTES = 256  # of what a copy writes
 
 
 @dataclass(frozen=True)
-class HostWrite:
-    """A call that gave device memory its contents: an allocation, a memset, a copy or a symbol write."""
+class HostCall:
+    """The latest call of a kind from one place, on one range of memory or for one kernel."""
 
+    kind: Literal["allocation", "fill", "copy", "read-back", "launch"]
     call: str  # such as "cudaMemset"
-    frames: Frames
-    order: int  # as `Work.id`, so that it can be placed among the launches
-    value: bytes | None  # what it put in the word that was asked about; None if that is not known, or is nothing
-    is_allocation: bool = False
+    address: int = 0  # on the device
+    size: int = 0
+    data: bytes = b""  # a fill's pattern, or as much of a copy as is known
+    offsets: tuple[int, ...] = ()  # its stack, as addresses in the program
+    kernel: str | None = None  # the symbol
+    order: int = 0  # as `Work.id`, so that it can be placed among the launches
+    count: int = 1
+    alike: int = 1  # how many in a row have had this `data`
+
+    def covers(self, address: int, size: int) -> bool:
+        return self.address <= address and address + size <= self.address + self.size
+
+    def value_at(self, address: int, size: int) -> int | None:
+        start, data = address - self.address, self.data
+        if self.kind == "fill" and data:
+            start, data = start % len(data), data * (size + 1)
+        return int.from_bytes(data[start : start + size], "little") if start + size <= len(data) else None
 
 
 @dataclass(frozen=True)
-class Relaunching:
-    """The host's latest launches all come from one loop."""
+class Whereabouts:
+    """Of a host thread, as far as it could be seen."""
 
-    launch: Launch  # the latest
-    frames: Frames  # of that launch
-    count: int  # of the launches that have finished there
-    copy_frames: Frames = ()  # of the loop's copy back to the host, if it has a small one
-    copied: bytes | None = None  # what that last gave
-    unchanged: int = 0  # how many times in a row it has given that
+    frames: Frames = ()
+    call: str | None = None  # as the program spells it
+    activity: Literal["sleeping", "spinning", "running"] | None = None  # of an active thread that is in no CUDA call
+    polls: tuple[tuple[int, int], ...] = ()  # the address and size of each word of mapped memory that it spins on
 
 
 @runtime_checkable
 class Journalled(Protocol):
-    def describe_host(self) -> HostState | None:
-        """As `Worker.host`, with each thread's stack and activity. The program must not be able to tell."""
+    def host_calls(self) -> Sequence[HostCall]:
+        """Oldest first, queued ones too. Those of long ago may be forgotten."""
 
-    def relaunching(self) -> Relaunching | None: ...
+    def place_of(self, call: HostCall) -> Whereabouts: ...
 
-    def host_writes(self, address: int, size: int) -> Sequence[HostWrite]:
-        """The latest few that cover the word, oldest first, queued ones too. Those of long ago may be forgotten."""
-
-    def host_writes_near(self, address: int) -> Sequence[HostWrite]:
-        """The same for calls that wrote to the word's buffer, but not to the word."""
-
-    def launch_frames(self, launch: Launch) -> Frames:
-        """Where the host made the latest launch of that kernel and shape. Empty if that is not known."""
+    def whereabouts(self, thread: HostThread) -> Whereabouts:
+        """The program must not be able to tell that it was asked."""
 
 
 class Word(NamedTuple):
@@ -55,12 +64,18 @@ class Word(NamedTuple):
     block: int = 0  # linear, in the launch that `Replayable.replay` is asked about
 
 
-class Position(NamedTuple):
-    """An instruction as the source has it. Copies that the compiler or the probes made are one."""
+class Site(NamedTuple):
+    """An instruction, named so that it is found both in a function's plain PTX and among its probes."""
 
-    frames: Frames  # through inlined calls, but not real ones
-    column: int
-    opcode: str
+    function: str
+    text: str
+
+    @classmethod
+    def of(cls, function: str, instruction: Instruction) -> Site:
+        """A branch goes by the register that decides it, since probes give it other targets."""
+        if instruction.op in ("bra", "ret", "exit") and instruction.guard:
+            return cls(function, instruction.guard.name)
+        return cls(function, f"{instruction.opcode} {instruction.operands}")
 
 
 class ThreadId(NamedTuple):
@@ -70,63 +85,58 @@ class ThreadId(NamedTuple):
 
 @dataclass(frozen=True)
 class Change:
-    """One write to a word."""
+    """One write that left another value in a word."""
 
     old: int
     new: int
-    position: Position | None = None  # None for the host
+    site: Site | None = None  # None for the host
     thread: ThreadId | None = None
     kernel: str | None = None  # the symbol
     is_earlier: bool = False  # made before the launch that hangs began
-    call: str | None = None  # the host's; None for its own store to mapped or managed memory
-    frames: Frames = ()  # of that call
+    call: HostCall | None = None  # None also for the host's own store to mapped or managed memory
+    was_read: bool = False  # whether any thread read `new`
+    readers: frozenset[ThreadId] = frozenset()  # those that did, of the threads that were asked about
 
 
 @dataclass(frozen=True)
 class Writer:
-    """All the writes that one place made to a word. A compare-and-swap that failed is none."""
+    """All the writes that one instruction made to a word in the launch. A compare-and-swap that failed is none."""
 
-    first: Change
-    last: Change
+    site: Site
     count: int
     changed: int  # those that left another value than they found
-    threads: int  # distinct
+    threads: int  # distinct, among those
 
 
 @dataclass(frozen=True)
 class WordHistory:
-    initial: int | None  # as the launch or, in shared memory, the block began; None if it had never been written
+    initial: int  # as the launch began; 0 in shared memory
     final: int
-    writers: tuple[Writer, ...]  # by their first write; those of earlier launches apart from this one's
-    changes: tuple[Change, ...]  # the last 16 that left another value, oldest first
-    values: frozenset[int]  # that it has had in this launch; the first 4,096
+    writers: tuple[Writer, ...]
+    changes: tuple[Change, ...]  # the last few hundred, oldest first
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """How often threads went one way at a branch, with the first and the last that did."""
+class Visit(NamedTuple):
+    """A thread's last time at a write, or its last time to go one way at a branch."""
 
-    count: int
-    first: ThreadId
-    last: ThreadId
+    order: int
+    address: int  # that it wrote
 
 
 @dataclass
 class Replay:
-    """Instructions and branches are those of the launch that hangs, without the probes' own."""
+    """Of the launch that hangs. A branch has an entry for each value of its register; a write has one, under True."""
 
     words: dict[Word, WordHistory] = field(default_factory=dict)
-    runs: dict[Position, int] = field(default_factory=dict)  # of writes, syncs and calls, counted by thread
-    # By the function's symbol and the index of a guarded branch or return in its plain PTX; True is "taken".
-    branches: dict[tuple[str, int, bool], Outcome] = field(default_factory=dict)
-    # For each thread asked about, the outcomes that it ever had, ordered by their last occurrence.
-    paths: dict[ThreadId, list[tuple[str, int, bool]]] = field(default_factory=dict)
+    counts: dict[tuple[Site, bool], int] = field(default_factory=dict)  # by lane
+    firsts: dict[tuple[Site, bool], ThreadId] = field(default_factory=dict)
+    visits: dict[ThreadId, dict[tuple[Site, bool], Visit]] = field(default_factory=dict)  # of the threads asked about
 
 
 @runtime_checkable
 class Replayable(Protocol):
-    def replay(self, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId]) -> Replay | None:
-        """Runs everything again, with no effect outside, up to where this run stands still in that launch.
+    def replay(self, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId], until: float) -> Replay | None:
+        """Runs the device's work again, with no effect outside, past the time at which the launch came to a stand.
 
         None if that would take too long, or did not lead to the same state.
         """

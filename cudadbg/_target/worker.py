@@ -6,7 +6,7 @@ No method here may block for long, whatever the worker is stuck in: one that can
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from cudadbg._artifacts import ProbedModule
@@ -50,8 +50,6 @@ class Work:
     writes: tuple[int, int] | None = None  # a copy's destination: address and size
     # `time.monotonic()` by which it surely had nothing left to wait for. Needed whenever the run has a deadline.
     started: float | None = None
-    frames: Frames = ()  # where the host queued it
-    fill: bytes | None = None  # what a copy writes, repeated over its destination; None if that is not known
 
 
 @dataclass(frozen=True)
@@ -66,12 +64,7 @@ class HostThread:
     waits_for: tuple[int, ...] = ()
     serial: int = 0  # differs whenever the thread has left the call, or woken, since it was last seen
     is_main: bool = False
-    # The rest is filled in only by `Journalled.describe_host`, since it costs more.
-    frames: Frames = field(default=(), compare=False)  # its stack in the user's code
-    # Of an active thread, as far as it was seen: "sleeping" in a timed wait or in I/O, "spinning" on one word of
-    # memory that the device can reach, or "querying" in a loop of calls such as cudaStreamQuery, which `call` names.
-    activity: Literal["sleeping", "spinning", "querying", "computing"] | None = field(default=None, compare=False)
-    spins_on: tuple[int, int] | None = field(default=None, compare=False)  # address, as the device sees it, and size
+    tid: int = 0  # 0 if it only stands for a doubt
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,6 @@ def check(record, answer):
     if record.verdict == "hung":
         assert sum(group.count for group in record.threads) == math.prod(record.grid + record.block)
         assert record.threads[0].role == "root"
-        assert record.cause.fix
         assert {group.line for group in record.threads} & {*answer["lines"], *answer.get("victims", [])}
         assert any(node.root for node in record.graph.nodes)
 

@@ -1,58 +1,32 @@
-"""What all waits have in common."""
+"""What all waits have in common. A wait finds out who could end it, and gathers facts; it judges and words nothing."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from cudadbg._analysis.evaluate import Mask
-from cudadbg._causes import phrases
+from cudadbg._analysis.paths import Paths
+from cudadbg._analysis.points import Point
+from cudadbg._causes import facts, leads, phrases
+from cudadbg._causes.evidence import Waiting, WaitKind
+from cudadbg._causes.facts import Fact, Line, Threads
+from cudadbg._causes.past import Past, Watched
 from cudadbg._causes.search import WriterSearch
-from cudadbg._report.model import CauseKind, Frame, Span
 from cudadbg._state.stall import Stall, Thread
-
-WaitKind = Literal["poll", "lock", "barrier", "warp-sync", "mbarrier", "loop", "parked"]
-
-
-@dataclass
-class Party:
-    """One who could end a wait, but is not waiting."""
-
-    kind: Literal["exited", "not-started", "queued", "host"]
-    who: str
-    what: str
-    label: str  # what it could do
-    count: int = 0
-    spans: list[Span] = field(default_factory=list)
-
-
-@dataclass
-class Finding:
-    kind: CauseKind
-    summary: str
-    details: list[str]
-    fix: str
-    proven: bool = True
-    related: list[Frame] = field(default_factory=list)  # lines to look at besides the wait's own
-    party: Party | None = None
 
 
 class Link(NamedTuple):
     """The stuck thread that would have to move first."""
 
     provider: Thread
-    label: str  # what it would do
+    deed: Any  # as in `facts.Provider`
+    point: Point | None = None  # where it would do that
     exact: bool = True
-    needs_no_sync: bool = False  # only being parked keeps it from that
-
-
-class Subject(NamedTuple):
-    name: str | None = None
-    expected: str | None = None
-    actual: str | None = None
+    is_only_parked: bool = False
+    taken_at: Line | None = None
 
 
 class Wait(ABC):
@@ -75,20 +49,16 @@ class Wait(ABC):
     @abstractmethod
     def follow(self) -> Link | None: ...
 
-    @abstractmethod
-    def aim(self) -> str:
-        """As in "they wait for `flag` to become 1" or "they wait at barrier 1"."""
+    def subject(self) -> Iterable[Fact]:
+        """What it waits for, and how things stand."""
+        return ()
 
-    @abstractmethod
-    def finding(self) -> Finding | None:
-        """Why it never ends, when there is no link to follow."""
+    def study(self, past: Past) -> Iterable[Fact]:
+        """All that takes longer to find out, with what is most worth telling first."""
+        return ()
 
-    def subject(self) -> Subject:
-        return Subject()
-
-    def facts(self) -> list[str]:
-        """Expected against actual, as sentences."""
-        return []
+    def watched(self) -> Watched:
+        return Watched(self.stall)
 
     @property
     def is_sync(self) -> bool:
@@ -98,44 +68,65 @@ class Wait(ABC):
     def link(self) -> Link | None:
         return self.follow()
 
-    @cached_property
-    def count(self) -> int:
-        return int(self.members().sum())
+    def seen(self, more: Iterable[Fact] = ()) -> Waiting:
+        found = [*self.subject(), *more]
+        if link := self.link:
+            provider = link.provider
+            who = self.threads(provider.alone, provider.stall).name
+            at = link.point and self.line(link.point, provider.stall)
+            found.append(facts.Provider(who, link.deed, at, link.taken_at, link.is_only_parked, observed=link.exact))
+        return Waiting(
+            self.kind, self.line_of(self.place.frames), self.threads(self.members()), self.is_sync, tuple(found)
+        )
 
-    @property
-    def line(self) -> str:
-        return self.stall.kernel.catalogue.line(self.place.frames)
+    def studied(self, past: Past, cycle: Sequence[Wait]) -> Waiting:
+        found = list(self.study(past))
+        onward = Paths(self.stall.kernel.plan.program, None).explore(self.place.resumes, again=False)
+        if self.link and all(each.place.point in onward for each in cycle if each.place is not self.place):
+            found.append(facts.Foremost())
+        return self.seen(found)
 
-    def who(self) -> str:
-        return self.name_threads(self.stall, self.members())
+    def line(self, point: Point, stall: Stall | None = None) -> Line:
+        return self.line_of((stall or self.stall).kernel.frames(point))
 
-    def name_threads(self, stall: Stall, threads: Mask) -> str:
-        named, name = phrases.who(stall, threads), stall.kernel.name
+    def line_of(self, frames: Any) -> Line:
+        return phrases.line_of(self.stall.kernel.catalogue, frames)
+
+    def threads(self, chosen: Mask, stall: Stall | None = None) -> Threads:
+        stall = stall or self.stall
+        named, name = phrases.who(stall, chosen), stall.kernel.name
         alike = sorted(each.residents.launch for each in self.search.stalls if each.kernel.name == name)
         if len(alike) > 1:
-            return f"{named} of {name} (launch {alike.index(stall.residents.launch) + 1} of the {len(alike)} running)"
-        return f"{named} of {name}" if len(self.search.stalls) > 1 else named
+            named += f" of {name} (launch {alike.index(stall.residents.launch) + 1} of the {len(alike)} running)"
+        elif len(self.search.stalls) > 1:
+            named += f" of {name}"
+        return Threads(named, int(chosen.sum()))
 
-    def step(self) -> str:
-        """Its part in a cycle."""
-        assert self.link
-        provider = self.link.provider
-        name = self.name_threads(provider.stall, provider.alone)
-        return " ".join([self.statement(), phrases.sentence(f"{name} {self.link.label}")])
-
-    def elsewhere(self, threads: Mask) -> list[str]:
+    def away(self, threads: Mask) -> Iterator[facts.Away]:
         """Where these threads are instead."""
-        told, layout = [], self.stall.layout
+        layout = self.stall.layout
         for place in layout.among(threads)[:3]:
             others = threads & layout.members(place)
             operand = int(layout.operands[others][0])
-            where = f" at barrier {operand & 0xFF}" if place.state == "at-barrier" and operand else ""
-            line = self.stall.kernel.catalogue.line(place.frames)
-            are = phrases.verb(int(others.sum()), "are")
-            told.append(phrases.sentence(f"{phrases.who(self.stall, others)} {are} on {line}{where}"))
-        return told
+            barrier = operand & 0xFF if place.state == "at-barrier" and operand else None
+            yield facts.Away(self.threads(others), self.line_of(place.frames), barrier)
 
-    def statement(self) -> str:
-        """Who waits where and for what, with how things stand."""
-        waits = f"{self.who()} {phrases.verb(self.count, 'wait')} on {self.line} {self.aim()}"
-        return " ".join([phrases.sentence(waits), *self.facts()])
+    def exited_neighbours(self) -> Iterator[facts.Exited]:
+        stall = self.stall
+        gone = stall.rows(self.thread.row) & ~stall.residents.live & ~stall.waiting_to_start
+        gone[:, stall.residents.block_size :] = False
+        if gone.any():
+            yield facts.Exited(self.threads(gone))
+
+    def leads(
+        self, past: Past, needed: Sequence[Point], nearest: Iterable[Fact], rest: Iterable[Fact] = ()
+    ) -> Iterator[Fact]:
+        """Early exits around what it needs, then the `nearest` lines, then other branches, then the `rest`."""
+        kernel, branches = self.stall.kernel, leads.diversions(self.stall, needed, past)
+        yield from (each for each, _ in branches if each.way not in ("loop", "branch"))
+        yield from nearest
+        yield from (each for each, _ in branches if each.way in ("loop", "branch"))
+        yield from rest
+        for _, branch in branches:
+            yield from leads.definitions(kernel, branch, [branch.instruction.guard], "condition")
+        yield from leads.launched(self.stall, past)

@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from cudadbg._analysis.loops import derives_from_memory
 from cudadbg._analysis.memory import Access, has_same_address, written_by
 from cudadbg._analysis.points import Point
-from cudadbg._causes import fixes, phrases
-from cudadbg._causes.bypasses import bypasses_of
+from cudadbg._causes import facts, phrases
+from cudadbg._causes.facts import Fact, Line, Threads
+from cudadbg._causes.past import Past, Watched
 from cudadbg._causes.search import WriterSearch
-from cudadbg._causes.waits import silence
-from cudadbg._causes.waits.absence import not_resident
-from cudadbg._causes.waits.base import Finding, Link, Party, Subject
+from cudadbg._causes.waits import reads, releases, values
+from cudadbg._causes.waits.absence import about_absent
+from cudadbg._causes.waits.base import Link
+from cudadbg._causes.waits.host import about_host
 from cudadbg._causes.waits.polls import PollWait
-from cudadbg._causes.waits.reads import shown
 from cudadbg._causes.writers import SWAPS, Cohort, Offer, Wanted
 from cudadbg._probe.marks import lock_key
 from cudadbg._report.model import Span
 from cudadbg._state.arguments import overlap
 from cudadbg._state.stall import Stall, Thread
-from cudadbg._symbols.kernels import user_frame
+from cudadbg._target.history import ThreadId
 
 
 class Taker(NamedTuple):
@@ -55,9 +58,8 @@ def _means_to_swap(thread: Thread, wanted: Wanted, search: WriterSearch) -> bool
     if _claims(wanted.point):
         return True
     onward = search.cohort(thread.stall, thread.place)
-    facts = thread.place.loop
-    assert facts
-    swaps = [each for each in facts.inputs if each.code is wanted.point.code]
+    assert thread.place.loop
+    swaps = [each for each in thread.place.loop.inputs if each.code is wanted.point.code]
     swaps += [each.access for each in onward.writes if each.point == wanted.point.at(each.point.instruction)]
     return any(
         has_same_address(each, wanted.poll.access)
@@ -127,9 +129,7 @@ class LockWait(PollWait):
         if holder and self._wants_it_again(holder):
             return self.find_writer(strangers=True)
         if holder and (offer := self.search.by(holder, self.thread, self.wanted) or self._parked_release(holder)):
-            return self.link_to(holder, offer, f"took it on {self._taken_on}, and would release it")._replace(
-                exact=True
-            )
+            return self.link_to(holder, offer, "release")._replace(exact=True, taken_at=self._taken_at)
         return self.find_writer(strangers=True)
 
     def _parked_release(self, holder: Thread) -> Offer | None:
@@ -145,50 +145,53 @@ class LockWait(PollWait):
         return bool(holder.of(holder.stall.spinning)) and polled[0] == polled[1] != 0
 
     @property
-    def _taken_on(self) -> str:
-        assert self.taker
-        return (self.taker.stall or self.stall).kernel.line(self.taker.point) if self.taker.point else "an unknown line"
+    def _taken_at(self) -> Line | None:
+        return self.line(self.taker.point, self.taker.stall) if self.taker and self.taker.point else None
 
     @property
     def is_sync(self) -> bool:
         return False
 
-    def aim(self) -> str:
-        return f"for its turn at {self.name}" if _holds_ticket(self.wanted) else f"for the lock in {self.name}"
+    def subject(self) -> Iterable[Fact]:
+        return [replace(reads.polled(self.thread, self.wanted), is_ticket=_holds_ticket(self.wanted))]
 
-    def subject(self) -> Subject:
-        return (
-            super()
-            .subject()
-            ._replace(expected=super().subject().expected if _holds_ticket(self.wanted) else "to be free")
-        )
+    def watched(self) -> Watched:
+        own, taker = super().watched(), self.taker
+        return own._replace(threads=[*own.threads, ThreadId(taker.block, taker.thread)]) if taker else own
 
-    def facts(self) -> list[str]:
-        wanted = self.wanted
-        if _holds_ticket(wanted) and wanted.value is not None and wanted.awaited is not None:
-            return [f"It is {shown(wanted, wanted.value)}, and the ticket held is {shown(wanted, wanted.awaited)}."]
-        return super().facts()
-
-    def finding(self) -> Finding | None:
+    def study(self, past: Past) -> Iterator[Fact]:
+        wanted, taker = self.wanted, self.taker
         if self.absent:
-            return not_resident(self, self.absent)
-        details = [self.statement()]
-        finding = Finding("lock-not-released", f"the lock in {self.name} is never released.", details, fixes.RELEASE)
-        if self.taker:
-            self._tell_of_holder(self.taker, finding)
-        elif self._starts_past_every_ticket():
-            finding.kind, finding.summary = "never-signalled", f"{self.name} is already past every ticket that waits."
-            finding.fix = f"reset {self.name} together with the counter that hands out the tickets."
-        elif self._record[0] and not self._is_also_counted():
-            finding = silence.never_signalled(self, self.wanted, self.name)
-            finding.summary = f"{self.name} was never free, and nobody is left to free it."
-            finding.details.insert(len(details), "No thread has ever taken it.")
-            finding.fix = f"initialise {self.name} before the launch, or have a thread signal it."
-        else:
-            finding.proven = False
-            details.append("No live thread can get to a write that frees it without taking it first.")
-            details += self._missed_release(finding)
-        return finding
+            yield about_absent(self, self.absent)
+            return
+        if not _holds_ticket(wanted):
+            yield from releases.too_many(self, wanted, past)
+            yield from self._never_taken(past)
+        if not self.link:
+            yield from (each for each in about_host(self, wanted, past) if isinstance(each, facts.QueuedCopy))
+            yield self._holder(taker) if taker else facts.NoHolder(observed=False)
+            if not taker and self._starts_past_every_ticket():
+                yield facts.PastTickets()
+            own = Taker(self.stall, self.thread.block, self.thread.column, wanted.point)
+            holder = taker or own
+            take = holder.point if holder.stall is self.stall else None
+            yield from releases.missed(
+                self, wanted, past, ThreadId(holder.block, holder.thread), take, is_known=bool(taker)
+            )
+        yield from self.about_value(past)
+
+    def _never_taken(self, past: Past) -> Iterator[facts.NeverTaken]:
+        """In this launch, and not because a thread of an earlier one still has it."""
+        wanted, taker = self.wanted, self.taker
+        if (history := values.history_of(self, wanted, past)) and history.changes:
+            if all(each.is_earlier for each in history.changes) and not history.changes[-1].site:
+                yield facts.NeverTaken()
+        elif not taker and (history or (self._record[0] and not self._is_also_counted())):
+            yield facts.NeverTaken(observed=not self.stall.kernel.hides_code)
+        elif taker and not taker.stall:
+            starts = [each for each in values.how_it_began(self, wanted, past) if isinstance(each, facts.Start)]
+            if any(each.is_latest and each.value == reads.shown(wanted, wanted.value or 0) for each in starts):
+                yield facts.NeverTaken()
 
     def _is_also_counted(self) -> bool:
         """As by the readers of a reader-writer lock, whose takings the probes do not record."""
@@ -196,88 +199,25 @@ class LockWait(PollWait):
 
     def _starts_past_every_ticket(self) -> bool:
         stall, value = self.stall, self.wanted.value
-        return (
-            _holds_ticket(self.wanted)
-            and value is not None
-            and value > int(stall.polls["awaited"][stall.layout.members(self.place)].max())
+        last = int(stall.polls["awaited"][stall.layout.members(self.place)].max())
+        return _holds_ticket(self.wanted) and value is not None and value > last
+
+    def _holder(self, taker: Taker) -> facts.Taken:
+        name = (
+            phrases.thread_name(taker.stall, taker.block, taker.thread)
+            if taker.stall
+            else "a thread of an earlier launch"
         )
-
-    def _tell_of_holder(self, taker: Taker, finding: Finding) -> None:
-        stall, holder = taker.stall or self.stall, taker.alive
-        name = phrases.thread_name(stall, taker.block, taker.thread) if taker.stall else "a thread of an earlier launch"
-        took = f"{name} took it on {self._taken_on}"
-        finding.related = list(filter(None, [taker.point and stall.kernel.user_frame(taker.point)]))
-        if holder and self._wants_it_again(holder):
-            finding.summary = f"the thread that holds the lock in {self.name} wants it again."
-            finding.details.append(
-                phrases.sentence(f"{took}, and now waits for it on {stall.kernel.catalogue.line(holder.place.frames)}")
-            )
-            finding.related = [*(each for each in holder.place.frames if each.user), *finding.related]
-            finding.fix = (
-                "release the lock before taking it again, or give the inner call a version that does not lock."
-            )
-            if holder.place is self.place:
-                finding.details += self._missed_release(finding)
-            return
-        if holder:
-            where = stall.kernel.catalogue.line(holder.place.frames)
-            finding.details.append(phrases.sentence(f"{took}, and is now on {where}, past any release"))
-            finding.proven = holder.place.exact
-        else:
-            finding.summary = f"the thread that holds the lock in {self.name} has exited."
-            finding.details.append(phrases.sentence(f"{took}, and exited without releasing it"))
-            spans = (
-                [Span([(taker.block, taker.block)], [(taker.thread, taker.thread)])]
-                if taker.stall is self.search.stalls[0]
-                else []
-            )
-            finding.party = Party("exited", name, "exited", f"took it on {self._taken_on}", 1, spans)
-        finding.details += self._missed_release(finding)
-
-    def _missed_release(self, finding: Finding) -> list[str]:
-        """The branch that leads around the release, or the release that writes the wrong value."""
-        kernel, search, wanted = self.stall.kernel, self.search, self.wanted
-        cohort, releases, likely, duds = search.whole_grid(self.stall), set(), set(), []
-        for write, threads, exact in search.anyone(self.stall, wanted):
-            if write.point.code.is_used(write.point.instruction):
-                continue
-            bits, known = (cohort.pick(each, threads) for each in write.value)
-            if exact and known.all() and not wanted.accepts(bits).any():
-                duds.append((write.point, int(bits[0])))
-            elif exact or (write.is_signal and (known.all() or write.is_count or not kernel.hides_code)):
-                releases.add(write.point)
-                if exact or write.access.instruction.op != "st" or (known & wanted.accepts(bits)).all():
-                    likely.add(write.point)
-        releases = likely or releases  # the rest may be volatile stores to the data that the lock guards
-        if not releases and duds:
-            finding.fix = f"write the free value on {kernel.line(duds[0][0])}."
-            finding.related += filter(None, [kernel.user_frame(duds[0][0])])
-            return [f"The write on {kernel.line(duds[0][0])} stores {duds[0][1]}, which leaves it taken."]
-        if not releases and (point := search.unreached(self.stall, wanted)):
-            finding.related += filter(None, [kernel.user_frame(point)])
-            return [f"No thread of this launch meets the conditions that lead to the release on {kernel.line(point)}."]
-        if not releases:
-            return (
-                [f"Nothing in {kernel.name} releases it."]
-                if self.taker and self.taker.stall and not kernel.hides_code
-                else []
-            )
-        taker = self.taker or Taker(self.stall, self.thread.block, self.thread.column, wanted.point)
-        if not taker.point or taker.stall is not self.stall:
-            return []
-        bypasses = [
-            each
-            for each in bypasses_of(self.stall, taker.block, taker.thread, taker.point, releases)
-            # A compiler may give the branch the line of the wait before it, which would point the wrong way.
-            if kernel.user_frame(each.branch) != user_frame(self.place.frames)
-        ]
-        if not bypasses:
-            return []
-        finding.related += filter(None, [kernel.user_frame(each.branch) for each in bypasses[:3]])
-        lines = list(dict.fromkeys(kernel.line(each.branch) for each in bypasses))
-        if len(lines) > 1:
-            return [f"The branches on {phrases.listed(lines, most=4)} can each lead around a release."]
-        return [f"The branch on {lines[0]} leads around the release on {kernel.line(bypasses[0].release)}."]
+        spans = (
+            (Span([(taker.block, taker.block)], [(taker.thread, taker.thread)]),) if taker.stall is self.stall else ()
+        )
+        who, holder = Threads(name, 1, spans), taker.alive
+        if not holder:
+            return facts.Taken(who, self._taken_at, "exited")
+        now = self.line_of(holder.place.frames)
+        if self._wants_it_again(holder):
+            return facts.Taken(who, self._taken_at, "again", now)
+        return facts.Taken(who, self._taken_at, "past", now, observed=holder.place.exact)
 
 
 def is_retry(wanted: Wanted) -> bool:

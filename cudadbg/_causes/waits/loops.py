@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
 
 from cudadbg._analysis.bounds import is_invariant
-from cudadbg._analysis.evaluate import Mask
+from cudadbg._analysis.evaluate import Evaluator, Mask, Value, constant
 from cudadbg._analysis.loops import LoopFacts, Poll, is_fixed_address
-from cudadbg._analysis.memory import SHARED_TAG, Access, has_same_address, read_by, written_by
+from cudadbg._analysis.memory import Access, has_same_address, read_by, written_by
 from cudadbg._analysis.paths import Paths
 from cudadbg._analysis.points import Point
-from cudadbg._causes import fixes, phrases
-from cudadbg._causes.waits import reads
-from cudadbg._causes.waits.base import Finding, Wait
+from cudadbg._analysis.syncs import sync_of
+from cudadbg._causes import facts, leads
+from cudadbg._causes.facts import Fact
+from cudadbg._causes.past import Past, Watched
+from cudadbg._causes.waits import reads, values
+from cudadbg._causes.waits.base import Wait
 from cudadbg._causes.writers import Wanted
 from cudadbg._ptx.graphs import reachable
 from cudadbg._ptx.model import Instruction
+from cudadbg._report.model import Frame
+from cudadbg._symbols import types
+from cudadbg._symbols.loops import SourceLoop
 
 
 class LoopWait(Wait):
@@ -31,105 +40,179 @@ class LoopWait(Wait):
     def follow(self) -> None:
         return None
 
-    def aim(self) -> str:
-        return "in a loop that repeats itself"
+    def subject(self) -> Iterable[Fact]:
+        return [facts.Repeats(self._period if self._loop.code.exiting_blocks(self._loop.loop) else None)]
 
-    def statement(self) -> str:
-        return _repeats(self)
+    def watched(self) -> Watched:
+        return Watched(self.stall, list(filter(None, (values.word_of(self, each) for each in self._hoisted()))))
 
-    def finding(self) -> Finding:
-        return next(filter(None, map(self._stale, _hoisted_reads(self._facts))), None) or endless_loop(self)
+    def study(self, past: Past) -> Iterator[Fact]:
+        loop, point, kernel = self._loop, self.place.point, self.stall.kernel
+        assert point
+        source = kernel.source_loop(point, loop)
+        stale = [list(self._about_read(each, past, source)) for each in self._hoisted()]
+        yield from max(stale, key=lambda found: sum(bool(getattr(each, "would_exit", 1)) for each in found), default=())
+        swaps = [each.access for each in loop.polls if "cas" in each.access.instruction.mods]
+        if any(expects_old_value(loop, each) for each in swaps):
+            yield facts.OutdatedSwap(observed=False)  # another thread might have been meant to put the old value back
+        elif any(is_fixed_address(loop, each) for each in swaps) and _compares_floats(loop):
+            yield facts.ComparesFloats()
+        elif loop.polls and self._period > 1:
+            yield facts.Searches()
+        yield from self._about_variables(source) if source else ()
+        yield from self.about_exit(past, source)
+
+    def about_exit(self, past: Past, source: SourceLoop | None) -> Iterator[Fact]:
+        loop, point, kernel = self._loop, self.place.point, self.stall.kernel
+        assert point
+        own = kernel.user_frame(point)
+        for each in source.tested if source and own else ():
+            lines = [self.line_of([Frame(own.file, line)]) for line in each.assigned_on if own]
+            yield from (facts.Definition(line, "exit", each.name) for line in lines)
+        for branch in _tests(loop):
+            yield from leads.definitions(kernel, point, [branch.guard], "exit")
+        yield from leads.launched(self.stall, past)
 
     @property
-    def _facts(self) -> LoopFacts:
+    def _loop(self) -> LoopFacts:
         assert self.place.loop
         return self.place.loop
 
-    def _stale(self, access: Access) -> Finding | None:
-        assert self.place.point
-        stall, thread, point = self.stall, self.thread, self.place.point.at(access.instruction)
-        addresses = stall.evaluator.address(access, point)
-        wanted = Wanted(Poll(access), point, stall.arguments.regions(access), thread.number(addresses), None, None)
-        name, is_in_loop = reads.name_of(thread, wanted), self._is_written_in_loop(point)
-        buffer = stall.arguments.memory.holding(wanted.address or 0)
-        body = set(self._facts.code.body(self._facts.loop))
-        writes = [
-            (write, exact)
-            for write, _, exact in self.search.anyone(stall, wanted)
-            if write.point.instruction not in body
+    @property
+    def _period(self) -> int:
+        return int(self.stall.evidence["window"][self.members()].min())
+
+    def _about_variables(self, source: SourceLoop) -> Iterator[Fact]:
+        for each in source.tested:
+            bits = 8 * (each.type.size or 0)
+            if each.is_assigned and isinstance(types.bare(each.type), types.Base) and self._period == 2**bits:
+                yield facts.FullRange(each.name, bits)
+        if source.tested and source.is_complete and all(each.is_assigned is False for each in source.tested):
+            yield facts.Unchanged(tuple(each.name for each in source.tested))
+
+    def _hoisted(self) -> list[Wanted]:
+        stall, place = self.stall, self.place.point
+        assert place
+        points = [(access, place.at(access.instruction)) for access in _hoisted_reads(self._loop)]
+        return [
+            Wanted(
+                Poll(access),
+                point,
+                stall.arguments.regions(access),
+                self.thread.number(stall.evaluator.address(access, point)),
+                None,
+                None,
+            )
+            for access, point in points
         ]
-        # In shared memory, the write that sets it up before the loop says nothing.
-        if wanted.address and wanted.address & SHARED_TAG and len(writes) < 2:
-            writes = []
-        details = [self.statement(), f"The compiled code reads {name} once, before the loop."]
-        if writes and (is_in_loop or writes[-1][1]):
-            details.append(f"It is written on {stall.kernel.line(writes[-1][0].point)}.")
-        elif not is_in_loop or (addresses.bits.size > 1 and not (buffer and buffer.kind in ("host", "managed"))):
-            return None
-        value = None if wanted.address is None else reads.current_value(thread, wanted.address, wanted.poll)
-        if value is not None:
-            details.append(f"Memory now holds {reads.shown(wanted, value)}.")
-        return stale_read(self, name, details, proven=is_in_loop and len(details) > 2 and bool(writes))
+
+    def _about_read(self, wanted: Wanted, past: Past, source: SourceLoop | None) -> Iterator[Fact]:
+        history = values.history_of(self, wanted, past)
+        now = (
+            history.final
+            if history
+            else wanted.address and reads.current_value(self.thread, wanted.address, wanted.poll)
+        )
+        would_exit, frame = (
+            None if now is None else self._would_exit(wanted, now),
+            self.stall.kernel.user_frame(wanted.point),
+        )
+        is_in_loop = frame.line in source.lines if source and frame else self._is_written_in_loop(wanted.point)
+        name, shown = reads.name_of(self.thread, wanted), None if now is None else reads.shown(wanted, now)
+        is_in_loop &= not wanted.poll.access.is_strong
+        yield facts.ReadOnce(name, self.line(wanted.point), is_in_loop, shown, would_exit, observed=bool(would_exit))
+        buffer = self.stall.arguments.memory.holding(wanted.address or 0)
+        # If the loop also tests a variable of its own, that is likelier the one that was meant to change.
+        has_own = bool(source and any(each.is_private and not _is_pointer(each.type) for each in source.tested))
+        is_common = self.stall.evaluator.address(wanted.poll.access, wanted.point).bits.size == 1
+        if writes := self._rival_writes(wanted, would_exit, is_in_loop):
+            yield facts.OtherWriter(self.line(writes[-1]))
+        elif buffer and buffer.kind in ("host", "managed") and is_in_loop and is_common and not has_own:
+            yield facts.OtherWriter(None)
+
+    def _rival_writes(self, wanted: Wanted, would_exit: bool | None, is_in_loop: bool) -> list[Point]:
+        """Those that no barrier puts before the read. If the value is known not to help, only those still to come."""
+        stall, body = self.stall, set(self._loop.code.body(self._loop.loop))
+        paths = Paths(stall.kernel.plan.program, None)
+        found = [
+            write.point
+            for write, _, exact in self.search.anyone(stall, wanted)
+            if write.point.instruction not in body and (exact or is_in_loop)
+            if wanted.point not in paths.explore([write.point])
+            or wanted.point in paths.explore([write.point], stop=lambda each: bool(sync_of(each.instruction)))
+        ]
+        is_coming = self.search.live(self.thread, wanted) or self.search.absent(self.thread, wanted)
+        return found if would_exit is not False or is_coming else []
+
+    def _would_exit(self, wanted: Wanted, value: int) -> bool | None:
+        """Whether the thread would stay out of the loop, or leave it, had its read given that value."""
+        stall, loop, graph = self.stall, self._loop.loop, self._loop.code.graph
+        setting = stall.arguments.setting()
+
+        def load(access: Access, addresses: Value) -> Value:
+            return (
+                constant(value) if access.instruction is wanted.point.instruction else setting.load(access, addresses)
+            )
+
+        evaluator = Evaluator(replace(setting, load=load), np.array([self.thread.block]))
+        answers = []
+        for branch in map(wanted.point.at, _tests(self._loop)):
+            truth = self.thread._replace(row=0).number(evaluator.value(branch.instruction.guard, branch))
+            sides = graph.successors(branch.block)
+            side = next((each for each in sides if (each != branch.block + 1) == bool(truth)), sides[0])
+            is_inside = side in loop.blocks or (
+                branch.block not in loop.blocks and loop.headers[0] in graph.reachable_from([side], branch.block.__eq__)
+            )
+            answers.append(None if truth is None else not is_inside)
+        return True if any(answers) else None if None in answers or not answers else False
 
     def _is_written_in_loop(self, read: Point) -> bool:
-        """Whether the source has the read among the loop's own lines."""
-        kernel, facts = self.stall.kernel, self._facts
-        graph = facts.code.graph
-        entries = [graph.last(each) for header in facts.loop.headers for each in graph.predecessors(header)]
-        around = [
-            *facts.code.body(facts.loop),
-            *entries,
-            *(graph.last(each) for each in graph.controllers[facts.loop.headers[0]]),
-        ]
-        own = kernel.frames(read)
-        frames = {kernel.user_frame(read.at(each)) for each in around if each.op == "bra"}
-        is_branch_line = any(frame in own for frame in frames)
-        inside = [frame.line for each in facts.code.body(facts.loop) if (frame := kernel.user_frame(read.at(each)))]
-        line = next((frame.line for frame in own[::-1] if frame.user), 0)
-        return is_branch_line or bool(inside and min(inside) <= line <= max(inside))
+        """Whether the read has one of the loop's own lines, for code that has no debug information."""
+        kernel, loop = self.stall.kernel, self._loop
+        around = [*loop.code.body(loop.loop), *_tests(loop)]
+        lines = [frame.line for each in around if (frame := kernel.user_frame(read.at(each)))]
+        own = kernel.user_frame(read)
+        return bool(own and lines and min(lines) <= own.line <= max(lines))
 
 
-def _hoisted_reads(facts: LoopFacts) -> list[Access]:
-    """The plain reads before the loop that decide whether a thread enters or leaves it, when nothing else does."""
-    code, graph = facts.code, facts.code.graph
-    if facts.inputs or facts.state:
+def _is_pointer(type_: types.Type) -> bool:
+    return types.pointee(type_) is not None
+
+
+def _tests(loop: LoopFacts) -> list[Instruction]:
+    """The branches that leave it, or if it has none, those that lead into it."""
+    return [loop.code.graph.last(each) for each in loop.code.exiting_blocks(loop.loop)] or _branches_into(loop)
+
+
+def _hoisted_reads(loop: LoopFacts) -> list[Access]:
+    """The loads before the loop that decide whether a thread enters or leaves it, when nothing else does."""
+    code = loop.code
+    if loop.inputs or loop.state:
         return []
-    tests = [graph.last(each) for each in code.exiting_blocks(facts.loop)] or _branches_into(facts)
-
-    sources = reachable(tests, lambda each: [] if read_by(code, each) else code.feeding(each))
-    found = [access for each in sources if (access := read_by(code, each)) and not access.is_strong]
+    sources = reachable(_tests(loop), lambda each: [] if read_by(code, each) else code.feeding(each))
+    found = [access for each in sources if each.op == "ld" and (access := read_by(code, each))]
     return sorted(
         (each for each in found if each.size and each.space not in ("const", "local")),
         key=lambda each: -each.instruction.index,
     )
 
 
-def _branches_into(facts: LoopFacts) -> list[Instruction]:
+def _branches_into(loop: LoopFacts) -> list[Instruction]:
     """The nearest branches before the loop."""
-    graph = facts.code.graph
+    graph, blocks = loop.code.graph, loop.loop.blocks
     before = reachable(
-        facts.loop.headers,
-        lambda at: () if len(graph.successors(at)) > 1 and at not in facts.loop.blocks else graph.predecessors(at),
+        loop.loop.headers,
+        lambda at: () if len(graph.successors(at)) > 1 and at not in blocks else graph.predecessors(at),
     )
-    return [graph.last(each) for each in before - facts.loop.blocks if len(graph.successors(each)) > 1]
+    return [graph.last(each) for each in sorted(before - blocks) if len(graph.successors(each)) > 1]
 
 
-def stale_read(wait: Wait, name: str, details: list[str], *, proven: bool) -> Finding:
-    return Finding(
-        "stale-read",
-        f"the loop on {wait.line} never reads {name} afresh, so it cannot see it change.",
-        details,
-        fixes.fresh_read(wait.stall.kernel.module.language, name),
-        proven,
-    )
-
-
-def never_cleared(wait: Wait, wanted: Wanted, name: str) -> Finding | None:
+def never_cleared(wait: Wait, wanted: Wanted) -> facts.OnlySets | None:
     """A loop of rounds that goes on while a flag is set, and itself only ever sets it."""
-    facts, stall = wait.place.loop, wait.stall
-    if not facts or not facts.meets or not wanted.poll.relation or wanted.awaited is None or wanted.value is None:
+    loop, stall = wait.place.loop, wait.stall
+    if not loop or not loop.meets or not wanted.poll.relation or wanted.awaited is None or wanted.value is None:
         return None
-    body, onward = set(facts.code.body(facts.loop)), Paths(stall.kernel.plan.program, None)
+    body, onward = set(loop.code.body(loop.loop)), Paths(stall.kernel.plan.program, None)
     stores = []
     for write, _, exact in wait.search.anyone(stall, wanted):
         if write.point.instruction not in body:
@@ -141,60 +224,20 @@ def never_cleared(wait: Wait, wanted: Wanted, name: str) -> Finding | None:
             return None
     if not stores or any(wanted.accepts(each.value.bits).any() for each in stores):
         return None
-    told = f"It needs {name} {reads.goal(wanted)}, which stays {reads.shown(wanted, wanted.value)}."
-    return Finding(
-        "endless-loop",
-        f"the loop on {wait.line} never ends, because nothing in it resets {name}.",
-        [_repeats(wait), told, f"The write on {stall.kernel.line(stores[0].point)} only sets it."],
-        f"reset {name} at the start of each pass, with a barrier on either side.",
-        related=list(filter(None, [stall.kernel.user_frame(stores[0].point)])),
-    )
+    return facts.OnlySets(wait.line(stores[0].point))
 
 
-def endless_loop(wait: Wait) -> Finding:
-    facts, threads = wait.place.loop, wait.members()
-    assert facts
-    period = int(wait.stall.evidence["window"][threads].min())
-    if not facts.code.exiting_blocks(facts.loop):
-        why = "As compiled, it has no exit: it was written without one, or its condition can never change."
-    elif period == 1:
-        why = "A pass changes nothing that decides its exit."
-    else:
-        why = f"What decides its exit comes back to the same values every {period:,} passes."
-    fix = "make each pass move towards the exit"
-    swaps = [each.access for each in facts.polls if "cas" in each.access.instruction.mods]
-    # Only suspected, since another thread might have been meant to put the old value back.
-    if is_outdated := any(expects_old_value(facts, each) for each in swaps):
-        why += " Its compare-and-swap only ever expects what was read before the loop."
-        fix = "when the compare-and-swap fails, expect the value that it returned"
-    elif any(is_fixed_address(facts, each) for each in swaps) and _compares_floats(facts):
-        fix = "compare the bits as integers, since a NaN is unequal even to itself"
-    elif facts.polls:
-        fix = "bound the search, and handle the case where it finds nothing, such as a full table"
-    elif period in (2**8, 2**16):
-        fix = (
-            f"widen the counter: {period:,} values is the whole range of {'an 8' if period == 256 else 'a 16'}-bit type"
-        )
-    return Finding(
-        "endless-loop", f"the loop on {wait.line} never ends.", [_repeats(wait), why], f"{fix}.", not is_outdated
-    )
-
-
-def expects_old_value(facts: LoopFacts, swap: Access) -> bool:
+def expects_old_value(loop: LoopFacts, swap: Access) -> bool:
     """Whether a compare-and-swap always expects what one read of its word gave, before the loop."""
     code, instruction = swap.code, swap.instruction
-    if "cas" not in instruction.mods or code is not facts.code or not written_by(code, instruction):
+    if "cas" not in instruction.mods or code is not loop.code or not written_by(code, instruction):
         return False
     _, made = code.origin(instruction.operands[2], instruction)
     read = made and read_by(code, made)
-    return bool(read and has_same_address(read, swap) and is_invariant(code, facts.loop, instruction.operands[2]))
+    return bool(read and has_same_address(read, swap) and is_invariant(code, loop.loop, instruction.operands[2]))
 
 
-def _compares_floats(facts: LoopFacts) -> bool:
+def _compares_floats(loop: LoopFacts) -> bool:
     return any(
-        each.op == "setp" and each.mods[0] in ("eq", "neu") and each.types[-1][0] == "f" for each in facts.deciding
+        each.op == "setp" and each.mods[0] in ("eq", "neu") and each.types[-1][0] == "f" for each in loop.deciding
     )
-
-
-def _repeats(wait: Wait) -> str:
-    return phrases.sentence(f"{wait.who()} {phrases.verb(wait.count, 'repeat')} the loop on {wait.line}")

@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
+from itertools import chain, islice
 
 import numpy as np
 
 from cudadbg._analysis.evaluate import Mask
-from cudadbg._causes import fixes, phrases
+from cudadbg._analysis.points import Point
+from cudadbg._causes import facts, leads, phrases
+from cudadbg._causes.evidence import WaitKind
+from cudadbg._causes.facts import Fact
+from cudadbg._causes.past import Past, Watched, point_of
 from cudadbg._causes.search import Absent, WriterSearch
-from cudadbg._causes.waits import doubts, loops, reads, silence
-from cudadbg._causes.waits.absence import not_resident
-from cudadbg._causes.waits.base import Finding, Link, Subject, Wait, WaitKind
+from cudadbg._causes.waits import doubts, loops, reads, silence, values
+from cudadbg._causes.waits.absence import about_absent
+from cudadbg._causes.waits.base import Link, Wait
+from cudadbg._causes.waits.host import about_host
 from cudadbg._causes.writers import Offer, Wanted
 from cudadbg._state.stall import Thread
 from cudadbg._symbols.kernels import user_frame
+from cudadbg._target.history import ThreadId
 
 # The library headers whose polls are barriers to those who call them.
 _BARRIER_HEADERS = frozenset(
     {"sync.h", "cooperative_groups.h", "barrier.h", "barrier_block_scope.h", "barrier", "grid_barrier.cuh"}
 )
+_MOST_ANSWERS = 8
 
 
 class PollWait(Wait):
@@ -34,10 +42,8 @@ class PollWait(Wait):
         self.absent: Absent | None = None
 
     def _is_regular(self, wanted: Wanted) -> bool:
-        facts = self.place.loop
-        return bool(
-            facts and wanted.point.code is facts.code and facts.code.on_every_pass(wanted.point.block, facts.loop)
-        )
+        loop = self.place.loop
+        return bool(loop and wanted.point.code is loop.code and loop.code.on_every_pass(wanted.point.block, loop.loop))
 
     @property
     def key(self) -> Hashable:
@@ -60,7 +66,18 @@ class PollWait(Wait):
         return any(not frame.user and frame.file in _BARRIER_HEADERS for frame in self.place.frames)
 
     def follow(self) -> Link | None:
-        return None if self._stale or self._never_cleared else self.find_writer(strangers=False)
+        if self._stale or self._never_cleared:
+            return None
+        if not (link := self.find_writer(strangers=False)) and not self.absent and not self.is_sync:
+            self.wanted = self._likeliest_word()
+        return link
+
+    def _likeliest_word(self) -> Wanted:
+        likely = [self._main]
+        if reads.is_vague(self.wanted):
+            likely = sorted(self.choices, key=lambda each: (reads.lowness(each), each.point.instruction.index))
+        # Of two words that it compares, such as a ring's head and tail, one is its own to move.
+        return min([*likely, *filter(self._is_regular, self.choices)], key=self._writes_itself)
 
     def find_writer(self, *, strangers: bool) -> Link | None:
         """Sets `absent` instead if the best one has not started."""
@@ -78,9 +95,7 @@ class PollWait(Wait):
         if isinstance(best, Absent):
             self.absent = best
             return None
-        return self.link_to(
-            *best, "would arrive" if self.is_sync else f"{'would' if best[1].exact else 'might'} write it"
-        )
+        return self.link_to(*best, "arrive" if self.is_sync else "write")
 
     def _absent_writer(self, wanted: Wanted, strangers: bool) -> Absent | None:
         """None too if it would only set an abort flag or clean up, while the word that matters goes unwritten."""
@@ -108,96 +123,116 @@ class PollWait(Wait):
         is_parked = provider.place.state == "parked"
         free = is_parked and bool(self.search.reaches_without_sync(offer.cohort, offer.point, index)[0])
         exact = offer.exact and not self._doubts(self._other_words)
-        return Link(provider, f"{deed} on {provider.stall.kernel.line(offer.point)}", exact, free)
+        return Link(provider, deed, offer.point, exact, free)
 
-    @property
-    def name(self) -> str:
-        return reads.name_of(self.thread, self.wanted)
+    def subject(self) -> Iterable[Fact]:
+        return [reads.polled(self.thread, self.wanted)]
 
-    def aim(self) -> str:
-        return "at a barrier" if self.is_sync else f"for {self.name} {reads.goal(self.wanted)}"
-
-    def subject(self) -> Subject:
-        value = self.wanted.value
-        return Subject(self.name, reads.goal(self.wanted), None if value is None else reads.shown(self.wanted, value))
-
-    def facts(self) -> list[str]:
-        value = self.subject().actual
-        return [f"It is {value}."] if value and not self.is_sync else []
+    def watched(self) -> Watched:
+        words = filter(None, [values.word_of(self, self.wanted)])
+        return Watched(self.stall, list(words), [ThreadId(self.thread.block, self.thread.column)])
 
     @cached_property
-    def _stale(self) -> Finding | None:
+    def _stale(self) -> facts.StaleValue | None:
         """A plain read may be served from a register or a cache, for ever."""
         for wanted in self.choices:
             if wanted.poll.access.is_strong or wanted.address is None or wanted.value is None:
                 continue
             actual = reads.current_value(self.thread, wanted.address, wanted.poll)
-            if actual is not None and actual != wanted.value:
+            if actual is not None and actual != wanted.value and wanted.would_take(actual):
                 self.wanted = wanted
-                read, held = (reads.shown(wanted, each) for each in (wanted.value, actual))
-                told = f"The threads keep reading {read}, but memory holds {held}."
-                return loops.stale_read(self, self.name, [self.statement(), told], proven=True)
+                return facts.StaleValue(*(reads.shown(wanted, each) for each in (wanted.value, actual)))
         return None
 
     @cached_property
-    def _never_cleared(self) -> Finding | None:
-        return loops.never_cleared(self, self.wanted, self.name) if self.kind == "poll" else None
+    def _never_cleared(self) -> facts.OnlySets | None:
+        return loops.never_cleared(self, self.wanted) if self.kind == "poll" else None
 
-    def finding(self) -> Finding | None:
-        if found := self._stale or self._never_cleared:
-            return found
-        if self.absent:
-            told = self._doubts(self._other_words) + doubts.about_queued(self, self.wanted, self.absent)
-            return _hedged(not_resident(self, self.absent), told)
-        if self.is_sync:
-            return self._short_barrier()
-        facts = self.place.loop
-        assert facts
-        if facts.state and all(each.address is None for each in self.choices):
-            return loops.endless_loop(self)
-        likely = [self._main]
-        if reads.is_vague(self.wanted):
-            likely = sorted(self.choices, key=lambda each: (reads.lowness(each), each.point.instruction.index))
-        # Of two words that it compares, such as a ring's head and tail, one is its own to move.
-        self.wanted = min([*likely, *filter(self._is_regular, self.choices)], key=self._writes_itself)
-        finding = silence.never_signalled(self, self.wanted, self.name)
+    def study(self, past: Past) -> Iterator[Fact]:
+        wanted = self.wanted
+        if self.link:
+            pass
+        elif found := self._stale or self._never_cleared:
+            yield found
+        elif self.absent:
+            yield about_absent(self, self.absent)
+            yield from chain(self._doubts(self._other_words), doubts.about_queued(self, wanted, self.absent))
+            return
+        elif self.is_sync:
+            yield from self._absentees()
+        else:
+            yield from self._about_silence(past)
+        yield from self.about_value(past)
+
+    def _about_silence(self, past: Past) -> Iterator[Fact]:
+        wanted, loop = self.wanted, self.place.loop
+        writes = list(silence.about_writes(self, wanted, past))
+        yield from values.missed_value(self, wanted, past)
+        yield from chain(writes, about_host(self, wanted, past))
+        if loop and not wanted.poll.access.is_strong and not loop.meets:
+            is_unwritten = all(isinstance(each, facts.NoWriter) for each in writes)
+            # A host that could write it may have been meant to.
+            buffer = self.stall.arguments.memory.holding(wanted.address or 0)
+            is_private = not buffer or buffer.kind not in ("host", "managed")
+            yield facts.BusyLoop(observed=is_private) if is_unwritten and loop.writes else facts.PlainRead()
         others = self._other_words
         is_clear = not any(map(reads.is_vague, self.choices))
         if is_clear and not any(self.search.absent(self.thread, each) for each in others):
             if ends := [each for each in others if not each.poll.is_needed and not self._writes_itself(each)]:
-                words = doubts.listed_words(self, ends)
-                finding.details.append(f"A write to {words} could end the wait too, and none is coming.")
+                yield facts.OtherExits(doubts.named_words(self, ends))
             others = []
-        return _hedged(finding, self._doubts(others))
+        yield from self._doubts(others)
+        if not wanted.is_out_of_reach:
+            yield from doubts.about_search(self, wanted)
+
+    def about_value(self, past: Past) -> Iterator[Fact]:
+        """The word's past, and the lines that bear on the wait."""
+        wanted, kernel, needed = self.wanted, self.stall.kernel, self.answers(past)
+        poll, start = wanted.poll, list(values.how_it_began(self, wanted, past))
+        is_odd = any(isinstance(each, facts.Start) and each.value != "0" for each in start)
+        if not self.is_sync:
+            yield from values.who_wrote(self, wanted, past)
+        awaited = leads.definitions(kernel, wanted.point, [poll.awaited], "awaited")
+        address = leads.definitions(kernel, wanted.point, [poll.access.address], "polled")
+        written = (leads.definitions(kernel, each, each.instruction.operands, "written") for each in needed)
+        others = [facts.Arrival(self.line(each), "init" in each.instruction.mods) for each in needed]
+        nearest = chain(start if is_odd else (), others[:2], islice(awaited, 2))
+        yield from self.leads(past, needed, nearest, chain(address, *written, awaited, others, () if is_odd else start))
+
+    def answers(self, past: Past) -> list[Point]:
+        """The writes that bear on the word, beginning with the likeliest to have been meant to answer."""
+        wanted, stall = self.wanted, self.stall
+        history = values.history_of(self, wanted, past)
+        found = [self.link and self.link.point if self.link and self.link.provider.stall is stall else None]
+        found.append(self.search.unreached(stall, wanted))
+        found += [point_of(stall.kernel, each.site) for each in (history.writers if history else ())]
+        writes = sorted(
+            self.search.anyone(stall, wanted), key=lambda each: (not each[2], not each[0].may_answer(wanted))
+        )
+        found += [each.point for each, _, _ in writes] or [each.point for each in silence.signals_nearby(self, wanted)]
+        return list(dict.fromkeys(each for each in found if each and each != wanted.point))[:_MOST_ANSWERS]
 
     @property
     def _other_words(self) -> list[Wanted]:
         return [each for each in self.choices if each.address != self.wanted.address]
 
-    def _doubts(self, others: list[Wanted]) -> list[str]:
+    def _doubts(self, others: list[Wanted]) -> list[facts.Rival]:
         if not reads.is_vague(self.wanted):
             others = [each for each in others if not self._writes_itself(each)]
-        return [] if self.is_sync else doubts.about_word(self, self.wanted, others)
+        return [] if self.is_sync else list(doubts.about_word(self, self.wanted, others))
 
     def _writes_itself(self, wanted: Wanted) -> bool:
         own, writes = self.thread.flat, self.search.cohort(self.stall, self.place).writes
         return any(exact and own in threads for write in writes for threads, exact in write.writers(wanted))
 
-    def _short_barrier(self) -> Finding:
-        stall = self.stall
+    def _absentees(self) -> Iterator[Fact]:
+        stall, line = self.stall, user_frame(self.place.frames)
         scope = stall.rows(self.thread.row if self.wanted.rows else slice(None))
-        details = [self.statement()]
-        line = user_frame(self.place.frames)
-        details += self.elsewhere(scope & stall.layout.where(lambda place: user_frame(place.frames) != line))
-        done = 0 if self.wanted.rows else stall.started - len(stall.residents.blocks)
-        if done:
-            details.append(f"{phrases.counted(done, 'block')} exited, and this barrier still counts them.")
-        return Finding(
-            "barrier-mismatch",
-            f"not all of the group's threads come to the barrier on {self.line}.",
-            details[:5],
-            fixes.BARRIER,
-        )
+        yield from self.away(scope & stall.layout.where(lambda place: user_frame(place.frames) != line))
+        if self.wanted.rows:
+            yield from self.exited_neighbours()
+        elif done := stall.started - len(stall.residents.blocks):
+            yield facts.Exited(facts.Threads(phrases.counted(done, "block"), done))
 
 
 def _first_copy(wanted: Wanted) -> int:
@@ -207,9 +242,3 @@ def _first_copy(wanted: Wanted) -> int:
         each for each in code.instructions if each.opcode == read.opcode and each.operands[1:] == read.operands[1:]
     )
     return next(copies).index
-
-
-def _hedged(finding: Finding, told: list[str]) -> Finding:
-    finding.proven = finding.proven and not told
-    finding.details += told
-    return finding

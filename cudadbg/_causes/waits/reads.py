@@ -6,10 +6,10 @@ import struct
 
 import numpy as np
 
-from cudadbg._analysis.arithmetic import as_number
 from cudadbg._analysis.loops import LoopFacts, Poll, is_fixed_address, poll_of
 from cudadbg._analysis.memory import SHARED_OFFSET, SHARED_TAG, read_by
 from cudadbg._analysis.points import Point
+from cudadbg._causes.facts import Polled
 from cudadbg._causes.writers import Wanted
 from cudadbg._ptx.graphs import reachable
 from cudadbg._ptx.model import TYPE_BYTES
@@ -21,7 +21,6 @@ _MOST_POLLS = 8
 _MOST_VOTERS = 32
 _POOLING_IN_WARP = frozenset({"vote", "redux", "shfl", "match"})
 _POOLING = _POOLING_IN_WARP | {"bar", "barrier"}
-_AIMS = {"eq": "become", "ne": "change from", "ge": "reach", "gt": "exceed", "le": "fall to", "lt": "fall below"}
 
 
 def polls_of(thread: Thread) -> list[tuple[Poll, Point]]:
@@ -106,7 +105,7 @@ def lowness(wanted: Wanted) -> float:
     """With no test to go by, the word awaited is most often the least: unset, a sentinel, or behind in a count."""
     if wanted.value is None:
         return 0.5  # likelier than a word that is known to be set
-    return int(as_number(np.array([wanted.value], np.uint64), wanted.bits, signed=True)[0])
+    return wanted.number(wanted.value)
 
 
 def _compared_bits(poll: Poll) -> int:
@@ -161,21 +160,12 @@ def shown(wanted: Wanted, value: int) -> str:
     return str(number) if abs(number) < 2**28 else hex(value)
 
 
-def goal(wanted: Wanted) -> str:
-    """As in "to reach 20"."""
-    poll = wanted.poll
-    if not poll.relation or wanted.awaited is None or wanted.is_met:  # if met, a further test fails
-        return "to change"
-    aim = (
-        "become non-zero"
-        if (poll.relation, wanted.awaited) == ("ne", 0)
-        else f"{_AIMS[poll.relation]} {shown(wanted, wanted.awaited)}"
-    )
-    return (
-        f"to {aim}"
-        if poll.mask is None or poll.mask == 2**wanted.bits - 1
-        else f"to {aim} under the mask {poll.mask % 2**wanted.bits:#x}"
-    )
+def polled(thread: Thread, wanted: Wanted) -> Polled:
+    name, value = name_of(thread, wanted), None if wanted.value is None else shown(wanted, wanted.value)
+    if not wanted.poll.relation or wanted.awaited is None or wanted.is_met:  # if met, a further test fails
+        return Polled(name, value)
+    mask = None if wanted.mask == 2**wanted.bits - 1 else wanted.mask
+    return Polled(name, value, wanted.poll.relation, shown(wanted, wanted.awaited), mask)
 
 
 def _plain(address: int) -> int:

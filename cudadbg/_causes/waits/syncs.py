@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import re
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from cudadbg._analysis.evaluate import Mask
 from cudadbg._analysis.points import Point
 from cudadbg._analysis.syncs import only_arrives, sync_of
-from cudadbg._causes import fixes, phrases
-from cudadbg._causes.waits.absence import one_warp_at_a_time
-from cudadbg._causes.waits.base import Finding, Link, Subject, Wait
+from cudadbg._causes import facts, leads
+from cudadbg._causes.facts import Fact
+from cudadbg._causes.past import Past
+from cudadbg._causes.waits.absence import later_warps
+from cudadbg._causes.waits.base import Link, Wait
 from cudadbg._ptx import effects
 from cudadbg._state.barriers import at_sync
 from cudadbg._state.snapshot import beside, lane_bits
 from cudadbg._state.stall import Stall, Thread
+
+_COLLECTIVES = re.compile(r"\b(?:cub|cooperative_groups)::")  # whose callers give no mask
 
 
 def likeliest(stall: Stall, threads: Mask) -> Thread | None:
@@ -28,9 +34,18 @@ def likeliest(stall: Stall, threads: Mask) -> Thread | None:
 
 
 class _Gathering(Wait):
-    def step(self) -> str:
-        """Those that it lacks are the next step's own threads."""
-        return self.statement()
+    def about_place(self, past: Past, partners: Iterable[Point] = ()) -> Iterator[Fact]:
+        """The branches that lead around it and its partners, and where its count or mask comes from."""
+        if point := self.place.point:
+            operands = (
+                point.instruction.operands[-1:] if self.kind == "warp-sync" else effects.sources(point.instruction)
+            )
+            partners = list(partners)
+            nearest = [
+                *(facts.Arrival(self.line(each)) for each in partners),
+                *leads.definitions(self.stall.kernel, point, operands, "operand"),
+            ]
+            yield from self.leads(past, [point, *partners], nearest)
 
 
 class BarrierWait(_Gathering):
@@ -77,7 +92,7 @@ class BarrierWait(_Gathering):
         if self._operand >> 8:
             able = np.logical_or.reduce([self.stall.rows([]), *(threads for _, threads in self._arrivals)])
         provider = likeliest(self.stall, able)
-        return provider and Link(provider, "must arrive")
+        return provider and Link(provider, "join-barrier")
 
     @cached_property
     def _arrivals(self) -> list[tuple[Point, Mask]]:
@@ -94,65 +109,40 @@ class BarrierWait(_Gathering):
                     found += [(point, able & self._missing)] if (able & self._missing).any() else []
         return found
 
-    @property
-    def handover(self) -> Point | None:
-        """Where the others would arrive, if they only do so without waiting, as a producer does for a consumer."""
+    def subject(self) -> Iterator[Fact]:
+        name: Any = "cluster" if self._is_cluster else self._operand & 0xFF if self._operand else "block"
+        yield facts.Arrivals(name, self._expected, int(self._arrived.sum()))
         points = [point for point, _ in self._arrivals] if self._operand >> 8 else []
-        return points[0] if points and all(only_arrives(each.instruction) for each in points) else None
+        if points and all(only_arrives(each.instruction) for each in points):
+            yield facts.LaterArrival(self.line(points[0]))
 
-    def step(self) -> str:
-        later = self.handover and f" The rest would arrive on {self.stall.kernel.line(self.handover)}."
-        return f"{self.statement()}{later or ''}"
-
-    @property
-    def _name(self) -> str:
-        if self._is_cluster:
-            return "the cluster's barrier"
-        return f"barrier {self._operand & 0xFF}" if self._operand else "the block's barrier"
-
-    def aim(self) -> str:
-        return f"at {self._name}"
-
-    def subject(self) -> Subject:
-        return Subject(self._name, phrases.counted(self._expected, "thread"), f"{int(self._arrived.sum()):,} waiting")
-
-    def facts(self) -> list[str]:
-        arrived = int(self._arrived.sum())
-        return [f"It needs {self.subject().expected}, and {arrived:,} {phrases.verb(arrived, 'wait')} there."]
-
-    def finding(self) -> Finding:
+    def study(self, past: Past) -> Iterator[Fact]:
         stall = self.stall
-        if (self._scope & stall.waiting_to_start).any():
-            return one_warp_at_a_time(self, "must arrive")
-        details = [self.statement()]
-        if not self._missing.any() and not self._operand >> 8:
-            return self._split_warp(details[0])
-        if self._missing.any():
-            details.append(" ".join([*self.elsewhere(self._missing), "No path leads from there to this barrier."]))
-        size, alive = stall.residents.block_size, int(stall.residents.live[self.thread.row].sum())
-        if self._expected > size:
-            details.append(f"The block has only {phrases.counted(size, 'thread')}.")
-        elif alive < size:
-            details.append(
-                f"{size - alive:,} of the block's threads have exited, which does not count as arriving here."
+        if self.link:
+            pass
+        elif (self._scope & stall.waiting_to_start).any():
+            yield later_warps(stall)
+        elif not self._missing.any() and not self._operand >> 8:
+            others = [place for place in stall.layout.among(self._arrived) if place is not self.place]
+            yield facts.SplitWarp(tuple(self.line_of(place.frames) for place in others))
+        else:
+            yield from [*self.away(self._missing), facts.NoWayThere()] if self._missing.any() else ()
+            if self._expected > stall.residents.block_size:
+                yield facts.BlockTooSmall(stall.residents.block_size)
+            yield from self.exited_neighbours()
+        yield from self.about_place(past, self._partners())
+
+    def _partners(self) -> Iterator[Point]:
+        """The other instructions that can arrive at a barrier with this number."""
+        for point in self.stall.kernel.points if self._operand else ():
+            instruction, sync = point.instruction, sync_of(point.instruction)
+            arrives = (sync and sync.kind == "barrier") or (
+                only_arrives(instruction) and "cluster" not in instruction.mods
             )
-        return Finding(
-            "barrier-mismatch",
-            f"{self._name} on {self.line} counts threads that never come.",
-            details,
-            f"count only the threads that use it, here perhaps {int(self._arrived.sum()):,}, or have the rest arrive.",
-        )
-
-    def _split_warp(self, statement: str) -> Finding:
-        stall = self.stall
-        others = [place for place in stall.layout.among(self._arrived) if place is not self.place]
-        lines = phrases.listed([stall.kernel.catalogue.line(place.frames) for place in others] or ["another line"])
-        return Finding(
-            "barrier-mismatch",
-            "the lanes of one warp wait at different barriers.",
-            [statement, f"Other lanes are on {lines}, but a warp must reach __syncthreads() as a whole."],
-            fixes.BARRIER,
-        )
+            if arrives and point != self.place.point:
+                number, known = self.stall.evaluator.value(effects.sources(instruction)[0], point)
+                if (~known | (number == self._operand & 0xFF)).any():
+                    yield point
 
 
 class WarpWait(_Gathering):
@@ -178,21 +168,16 @@ class WarpWait(_Gathering):
 
     def follow(self) -> Link | None:
         provider = likeliest(self.stall, self._missing)
-        return provider and Link(provider, "must come")
+        return provider and Link(provider, "join-sync")
 
-    def aim(self) -> str:
-        return f"for {phrases.lanes(int(self.thread.of(lane_bits(self._missing))))} of the same warp"
+    def subject(self) -> Iterable[Fact]:
+        came, missing = (int(self.thread.of(lane_bits(each))) for each in (self.members(), self._missing))
+        return [facts.WarpMask(self._mask, came, missing)]
 
-    def subject(self) -> Subject:
-        here = int(self.thread.of(lane_bits(self.members())))
-        return Subject("the warp's mask", f"{self._mask:#010x}", f"{here:#010x}")
-
-    def facts(self) -> list[str]:
-        _, expected, actual = self.subject()
-        return [f"The mask is {expected}, and the lanes that came make {actual}."]
-
-    def finding(self) -> None:
-        return None
+    def study(self, past: Past) -> Iterator[Fact]:
+        if any(_COLLECTIVES.search(each.function or "") for each in self.place.frames if not each.user):
+            yield facts.InCollective()
+        yield from self.about_place(past)
 
 
 class ParkedWait(_Gathering):
@@ -207,10 +192,4 @@ class ParkedWait(_Gathering):
 
     def follow(self) -> Link | None:
         provider = likeliest(self.stall, beside(self.thread.alone) & ~self.stall.layout.at("parked"))
-        return provider and Link(provider, "must rejoin the warp")
-
-    def aim(self) -> str:
-        return "for the rest of the warp to rejoin"
-
-    def finding(self) -> None:
-        return None
+        return provider and Link(provider, "rejoin")

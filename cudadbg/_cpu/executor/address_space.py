@@ -15,7 +15,6 @@ from cudadbg._cpu.machine.records import CONSTANT_ADDRESSES, HINTS, Machine, Reg
 from cudadbg._target.worker import Allocation
 
 # The executor's own addresses. Nothing is mapped there, so host code that uses one crashes, as it does with a GPU.
-TABLE_ADDRESS = 0x3C00_0000_0000
 _OWN_ADDRESSES = 0x3D00_0000_0000
 _GAP = 4096
 _REMEMBERED_FREES = 1024
@@ -70,6 +69,17 @@ class AddressSpace:
         # The empty row after the last moves down too, so no hint is left pointing at a stale one.
         self._regions[index + 1 : count] = self._regions[index + 2 : count + 1]
         self._machine.region_count = count - 1
+
+    def at(self, address: int) -> Entry:
+        return self._entries[address]
+
+    @property
+    def next_address(self) -> int:
+        return self._next_own[False]
+
+    @next_address.setter
+    def next_address(self, address: int) -> None:
+        self._next_own[False] = address
 
     def neighbours(self, address: int) -> list[Entry]:
         """The last entry that starts at or before the address, and the next."""

@@ -12,17 +12,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cudadbg._card import Card
+from cudadbg._cpu.dsl.compiler import PREFIX
 from cudadbg._cpu.dsl.language import size_of
-from cudadbg._cpu.executor.address_space import TABLE_ADDRESS, AddressSpace, Pages
+from cudadbg._cpu.executor.address_space import AddressSpace, Pages
 from cudadbg._cpu.executor.faults import FaultSite
 from cudadbg._cpu.executor.jit import jit
+from cudadbg._cpu.executor.journal import Journal, Ran, Started
 from cudadbg._cpu.executor.launches import RunningLaunch, Shape
 from cudadbg._cpu.executor.modules import Kernel, LoadedModule
 from cudadbg._cpu.executor.services import Services
 from cudadbg._cpu.executor.textures import Texture, Textures
 from cudadbg._cpu.machine import records
-from cudadbg._cpu.machine.records import Grid, Machine, Multiprocessors, Service, Trouble, Warp
-from cudadbg._cpu.machine.scheduler import list_runnable, run_machine
+from cudadbg._cpu.machine.records import TABLE_ADDRESS, Grid, Machine, Multiprocessors, Service, Trouble, Warp
+from cudadbg._cpu.machine.scheduler import count_live, list_runnable, run_machine
 from cudadbg._options import Schedule
 from cudadbg._probe import table
 from cudadbg._target.worker import Allocation, Dim3, Fault, Launch
@@ -42,7 +44,7 @@ class Executor:
         on_print: Callable[[bytes], None],
         table_address: int | None = None,
     ) -> None:
-        self.card = card
+        self.card, self.schedule = card, schedule
         self.fault: Fault | None = None
         self.stalled = False  # the last run found every thread blocked for good
         self.compile_seconds = 0.0  # real time, which the device's clock leaves out
@@ -62,6 +64,7 @@ class Executor:
             sm.registers, sm.shared, sm.barriers = card.registers_per_sm, card.shared_per_sm, card.barriers_per_sm
         self._memory = AddressSpace(machine)
         self._memory.add(Allocation(TABLE_ADDRESS, size, "device"), self.table_address, listed=False)
+        self.journal = Journal(self._memory)
         self._services, self._textures = Services(machine, self._memory, on_print), Textures(machine)
         self._run_machine = jit().function(run_machine)
         self._running: dict[int, RunningLaunch] = {}  # by the address of their Grid
@@ -76,6 +79,21 @@ class Executor:
         return bool(self._running)
 
     @property
+    def running(self) -> list[RunningLaunch]:
+        return list(self._running.values())
+
+    def census(self) -> tuple[tuple[int, int, int], ...]:
+        """For each running launch, its number, the clusters that have started, and a hash of the live threads."""
+        return tuple(
+            (each.number, each.grid.started, jit().function(count_live)(each.grid.address)) for each in self.running
+        )
+
+    def listen(self, listener: Callable[..., object], state: int) -> None:
+        """Has kernels that tell of events call that native function. A device with a listener keeps no journal."""
+        self._machine.listener, self._machine.listener_state = jit().address(PREFIX + listener.__name__), state
+        self.journal.close()
+
+    @property
     def heap_limit(self) -> int:
         return self._services.heap_limit
 
@@ -84,18 +102,25 @@ class Executor:
         self._services.heap_limit = size
 
     def load(self, ptx: str) -> LoadedModule:
-        return LoadedModule(ptx, self.card, self._memory)
+        module = LoadedModule(ptx, self.card, self._memory)
+        for address in module.addresses:
+            self.journal.added(address, has_contents=True)
+        return module
 
     def unload(self, module: LoadedModule) -> None:
         module.unload()
+        for address in module.addresses:
+            self.journal.removed(address)
         self._shape.cache_clear()
 
     def register(self, allocation: Allocation, backing: int | None = None) -> None:
         """Lets kernels use it. `backing` is where its bytes are, if not at its own address."""
         self._memory.add(allocation, backing or allocation.address)
+        self.journal.added(allocation.address)
 
     def unregister(self, address: int) -> None:
         self._memory.remove(address)
+        self.journal.removed(address)
 
     def find(self, address: int) -> Allocation | None:
         entry = self._memory.entry(address)
@@ -111,11 +136,14 @@ class Executor:
         at = self._memory.backing(address, size)
         return None if at is None else ctypes.string_at(at, size)
 
-    def create_texture(self, texture: Texture) -> int:
-        return self._textures.create(texture)
+    def create_texture(self, texture: Texture, handle: int | None = None) -> int:
+        handle = self._textures.create(texture, handle)
+        self.journal.bound(handle, texture)
+        return handle
 
     def destroy_texture(self, handle: int) -> None:
         self._textures.destroy(handle)
+        self.journal.bound(handle, None)
 
     def read_table(self, offset: int, size: int) -> NDArray[np.uint8]:
         return self._table()[offset : offset + size].copy()
@@ -137,13 +165,24 @@ class Executor:
 
     def start(self, kernel: Kernel, launch: Launch, *, registers: int = 32, barriers: int = 0) -> RunningLaunch:
         """Its blocks get the room that earlier launches leave. `registers` and `barriers` are as on the card."""
+        limits, number = (self.stack_limit, self.heap_limit), next(self._numbers)
+        step = Started(
+            kernel, launch, number, registers, barriers, limits, self._memory.next_address, self._machine.next_sm
+        )
+        self.journal.started(step, is_quiet=not self._running and not self._services.holds_memory)
+        return self.resume(step, kernel)
+
+    def resume(self, step: Started, kernel: Kernel) -> RunningLaunch:
+        """Starts a launch just as a journal has it."""
+        _, launch, number, registers, barriers, limits, self._memory.next_address, self._machine.next_sm = step
+        self.stack_limit, self.heap_limit = limits
         sizes = (launch.grid, launch.block, launch.cluster, launch.shared_bytes)
         shape = self._shape(kernel, sizes, registers, barriers, self.stack_limit)
         arena, self._spare_arena = self._spare_arena, None
         if not arena or arena.size < shape.arena_bytes:
             arena = Pages(shape.arena_bytes)
         workspace = self._new_workspace() if launch.cooperative else 0
-        running = RunningLaunch(kernel, launch, shape, next(self._numbers), arena, workspace)
+        running = RunningLaunch(kernel, launch, shape, number, arena, workspace)
         self._running[running.grid.address] = running
         self._link()
         self.stalled = False
@@ -159,12 +198,15 @@ class Executor:
             raise self._error
         if self.fault or not self._running:
             return []
+        self.journal.before_running()
+        step = Ran(machine.clock, seconds, ctypes.string_at(self.table_address, table.CONTROL.itemsize))
         began = time.monotonic()
         self.stalled = bool(self._run_machine(machine.address, max(round(seconds * 1e9), 1)))
+        self.journal.ran(step, (machine.clock - step.clock) / 1e9)
         if machine.trouble:
             self._explain()
             return []
-        if machine.slept:
+        if machine.slept and not machine.listener:
             # A kernel that sleeps while it waits for the host must not use up its patience faster than the host works.
             time.sleep(max(0, began + machine.slept / 1e9 - time.monotonic()))
         finished = [each for each in self._running.values() if each.finished] if machine.finished else []

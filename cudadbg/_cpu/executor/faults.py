@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from cudadbg._cpu.dsl.language import Words
-from cudadbg._cpu.executor.address_space import TABLE_ADDRESS, AddressSpace
+from cudadbg._cpu.executor.address_space import AddressSpace
 from cudadbg._cpu.executor.launches import RunningLaunch
 from cudadbg._cpu.executor.modules import USE_A_GPU
 from cudadbg._cpu.machine.memory import SIZE_BITS, SPACE_BITS, WRITE
-from cudadbg._cpu.machine.records import RANK_SHIFT, Machine, Space, Trouble, Warp
+from cudadbg._cpu.machine.records import RANK_SHIFT, TABLE_ADDRESS, Machine, Space, Trouble, Warp
 from cudadbg._errors import UnsupportedError
 from cudadbg._probe import table
 from cudadbg._ptx.model import Instruction

@@ -14,8 +14,9 @@ import llvmlite.binding as llvm
 from cudadbg._build import cache as disk
 from cudadbg._cpu.dsl import compiler
 from cudadbg._cpu.machine import matrices, mbarriers, sampling, scheduler
+from cudadbg._cpu.tools import watchpoints
 
-_NATIVE_MODULES = (matrices, mbarriers, sampling, scheduler)  # importing them registers their functions
+_NATIVE_MODULES = (matrices, mbarriers, sampling, scheduler, watchpoints)  # importing them registers their functions
 
 
 class Jit:

@@ -43,7 +43,7 @@ class Shape:
         self._thread_ids = _thread_ids(launch.block)
         values: dict[str, int | tuple[int, ...]] = {
             "segments": kernel.segments.ctypes.data,
-            "symbols": kernel.module.symbols.ctypes.data,
+            "symbols": kernel.symbols.ctypes.data,
             "entries": kernel.entries.ctypes.data,
             "entry_count": len(kernel.entries),
             "size": launch.grid,
@@ -74,7 +74,7 @@ class Shape:
 class RunningLaunch:
     def __init__(self, kernel: Kernel, launch: Launch, shape: Shape, number: int, arena: Pages, workspace: int) -> None:
         self.kernel, self.launch, self.arena, self.workspace, self._shape = kernel, launch, arena, workspace, shape
-        size = kernel.program.parameter_bytes
+        self.number, size = number, kernel.program.parameter_bytes
         self._parameters = ctypes.create_string_buffer((launch.parameters or b"")[:size], size)
         self._record = record = (ctypes.c_int64 * len(shape.record)).from_buffer_copy(shape.record.data)
         backing = ctypes.addressof(self._parameters)

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import ctypes
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
 
 from cudadbg._card import Card
 from cudadbg._cpu.dsl.language import fields
-from cudadbg._cpu.executor.address_space import TABLE_ADDRESS, AddressSpace, Pages
+from cudadbg._cpu.executor.address_space import AddressSpace, Pages
 from cudadbg._cpu.executor.jit import jit
 from cudadbg._cpu.layout.program import Library, Program
 from cudadbg._cpu.layout.segments import Piece
-from cudadbg._cpu.machine.records import CODE_STRIDE, CODE_WINDOW, NOT_COMPILED, Ending, Segment
+from cudadbg._cpu.machine.records import CODE_STRIDE, CODE_WINDOW, NOT_COMPILED, TABLE_ADDRESS, Ending, Segment
 from cudadbg._cpu.translate.emitter import literal_bits
 from cudadbg._cpu.translate.segment import PARAMETERS, Translation, translate
 from cudadbg._errors import UnsupportedError
 from cudadbg._probe import table
 from cudadbg._ptx.model import TYPE_BYTES, Function, Imm, PtxError, Sym, Variable
 from cudadbg._ptx.parse import parse
+from cudadbg._target.history import Site
 from cudadbg._target.worker import Allocation
 
 _SEGMENT = np.dtype([(name, np.int64) for name in fields(Segment)])
@@ -33,7 +34,8 @@ USE_A_GPU = "Run it on a GPU, with --backend gpu."
 class Kernel:
     def __init__(self, module: LoadedModule, function: Function) -> None:
         self.module, self.function = module, function
-        self.directives = function.directives
+        self.directives, self.symbols = function.directives, module.symbols
+        self.tells = False  # a listener of what its threads do
         self.refusals: dict[int, str] = {}  # by site
         self._addresses: dict[str, int] = {}  # of compiled segments, by their text
 
@@ -43,6 +45,17 @@ class Kernel:
             return Program(self.module.library, self.function, self.module.card.shared_reserved_per_block)
         except PtxError as error:
             raise _unreadable(error) from None
+
+    def telling(self, backing: Callable[[int, int], int | None]) -> Kernel:
+        """A copy that tells of events, for a device that has the module's variables at the same addresses."""
+        twin = Kernel(self.module, self.function)
+        twin.program, twin.tells = self.program, True
+        twin.symbols = np.array([(address, backing(address, 0) or 0) for address, _ in self.symbols.tolist()])
+        return twin
+
+    def site(self, number: int) -> Site:
+        function = next(each for each, first in reversed(self.program.first_site.items()) if first <= number)
+        return Site.of(function.name, self.program.sites[number])
 
     @property
     def static_shared(self) -> int:
@@ -82,7 +95,10 @@ class Kernel:
 
     def compile(self, number: int) -> None:
         """That segment, and some that follow it."""
-        rows, batch = self.segments, {each: translate(self.program, each) for each in self._batch(number)}
+        rows, batch = (
+            self.segments,
+            {each: translate(self.program, each, tells=self.tells) for each in self._batch(number)},
+        )
         # Unrolled loops and probes repeat the same code many times.
         if new := {each.body: each for each in batch.values() if each.body not in self._addresses}:
             self._load(list(new.values()))
@@ -136,6 +152,10 @@ class LoadedModule:
         if symbol not in self._kernels:
             self._kernels[symbol] = Kernel(self, self.library.functions[symbol])
         return self._kernels[symbol]
+
+    @property
+    def addresses(self) -> list[int]:
+        return [each.address for each in self._placed.values()]
 
     def unload(self) -> None:
         for allocation in self._placed.values():

@@ -48,6 +48,10 @@ class Services:
             Service.ASSERT: self._fail_assertion,
         }
 
+    @property
+    def holds_memory(self) -> bool:
+        return bool(self._heap)
+
     def serve(self, service: Service, warp: Warp, mask: int, site: int) -> None:
         self._warp, self._site, results = warp, site, self._machine.a
         self._machine.clock += _CALL_NS * mask.bit_count()

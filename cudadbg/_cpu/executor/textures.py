@@ -37,9 +37,12 @@ class Textures:
         machine.samplers, machine.sampler_count = Samplers(self._pages.address), 1  # no handle is 0
         self._spare: list[int] = []
 
-    def create(self, texture: Texture) -> int:
+    def create(self, texture: Texture, handle: int | None = None) -> int:
         machine = self._machine
-        if machine.sampler_count < _MOST:
+        if handle:
+            self._spare.append(handle)
+            machine.sampler_count = max(machine.sampler_count, handle + 1)
+        elif machine.sampler_count < _MOST:
             self._spare.append(machine.sampler_count)
             machine.sampler_count += 1
         if not self._spare:

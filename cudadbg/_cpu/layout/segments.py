@@ -26,6 +26,7 @@ class Piece:
     body: list[Instruction] = field(default_factory=list)
     last: Instruction | None = None
     condition: Reg | None = None  # of a branch
+    branch: Instruction | None = None  # that it stands for, unless it only leads around a guarded instruction
     ending: Ending = Ending.JUMP
     next: Piece | None = None
     target: Piece | None = None
@@ -164,7 +165,7 @@ class _Cutter:
         else:
             taken = targets[0] if targets else self._starts[graph.exit] if instruction.op == "ret" else self._exit
         if instruction.guard:
-            piece.ending, piece.condition = Ending.BRANCH, instruction.guard
+            piece.ending, piece.condition, piece.branch = Ending.BRANCH, instruction.guard, instruction
             piece.target, piece.next = taken, self._edge(block, block + 1)
         elif taken is self._exit:
             piece.ending = Ending.EXIT

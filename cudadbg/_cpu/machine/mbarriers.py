@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from cudadbg._cpu.dsl.language import Longs, copy_bytes, lanes, native
+from cudadbg._cpu.machine.events import tell_lane
 from cudadbg._cpu.machine.memory import SPACE_BITS, WRITE, fail, locate
-from cudadbg._cpu.machine.records import RANK_SHIFT, Space, Trouble, Warp
+from cudadbg._cpu.machine.records import RANK_SHIFT, Happening, Space, Trouble, Warp
 
 EXPECTED_AT = 1
 BYTES_AT = 21
@@ -42,6 +43,7 @@ def change_mbarrier(warp: Warp, mask: int, site: int, mode: int) -> None:
             if not at:
                 return
         machine.a[lane] = advance(warp, lane, site, at, machine.b[lane], machine.c[lane], mode)
+        tell_lane(warp, lane, site, Happening.UPDATE, address, mode & SPACE_BITS, at, 8)
 
 
 @native
@@ -58,4 +60,6 @@ def copy_to_blocks(warp: Warp, mask: int, site: int, mode: int) -> None:
             if not source or not to or not at:
                 return
             copy_bytes(to, source, size)
+            tell_lane(warp, lane, site, Happening.WRITE, block | machine.a[lane] & offset, Space.SHARED, to, size)
             advance(warp, lane, site, at, 0, -size, 0)
+            tell_lane(warp, lane, site, Happening.UPDATE, block | machine.d[lane] & offset, Space.SHARED, at, 8)

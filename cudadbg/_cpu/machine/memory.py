@@ -28,6 +28,7 @@ from cudadbg._cpu.dsl.language import (
     swap_long,
     swap_word,
 )
+from cudadbg._cpu.machine.events import event_address, tell, tell_lane
 from cudadbg._cpu.machine.numbers import BFLOAT, HALF, narrow, widen
 from cudadbg._cpu.machine.records import (
     HINTS,
@@ -36,6 +37,7 @@ from cudadbg._cpu.machine.records import (
     PARAMETER_WINDOW,
     RANK_SHIFT,
     SHARED_WINDOW,
+    Happening,
     Machine,
     Region,
     Space,
@@ -187,6 +189,20 @@ def locate_one(warp: Warp, mask: int, site: int, address: int, access: int) -> i
 
 
 @native
+def tell_access(warp: Warp, mask: int, site: int, access: int, semantics: int) -> None:
+    """After a load or a store, whose addresses are in the event."""
+    event, told = warp.machine.event, 0
+    for lane in lanes(mask & warp.enabled):
+        address = event.addresses[lane]
+        event.addresses[lane] = event_address(warp, address, access & SPACE_BITS)
+        if event.addresses[lane]:
+            event.places[lane] = locate(warp, lane, site, address, access)
+            told |= 1 << lane
+    event.size = (access >> 8 & SIZE_BITS) - (access >> SPARE_SHIFT)
+    tell(warp, told, site, Happening.WRITE if access & WRITE else Happening.READ, semantics)
+
+
+@native
 def copy_local(warp: Warp, mask: int, site: int, to: int, source: int, size: int) -> None:
     """Passes an argument or a result. Both offsets are multiples of LOCAL_CELL."""
     if max(to, source) + size > warp.grid.local_bytes:
@@ -291,7 +307,7 @@ def atomic(warp: Warp, mask: int, site: int, mode: int) -> None:
     """`mode` is `Number << 24 | Update << 16 | access`. Takes address, operand and replacement; gives the old value."""
     machine, access, update, number = warp.machine, mode & 0xFFFF, mode >> 16 & 0xFF, mode >> 24
     size, address, at, is_shared, is_partial, left = access >> 8, 0, 0, 0, 0, mask & warp.enabled
-    if mode == SHARED_COUNT:
+    if mode == SHARED_COUNT and not machine.listener:
         left = count_in_shared(warp, left)
     for lane in lanes(left):
         if not at or machine.a[lane] != address:
@@ -321,6 +337,9 @@ def atomic(warp: Warp, mask: int, site: int, mode: int) -> None:
             if new == old or swap(at, size, old, new):
                 break
         machine.a[lane] = old
+        if machine.listener:
+            kind = Happening.READ if update == Update.CAS and old != machine.b[lane] else Happening.UPDATE
+            tell_lane(warp, lane, site, kind, address, access & SPACE_BITS, at, size)
 
 
 @native
@@ -334,6 +353,7 @@ def atomic_pair(warp: Warp, mask: int, site: int, mode: int) -> None:
         low, high = pair[0], pair[1]
         if mode >> 16 & 0xFF == Update.EXCH or (low == machine.d[lane] and high == machine.e[lane]):
             pair[0], pair[1] = machine.b[lane], machine.c[lane]
+        tell_lane(warp, lane, site, Happening.UPDATE, machine.a[lane], mode & SPACE_BITS, pair.address, 16)
         machine.a[lane], machine.b[lane] = low, high
 
 
@@ -352,6 +372,8 @@ def copy_async(warp: Warp, mask: int, site: int, size: int) -> None:
             source = locate(warp, lane, site, machine.b[lane], min(present, size) << 8 | Space.GLOBAL)
             if source:
                 copy_bytes(to, source, min(present, size))
+                tell_lane(warp, lane, site, Happening.READ, machine.b[lane], Space.GLOBAL, source, min(present, size))
+        tell_lane(warp, lane, site, Happening.WRITE, machine.a[lane], Space.SHARED, to, size)
 
 
 @native
@@ -370,8 +392,10 @@ def copy_bulk(warp: Warp, mask: int, site: int, mode: int) -> None:
             return
         if not item:
             copy_bytes(to, source, size)
-            continue
-        for index in range(size // item):
+        for index in range(size // item if item else 0):
             at = to + index * item
             old = peek(at, item)
             swap(at, item, old, updated(mode >> 16 & 0xFF, mode >> 24, item, old, peek(source + index * item, item)))
+        tell_lane(warp, lane, site, Happening.READ, machine.b[lane], mode & SPACE_BITS, source, size)
+        kind = Happening.UPDATE if item else Happening.WRITE
+        tell_lane(warp, lane, site, kind, machine.a[lane], mode >> 4 & SPACE_BITS, to, size)

@@ -16,6 +16,7 @@ LOCAL_WINDOW = 0x7B << 56
 PARAMETER_WINDOW = 0x7C << 56
 CODE_WINDOW = 0x7D << 56
 CODE_STRIDE = 16
+TABLE_ADDRESS = 0x3C00_0000_0000
 # Constants are global memory with this upper part.
 CONSTANT_ADDRESSES = 0x3E << 40
 # From this bit up, a shared address holds one more than the rank of another block of the cluster, or 0 for its own.
@@ -35,6 +36,8 @@ HINTS = 4096
 FRAGMENT_BYTES = 2048
 MATRIX_ITEMS = 6400  # in the three matrices of the largest product
 NOT_COMPILED = 1
+BLOCK_SHIFT = 24  # in an event's shared address
+SCOPE_SHIFT = 4
 
 
 class Schedule(IntEnum):
@@ -121,6 +124,44 @@ class AddressMode(IntEnum):
     CLAMP = 1
     MIRROR = 2
     BORDER = 3
+
+
+class Happening(IntEnum):
+    READ = 0  # a compare-and-swap that fails is one
+    WRITE = 1
+    UPDATE = 2  # an atomic, or an arrival at an mbarrier
+    BRANCH = 3
+
+
+class Order(IntEnum):
+    WEAK = 0
+    RELAXED = 1
+    ACQUIRE = 2
+    RELEASE = 3
+    ACQ_REL = 4
+    SC = 5
+
+
+class Scope(IntEnum):
+    CTA = 0
+    CLUSTER = 1
+    GPU = 2
+    SYS = 3
+
+
+class Event(Record):
+    """Something that lanes of one warp have just done. It is all that a listener knows of the device."""
+
+    kind: int
+    launch: int
+    block: int  # linear
+    warp: int  # in its block
+    site: int
+    mask: int
+    detail: int  # of an access, `Scope << SCOPE_SHIFT | Order`; of a branch, the lanes whose predicate is true
+    size: int
+    addresses: Annotated[Longs, 32]  # in shared memory, `SHARED_TAG | its block << BLOCK_SHIFT | offset`
+    places: Annotated[Longs, 32]  # where the bytes are in this process
 
 
 class Region(Record):
@@ -342,6 +383,8 @@ class Machine(Record):
     trouble_frame: int
     trouble_address: int
     trouble_access: int
+    listener: int  # a native function of `listener_state` and `event`, or 0
+    listener_state: int
     # Operands and results of the functions that compiled code calls, one item a lane.
     a: Annotated[Longs, 32]
     b: Annotated[Longs, 32]
@@ -353,6 +396,7 @@ class Machine(Record):
     fragments: Annotated[Longs, 3 * FRAGMENT_BYTES // 8]
     matrix: Annotated[Doubles, 2 * MATRIX_ITEMS]
     hints: Annotated[Longs, HINTS]  # the Region that each instruction used last
+    event: Annotated[Event, 1]
 
 
 # Compiled code moves whole vectors, so what follows a record starts on a cache line.

@@ -7,6 +7,7 @@ cache, to the next. The card fills up only with blocks that take longer or wait.
 from __future__ import annotations
 
 from cudadbg._cpu.dsl.language import Words, clear_bytes, lowest_bit, native
+from cudadbg._cpu.machine.events import block_number
 from cudadbg._cpu.machine.groups import runnable
 from cudadbg._cpu.machine.records import (
     ALL_LANES,
@@ -218,3 +219,15 @@ def list_runnable(machine: Machine, masks: Words) -> None:
                     break
             cluster = cluster.next
         grid = grid.next
+
+
+@native
+def count_live(grid: Grid) -> int:
+    """A hash of which threads are live, whatever the order of their blocks."""
+    total, cluster = 0, grid.first
+    while cluster:
+        for index in range(grid.cluster_blocks * grid.warps):
+            warp = Warp(cluster.first_warp + index * grid.warp_bytes)
+            total += warp.live * ((block_number(warp, warp.block) << 6 | 2 * warp.index) + 1)
+        cluster = cluster.next
+    return total

@@ -47,9 +47,16 @@ class Stream:
 
 
 class Context:
-    def __init__(self, job: messages.Job, device: Device, printer: Printer, send: Callable[[object], None]) -> None:
+    def __init__(
+        self,
+        job: messages.Job,
+        device: Device,
+        printer: Printer,
+        send: Callable[[object], None],
+        stack: Callable[[], tuple[int, ...]],
+    ) -> None:
         self.job, self.card, self.device, self.printer, self.send = job, job.card, device, printer, send
-        self.executor = device.executor
+        self.executor, self.stack = device.executor, stack
         self.memory = Memory(self.executor, self.card)
         self.modules = Modules(job.program.modules, self.executor, self.card)
         self.registered: dict[int, int] = {}  # the flags of cudaHostRegister, by address
@@ -61,7 +68,7 @@ class Context:
         self.capturing: list[Stream] = []
         self.legacy = Stream(0)
         self.own_threads: set[int] = set()
-        self.in_call: set[int] = set()
+        self.in_call: dict[int, str] = {}
         self._objects: dict[int, object] = {}
         self._handles = itertools.count(0x10000, 0x10)
         self._per_thread: dict[int, Stream] = {}

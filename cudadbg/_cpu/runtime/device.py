@@ -11,10 +11,12 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Literal
 
+from cudadbg._cpu.runtime.call_log import CallLog
+from cudadbg._target.history import HostCall
 from cudadbg._target.worker import Fault, Launch
 
 if TYPE_CHECKING:
@@ -35,6 +37,7 @@ class Operation:
     function: Function | None = None
     launch: Launch | None = None
     writes: tuple[int, int] | None = None
+    logged: HostCall | None = None
 
 
 class Task:
@@ -68,7 +71,7 @@ class Device:
 
     def __init__(self, executor: Executor, on_fault: Callable[[Fault], None]) -> None:
         self.executor = executor
-        self.lock = FairLock()
+        self.lock, self.log = FairLock(), CallLog()
         self.pending: dict[int, Task] = {}
         self.waits: dict[int, Task] = {}  # the marker that each blocked host thread waits for
         self.host_function_thread = 0
@@ -85,6 +88,8 @@ class Device:
     def submit(self, operation: Operation, stream: int, after: Iterable[Task]) -> Task:
         task = Task(next(self._numbers), operation, stream, after)
         self.pending[task.id] = task
+        if operation.logged:
+            self.log.add(replace(operation.logged, order=task.id))
         for earlier in task.after:
             earlier.followers.append(task)
         if not task.blockers and self._begin(task):

@@ -39,7 +39,7 @@ class Dispatcher:
 
     def __call__(self, key: bytes, per_thread_stream: int, arguments: Any, count: int) -> int:
         context, thread = self._context, threading.get_native_id()
-        context.in_call.add(thread)
+        context.in_call[thread] = key.decode()
         try:
             name, function, needs_device = self._calls[key]
             call = Call(context, name, thread, bool(per_thread_stream))
@@ -58,13 +58,12 @@ class Dispatcher:
         except BaseException as error:
             self._give_up(error)
         finally:
-            context.in_call.discard(thread)
+            context.in_call.pop(thread, None)
 
     def _fail(self, call: Call, failure: CudaFailure) -> int:
         self._context.last_errors[call.thread] = code = int(failure.code)
         if failure.code not in FAULT_CODES.values():
-            frames = (ctypes.c_uint64 * messages.MAX_FRAMES)()
-            places = tuple(frames[: self._native.cudadbg_frames(frames)])
+            places = self._context.stack()
             text = ctypes.string_at(self._text("cudaGetErrorString", code)).decode()
             error = f"cudaError{failure.code.name} ({text})"
             self._context.send(

@@ -43,12 +43,12 @@ def _threads(context: Context) -> Iterable[HostThread]:
     for tid in before or context.device.waits:
         marker = context.device.waits.get(tid)
         if marker and marker.finished is None and not context.device.executor.fault:
-            yield HostThread("waiting", marker.operation.call, _unfinished(marker.after), marker.id, tid == pid)
-        elif tid in context.in_call:
-            yield host_threads.active_thread()
+            yield HostThread("waiting", marker.operation.call, _unfinished(marker.after), marker.id, tid == pid, tid)
+        elif call := context.in_call.get(tid):
+            yield host_threads.active_thread(pid, tid, call)
         elif tid not in context.own_threads and (state := host_threads.thread_state(pid, tid)):
             # It may have begun a call since, and be blocked on our lock.
-            yield host_threads.active_thread() if tid in context.in_call else state
+            yield host_threads.active_thread(pid, tid) if tid in context.in_call else state
     if before is None or before != host_threads.thread_ids(pid):
         yield host_threads.active_thread()
 

@@ -3,7 +3,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <execinfo.h>
 #include <link.h>
 #include <locale.h>
 #include <malloc.h>
@@ -25,39 +24,23 @@ static const char *program;
 static bool forked, used_cuda;
 static pthread_t device_thread;
 
-struct Span {
-    uintptr_t start, end;
-};
-
-// Not `dladdr`, which searches a whole symbol table for every frame.
-static Span program_span() {
-    Span span = {};
-    auto visit = [](dl_phdr_info *library, size_t, void *found) {
+// Its constructors can call CUDA before `dlopen` returns.
+static void find_program() {
+    if (program_text.end) return;
+    auto visit = [](dl_phdr_info *library, size_t, void *) {
         if (strcmp(library->dlpi_name, program)) return 0;
         for (const auto *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++)
             if (part->p_type == PT_LOAD)
-                *(Span *)found = {library->dlpi_addr, library->dlpi_addr + part->p_vaddr + part->p_memsz};
+                program_text = {library->dlpi_addr, library->dlpi_addr, library->dlpi_addr + part->p_vaddr + part->p_memsz};
         return 1;
     };
-    dl_iterate_phdr(visit, &span);
-    return span;
+    dl_iterate_phdr(visit, nullptr);
 }
 
-// Fills `frames` with the calls that this thread is in, as offsets in the program's library.
-static int program_frames(uint64_t *frames, void *faulting) {
-    void *addresses[128];
-    int found = backtrace(addresses, 128), count = 0;
-    Span span = program_span();
-    for (int i = 0; i < found && count < 32; i++) {
-        uintptr_t address = (uintptr_t)addresses[i];
-        // A return address is that of the instruction after the call, which may be on a later line.
-        if (span.start <= address && address < span.end)
-            frames[count++] = address - span.start - (addresses[i] != faulting);
-    }
-    return count;
+extern "C" void cudadbg_stack(Stack *stack) {
+    find_program();
+    take_stack(*stack);
 }
-
-extern "C" int cudadbg_frames(uint64_t *frames) { return program_frames(frames, nullptr); }
 
 extern "C" void cudadbg_own_thread() { device_thread = pthread_self(); }
 
@@ -75,7 +58,7 @@ extern "C" void cudadbg_print(const char *text, size_t size) {
 }
 
 extern "C" void cudadbg_refuse(const char *what) {
-    last_words->frame_count = cudadbg_frames(last_words->frames);
+    cudadbg_stack(&last_words->calls);
     snprintf(last_words->refused, sizeof last_words->refused, "%s", what);
     cudadbg_flush();
     _exit(1);
@@ -94,23 +77,22 @@ static void on_crash(int number, siginfo_t *info, void *context) {
     if (!forked) {
         mcontext_t &machine = ((ucontext_t *)context)->uc_mcontext;
 #ifdef __x86_64__
-        uint64_t counter = machine.gregs[REG_RIP], stack = machine.gregs[REG_RSP];
+        uint64_t stack = machine.gregs[REG_RSP];
 #else
-        uint64_t counter = machine.pc, stack = machine.sp;
+        uint64_t stack = machine.sp;
 #endif
         last_words->signal = number;
         last_words->own_thread = pthread_equal(pthread_self(), device_thread);
         last_words->address = (uint64_t)info->si_addr;
         last_words->stack = stack;
-        last_words->frame_count = program_frames(last_words->frames, (void *)counter);
+        find_program();
+        take_stack(last_words->calls, counter_of(context));
         cudadbg_flush();
     }
     raise(number);
 }
 
 static void watch_for_crashes() {
-    void *unused;
-    backtrace(&unused, 1);  // the first call loads a library, which a signal handler must not
     static char spare_stack[1 << 17];
     stack_t spare = {spare_stack, 0, sizeof spare_stack};
     sigaltstack(&spare, nullptr);
@@ -148,11 +130,12 @@ static void on_program_exit(int status, void *) {
 }
 
 // Returns only if the program cannot be loaded, with the reason.
-extern "C" const char *cudadbg_run(Dispatch dispatch, LastWords *words, const char *path, int argc, char **argv) {
+extern "C" const char *cudadbg_run(Dispatch dispatch, LastWords *words, Sample *shared, const char *path, int argc, char **argv) {
     python = dispatch;
     last_words = words;
     program = path;
     look_like_a_new_process();
+    offer_stacks(shared);
     watch_for_crashes();
     pthread_atfork(nullptr, nullptr, [] { forked = true; });
     on_exit(on_program_exit, nullptr);  // before the program registers its destructors, and so run after them
@@ -161,5 +144,6 @@ extern "C" const char *cudadbg_run(Dispatch dispatch, LastWords *words, const ch
     void *library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
     void *entry = library ? dlsym(library, "main") : nullptr;
     if (!entry) return dlerror();
+    find_program();
     exit(((int (*)(int, char **, char **))entry)(argc, argv, environ));
 }

@@ -2,14 +2,15 @@
 #pragma once
 #include <stdint.h>
 
+#include "../../_target/host/stacks.h"
+
 // Mirrored by LastWords in messages.py.
 struct LastWords {
     int32_t signal;
     int32_t own_thread;
     uint64_t address;
     uint64_t stack;
-    uint64_t frame_count;
-    uint64_t frames[32];
+    Stack calls;
     char refused[256];
 };
 

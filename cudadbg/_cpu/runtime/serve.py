@@ -25,8 +25,10 @@ from cudadbg._cpu.runtime.device import Device
 from cudadbg._cpu.runtime.dispatch import DISPATCH, Dispatcher
 from cudadbg._cpu.runtime.host_state import host_state
 from cudadbg._cpu.runtime.printing import Printer
+from cudadbg._cpu.tools.replay import replay
 from cudadbg._errors import CompileError, CudadbgError
-from cudadbg._target.worker import Allocation, Fault, HostState
+from cudadbg._target.history import HostCall, Replay, ThreadId, Word
+from cudadbg._target.worker import Allocation, Fault, HostState, Launch
 
 
 class Link:
@@ -59,15 +61,16 @@ class Server:
     def __init__(self, link: Link, job: messages.Job) -> None:
         self._link, self._job = link, job
         self._native, *_ = (ctypes.CDLL(path, ctypes.RTLD_GLOBAL) for path in job.libraries)
-        self._shared = [mmap.mmap(file, 0) for file in (job.table_file, job.last_words_file)]
-        for file in (job.table_file, job.last_words_file):
+        files = job.table_file, job.last_words_file, job.sample_file
+        self._shared = [mmap.mmap(file, 0) for file in files]
+        for file in files:
             os.close(file)
         self._printer = Printer(lambda text: self._native.cudadbg_print(text, ctypes.c_size_t(len(text))))
         self._executor = Executor(
             job.card, schedule=job.options.schedule, on_print=self._printer.add, table_address=_address(self._shared[0])
         )
         self._device = Device(self._executor, self._report_fault)
-        self._context = Context(job, self._device, self._printer, link.send)
+        self._context = Context(job, self._device, self._printer, link.send, self._stack)
 
     def run_program(self) -> NoReturn:
         self._start_thread(self._serve)
@@ -80,8 +83,8 @@ class Server:
         argv = (ctypes.c_char_p * (len(words) + 1))(*map(os.fsencode, words))
         dispatch = DISPATCH(Dispatcher(self._context, self._native, self._link.give_up))
         self._native.cudadbg_run.restype = ctypes.c_char_p
-        last_words = ctypes.c_void_p(_address(self._shared[1]))
-        reason = self._native.cudadbg_run(dispatch, last_words, os.fsencode(program.path), len(words), argv)
+        last_words, sample = (ctypes.c_void_p(_address(each)) for each in self._shared[1:])
+        reason = self._native.cudadbg_run(dispatch, last_words, sample, os.fsencode(program.path), len(words), argv)
         raise CompileError(f"The program does not link: {os.fsdecode(reason).removeprefix(f'{program.path}: ')}")
 
     def wait(self, seconds: float) -> float:
@@ -117,6 +120,19 @@ class Server:
     def read_memory(self, address: int, size: int) -> bytes | None:
         with self._device.lock:
             return self._executor.read_memory(address, size)
+
+    def host_calls(self) -> Sequence[HostCall]:
+        with self._device.lock:
+            return self._device.log.calls()
+
+    def replay(self, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId], until: float) -> Replay | None:
+        with self._device.lock:
+            return replay(self._executor, launch, words, threads, until)
+
+    def _stack(self) -> tuple[int, ...]:
+        stack = (ctypes.c_uint64 * (1 + messages.MAX_FRAMES))()
+        self._native.cudadbg_stack(stack)
+        return tuple(stack[1 : 1 + stack[0]])
 
     def _serve(self) -> None:
         self._native.cudadbg_own_thread()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from cudadbg._cpu.machine import mbarriers
 from cudadbg._cpu.machine.memory import copy_async, copy_bulk
 from cudadbg._cpu.machine.records import Space
+from cudadbg._cpu.translate import events
 from cudadbg._cpu.translate.emitter import ORDERS, SCOPES, Emitter, Unsupported, translates
 from cudadbg._cpu.translate.ir import Value
 from cudadbg._cpu.translate.memory import (
@@ -27,6 +28,7 @@ _ACCESS = f"{SPACES} {ORDERS} {SCOPES} {CACHING} v2 v4 v8 async {_COMPLETES}"
 
 def _change(e: Emitter, space: Space, address: Value, arrivals: Value | int, size: Value | int, mode: int = 0) -> Value:
     """Returns the state before it."""
+    events.announce(e)
     word = e.constant(0)
     counts = (word.like(each).resize(64, signed=True) for each in (arrivals, size))
     return e.by_lane(mbarriers.change_mbarrier, mode | space, address, *counts)
@@ -89,6 +91,7 @@ def mbarrier(e: Emitter) -> None:
 def copy(e: Emitter) -> None:
     if e.modifier("commit_group wait_group wait_all prefetch"):
         return
+    events.announce(e)
     if "mbarrier" in e.mods:
         # Without `noinc` the count is raised now and lowered when the copies are complete, which is also now.
         _change(e, space_of(e), address_in(e, space_of(e), 0), int("noinc" in e.mods), 0)

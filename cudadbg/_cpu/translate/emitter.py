@@ -79,8 +79,9 @@ class Emitter:
 
     instruction: Instruction
 
-    def __init__(self, program: Program, frame: Frame, piece: Piece) -> None:
+    def __init__(self, program: Program, frame: Frame, piece: Piece, tells: bool) -> None:
         self.program, self.frame, self.piece = program, frame, piece
+        self.tells = tells  # a listener of what it does
         self.code = code = Code()
         self.warp, self.registers, self.local = (
             Value(code, name, "i64", True) for name in ("%warp", "%frame", "%local")

@@ -14,6 +14,7 @@ from cudadbg._cpu.machine.records import (
     Machine,
     Space,
 )
+from cudadbg._cpu.translate import events
 from cudadbg._cpu.translate.emitter import ORDERS, SCOPES, Emitter, Unsupported, translates
 from cudadbg._cpu.translate.ir import Value
 from cudadbg._cpu.translate.routines import Access
@@ -45,9 +46,12 @@ def load(e: Emitter, space: Space, address: Value, item_bytes: int, count: int =
     access, item = Access(space, False, item_bytes, count, spare), f"i{8 * item_bytes}"
     if address.uniform and space in (Space.GLOBAL, Space.SHARED):
         at = e.call(locate_one, address, access.packed, kind="i64")
-        return [(at + index * item_bytes).load(item) for index in range(count)]
-    _run(e, access, address)
-    return [e.staging(index).load(item, uniform=False) for index in range(count)]
+        values = [(at + index * item_bytes).load(item) for index in range(count)]
+    else:
+        _run(e, access, address)
+        values = [e.staging(index).load(item, uniform=False) for index in range(count)]
+    events.accessed(e, access, address)
+    return values
 
 
 def store(e: Emitter, space: Space, address: Value, values: list[Value]) -> None:
@@ -56,10 +60,11 @@ def store(e: Emitter, space: Space, address: Value, values: list[Value]) -> None
         at = e.call(locate_one, address, access.packed, kind="i64")
         for index, value in enumerate(values):
             (at + index * access.item_bytes).store(e.first_lane(value))
-        return
-    for index, value in enumerate(values):
-        e.staging(index).store(value.spread())
-    _run(e, access, address)
+    else:
+        for index, value in enumerate(values):
+            e.staging(index).store(value.spread())
+        _run(e, access, address)
+    events.accessed(e, access, address)
 
 
 def _run(e: Emitter, access: Access, address: Value) -> None:
@@ -130,6 +135,7 @@ def update_plainly(e: Emitter) -> None:
     widened = size == 4 or e.frame.reads.is_rounded_down(e.instruction, size)
     address, mode = address_in(e, space, first), update_mode(e) | size << 8 | WIDENED * widened | WRITE | space
     operands = [e.items(first + 1 + index) for index in range(2 if "cas" in e.mods else 1)]
+    events.announce(e)
     if e.type == "b128":
         halves = [e.get_bits(half, "b64") for operand in reversed(operands) for half in operand]
         e.put_all([e.by_lane(atomic_pair, mode, address, *halves), e.lane_result("b")])

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from cudadbg._cpu.layout.program import Program
 from cudadbg._cpu.machine.memory import fail
 from cudadbg._cpu.machine.records import Ending, Machine, Trouble
+from cudadbg._cpu.translate import events
 from cudadbg._cpu.translate.control import open_frame
 from cudadbg._cpu.translate.emitter import FLOAT_TYPES, RESUMPTIONS, RULES, Emitter, Unsupported
 from cudadbg._ptx.model import Instruction
@@ -30,9 +31,9 @@ class Translation:
 PARAMETERS = "i64 %warp, i64 %frame, i64 %mask, i64 %local"
 
 
-def translate(program: Program, number: int) -> Translation:
+def translate(program: Program, number: int, *, tells: bool = False) -> Translation:
     frame, piece = program.segments[number]
-    e = Emitter(program, frame, piece)
+    e = Emitter(program, frame, piece, tells)
     refusals = {}
     last_writer = {
         name: each for each in piece.instructions if each is not piece.last for name in frame.writes[each.index]
@@ -51,6 +52,8 @@ def translate(program: Program, number: int) -> Translation:
                 e.save(name)
     if piece.condition:
         e.result = e.get(piece.condition, "pred").to_mask() & e.active
+        if piece.branch:
+            events.branched(e, piece.branch)
     elif piece.ending == Ending.RETURN:
         e.place(Machine, "a").store(e.registers.load("i32", uniform=False).resize(64))
     e.code.lines.append(f"ret {e.result.resize(64)}")

@@ -44,6 +44,9 @@ struct Arguments {
     const CUDA_KERNEL_NODE_PARAMS_v2* kernel_node;
     const u64* result;  // where the call stores an address or a handle
     const size_t* pitch;
+    u64 source;         // of a linear copy
+    u64 fill;           // a linear memset's value
+    u32 fill_bytes;
     MemoryKind memory;
     CUdevice device;
     bool resets;    // that device

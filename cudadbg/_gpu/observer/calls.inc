@@ -16,8 +16,9 @@ CALL("cuGraphLaunch", QUEUE, (void* graph, CUstream stream), a.work.kind = GRAPH
 CALL("cuLaunchHostFunc", QUEUE, (CUstream stream), a.work.kind = HOST_FUNCTION; a.stream = stream)
 CALL("cuStreamAddCallback", QUEUE, (CUstream stream), a.work.kind = HOST_FUNCTION; a.stream = stream)
 
-#define LINEAR(name, role) CALL(name, role, (u64 to, Word, size_t size), read_range(a, to, size))
-#define LINEAR_ASYNC(name, role) CALL(name, role, (u64 to, Word, size_t size, CUstream stream), read_range(a, to, size, stream))
+#define LINEAR(name, role) CALL(name, role, (u64 to, u64 from, size_t size), read_range(a, to, size); a.source = from)
+#define LINEAR_ASYNC(name, role) \
+    CALL(name, role, (u64 to, u64 from, size_t size, CUstream stream), read_range(a, to, size, stream); a.source = from)
 #define BOX(name, Copy) CALL(name, COPY, (const Copy* copy), read_box(a, copy))
 #define BOX_ASYNC(name, Copy) CALL(name, QUEUE, (const Copy* copy, CUstream stream), read_box(a, copy, stream))
 LINEAR("cuMemcpy", COPY)
@@ -50,9 +51,10 @@ CALL("cuMemcpy3DBatchAsync", QUEUE, (Word, Word, Word, Word, CUstream stream), a
 CALL("cuMemcpy3DBatchAsync_v2", QUEUE, (Word, Word, Word, CUstream stream), a.stream = stream)
 
 #define FILL(bits)                                                                                                 \
-    CALL("cuMemsetD" #bits "_v2", QUEUE, (u64 to, Word, size_t count), read_range(a, to, count * (bits / 8)))      \
-    CALL("cuMemsetD" #bits "Async", QUEUE, (u64 to, Word, size_t count, CUstream stream),                          \
-         read_range(a, to, count * (bits / 8), stream))                                                            \
+    CALL("cuMemsetD" #bits "_v2", QUEUE, (u64 to, u32 value, size_t count),                                        \
+         read_range(a, to, count * (bits / 8)); a.fill = value; a.fill_bytes = bits / 8)                           \
+    CALL("cuMemsetD" #bits "Async", QUEUE, (u64 to, u32 value, size_t count, CUstream stream),                     \
+         read_range(a, to, count * (bits / 8), stream); a.fill = value; a.fill_bytes = bits / 8)                   \
     CALL("cuMemsetD2D" #bits "_v2", QUEUE, (u64 to, size_t pitch, Word, size_t width, size_t height),              \
          read_range(a, to, (height - 1) * pitch + width * (bits / 8)))                                             \
     CALL("cuMemsetD2D" #bits "Async", QUEUE, (u64 to, size_t pitch, Word, size_t width, size_t height, CUstream stream), \

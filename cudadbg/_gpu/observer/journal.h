@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "../../_target/host/stacks.h"
+
 // TABLE_BYTES, TABLE_SYMBOL, JOURNAL_BYTES, SWEEPER and SWEEPER_PTX come from the compiler's command line.
 
 using u8 = uint8_t;
@@ -12,7 +14,7 @@ using u64 = uint64_t;
 using Text = u32;  // an offset into Journal::text; 0 is the empty string
 
 constexpr u32 STREAMS = 4096, THREADS = 1024, WORKS = 1 << 16, NODES = 1 << 14, ALLOCATIONS = 1 << 16;
-constexpr u32 LAUNCHES = 512, FAILURES = 1024, PARAMETER_BYTES = 496;
+constexpr u32 LAUNCHES = 512, FAILURES = 1024, PARAMETER_BYTES = 496, HOST_CALLS = 1024, KEPT_BYTES = 256;
 constexpr u32 TEXT_BYTES = 16 << 20, STAGING_BYTES = 4 << 20, MIRROR_BYTES = 256;
 
 // A JOIN does nothing: it only makes what follows it wait for two things.
@@ -21,6 +23,7 @@ enum StreamKind : u32 { NON_BLOCKING, BLOCKING, LEGACY };
 enum MemoryKind : u32 { DEVICE, HOST, MANAGED, SYMBOL, REGISTERED };
 // What a call waits for: one stream; also those that the legacy stream's rule ties to it; or a whole context.
 enum Scope : u32 { NOTHING, ONE_STREAM, TIED_STREAMS, CONTEXT };
+enum CallKind : u32 { UNLOGGED, ALLOCATION_CALL, FILL_CALL, COPY_CALL, READ_BACK_CALL, LAUNCH_CALL };
 enum Request : u32 { REFRESH, READ, WRITE_TABLE };
 enum Event : u32 {
     NAMELESS_KERNELS = 1,
@@ -89,9 +92,20 @@ struct Failure {
 };
 
 struct Crash {
-    u64 address, stack;
-    u32 signal, frame_count;
-    u64 frames[32];  // offsets in the executable, innermost first
+    u64 address, stack, signal;
+    Stack calls;
+};
+
+// The latest call of its kind on one range of memory, or for one kernel.
+struct HostCall {
+    u64 time;  // written last, and 0 while the record changes
+    u64 order, address, size, count, alike;
+    u32 kind;
+    Text call, kernel;
+    u32 data_bytes;
+    u64 has_many_places;
+    Stack stack;
+    u8 data[KEPT_BYTES];
 };
 
 struct Header {
@@ -115,6 +129,8 @@ struct Journal {
 
     Header header;
     Crash crash;
+    Sample sample;
+    HostCall host_calls[HOST_CALLS];
     StreamRecord streams[STREAMS];
     ThreadRecord threads[THREADS];
     u32 foreign[THREADS];  // ids of the threads that are not the program's

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <sys/syscall.h>
 
-#include "calls.h"
+#include "host_calls.h"
 
 // An IPC handle keeps a buffer readable while the process is stuck in the driver, but takes time to make.
 constexpr u32 EXPORTED_ALLOCATIONS = 256;
@@ -203,6 +203,7 @@ private:
             ledger.apply_legacy_rule(*stream);
             behind_others = stream->pending();
             upto = ledger.append(*stream, a.work);
+            if (role != Role::COPY_TO_HOST) log_work(a, kernel_name());
             wait_for(*stream, ONE_STREAM, upto, role == Role::COPY_TO_HOST);
         }
         if (role != Role::COPY_TO_HOST) return;
@@ -296,6 +297,7 @@ private:
     void succeed() {
         if (scope != NOTHING) {
             Lock lock(state_mutex);
+            if (role == Role::COPY_TO_HOST) log_read_back(a);
             return ledger.finish(*stream, scope, upto);
         }
         switch (role) {
@@ -362,6 +364,7 @@ private:
             if (a.work.kind == GRAPH) describe_graph_launch(a.work, static_cast<CUgraphExec>(a.object));
             if (a.work.kind == KERNEL && !kernel) a.work.kind = OTHER;
             ledger.append(*stream, a.work);
+            if (!in_advance) log_work(a, kernel_name());
         }
     }
 
@@ -379,5 +382,6 @@ private:
         }
         Lock lock(state_mutex);
         allocations.add(allocation, context->handle);
+        log_call(ALLOCATION_CALL, call, allocation.seen_at, allocation.size, 0, nullptr, 0);
     }
 };

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from cudadbg._target.host.threads import caught_signals, is_private_memory, shared_mappings
+from cudadbg._target.host.threads import STACK_SIGNAL, caught_signals, is_private_memory, shared_mappings
 from cudadbg._target.worker import Outsider
 
 # A thread brings these on itself, which a blocked one cannot.
@@ -31,7 +31,7 @@ class Registered(NamedTuple):
 
 def outsiders(pid: int, registered: Sequence[Registered], harmless: Collection[int] = ()) -> Iterator[Outsider]:
     """`harmless` are the signals whose handlers are known not to be the program's."""
-    for number in sorted(caught_signals(pid) - _SYNCHRONOUS - {*harmless}):
+    for number in sorted(caught_signals(pid) - _SYNCHRONOUS - {STACK_SIGNAL, *harmless}):
         yield Outsider(f"a handler for {getattr(number, 'name', f'signal {number}')}")
     with contextlib.suppress(OSError):
         if Path(f"/proc/{pid}/timers").read_bytes():

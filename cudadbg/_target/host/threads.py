@@ -18,6 +18,8 @@ _FUTEX_PRIVATE = 128
 _FUTEX_COMMAND = 127
 _SHARED_MAPPING = re.compile(r"^(\w+)-(\w+) ...s \S+ \S+ \S+ *(.*)", re.M)
 
+STACK_SIGNAL = signal.SIGRTMAX - 3  # as in stacks.h
+
 _never_the_same = itertools.count(-1, -1)
 
 
@@ -35,8 +37,15 @@ def thread_ids(pid: int) -> list[int] | None:
         return None
 
 
-def active_thread() -> HostThread:
-    return HostThread("active", serial=next(_never_the_same))
+def active_thread(pid: int = -1, tid: int = 0, call: str | None = None) -> HostThread:
+    return HostThread("active", call, serial=next(_never_the_same), is_main=tid == pid, tid=tid)
+
+
+def thread_status(pid: int, tid: int) -> dict[str, str]:
+    try:
+        return _status(Path(f"/proc/{pid}/task/{tid}"))
+    except OSError:
+        return {}
 
 
 def thread_state(pid: int, tid: int) -> HostThread | None:
@@ -54,11 +63,11 @@ def thread_state(pid: int, tid: int) -> HostThread | None:
         serial = _switches(before)
         # A thread that sleeps has been switched out at least once. A sandbox that reports 0 is not counting.
         if blocked and serial and serial == _switches(_status(folder)):
-            return HostThread("idle", serial=serial, is_main=tid == pid)
+            return HostThread("idle", serial=serial, is_main=tid == pid, tid=tid)
     except (OSError, LookupError, ValueError):
         if (alive := thread_ids(pid)) is not None and tid not in alive:
             return None
-    return active_thread()
+    return active_thread(pid, tid)
 
 
 def caught_signals(pid: int) -> set[int]:

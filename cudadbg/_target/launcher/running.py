@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from cudadbg._artifacts import ProbedModule
 from cudadbg._card import Card
+from cudadbg._target.history import Replay, ThreadId, Word
 from cudadbg._target.launcher.client import Launcher, NoAnswer
 from cudadbg._target.launcher.messages import Progress
 from cudadbg._target.worker import Allocation, Ending, HostState, HostThread, Launch, LaunchCount, Work
@@ -83,6 +84,12 @@ class RunningLaunch:
     def read_memory(self, address: int, size: int) -> bytes | None:
         data: bytes | None = self._ask("read_memory", address, size)
         return data
+
+    def replay(self, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId], until: float) -> Replay | None:
+        if self.card.backend != "cpu":
+            return None
+        found: Replay | None = self._ask("replay", launch, words, threads, until, patience=2 * _PATIENCE_S)
+        return found
 
     def launches(self) -> Sequence[LaunchCount]:
         return [LaunchCount(dataclasses.replace(self._launch, parameters=None), 1)]

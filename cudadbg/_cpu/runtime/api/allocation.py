@@ -11,6 +11,7 @@ from cudadbg._cpu.runtime.api import structs
 from cudadbg._cpu.runtime.api.registry import implements, put, put_int, require, require_device, signed, struct_at
 from cudadbg._cpu.runtime.context import Call
 from cudadbg._cpu.runtime.device import Operation
+from cudadbg._target.history import HostCall
 from cudadbg._target.worker import Allocation
 
 _PITCH = 512
@@ -22,7 +23,7 @@ _MEMORY_TYPES = {"host": 1, "device": 2, "symbol": 2, "managed": 3}
 def allocate(call: Call, size: int, kind: Literal["device", "host", "managed"] = "device") -> int:
     context = call.context
     try:
-        return context.memory.allocate(size, kind) if size else 0
+        address = context.memory.allocate(size, kind) if size else 0
     except CudaFailure:
         # Say so even to a program that checks: it would not have failed on the card.
         if size <= context.memory.left_on_card and not context.settings.get("machine too small"):
@@ -30,6 +31,8 @@ def allocate(call: Call, size: int, kind: Literal["device", "host", "managed"] =
             text = f"{call.name} was refused {size:,} bytes because the CPU back end has only this machine's memory."
             context.send(messages.Note(text))
         raise
+    context.device.log.add(HostCall("allocation", call.name, address, size, offsets=context.stack()))
+    return address
 
 
 def _allocate_into(call: Call, result: int, size: int, kind: Literal["device", "host", "managed"]) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import mmap
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from cudadbg._cpu.codes import Code, CudaFailure
@@ -12,6 +13,7 @@ from cudadbg._cpu.memory import DEVICE_ADDRESSES
 from cudadbg._cpu.runtime.api.registry import implements, require, require_device
 from cudadbg._cpu.runtime.context import Call
 from cudadbg._cpu.runtime.device import Operation
+from cudadbg._target.history import KEPT_BYTES, HostCall
 from cudadbg._target.worker import Allocation
 
 HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE, INFERRED = range(5)
@@ -39,6 +41,7 @@ class Copy:
     def __init__(self, call: Call, target: Place, source: Place, extent: Extent, kind: int) -> None:
         require(kind <= INFERRED, f"{kind} is not a cudaMemcpyKind", Code.InvalidMemcpyDirection)
         self._call, self._executor = call.name, call.context.executor
+        self._log, self._stack = call.context.device.log, call.context.stack()
         self._target, self._source, self._extent = target, source, extent
         self.empty = not all(extent)
         if self.empty:
@@ -53,7 +56,19 @@ class Copy:
     def operation(self) -> Operation:
         if self.empty:
             return Operation("marker", self._call)
-        return Operation("copy", self._call, self._run, writes=(self._target.address, self._target.span(self._extent)))
+        writes = self._target.address, self._target.span(self._extent)
+        return Operation("copy", self._call, self._run, writes=writes, logged=self._logged() if self.to else None)
+
+    def _logged(self) -> HostCall:
+        logged = HostCall(
+            "copy", self._call, self._target.address, self._target.span(self._extent), offsets=self._stack
+        )
+        if self.of is not None or self._extent[1:] != (1, 1):  # what it copies may yet change, or lies in rows
+            return logged
+        size = min(logged.size, KEPT_BYTES)
+        return replace(
+            logged, data=self._staged[:size] if self._staged else ctypes.string_at(self._source.address, size)
+        )
 
     def stage(self) -> None:
         """Reads pageable memory now, so that the program may reuse it at once."""
@@ -67,8 +82,14 @@ class Copy:
         else:
             of = self._executor.backing(source.address, source.span(extent)) if self.of else source.address
         if to and of:  # or the program freed the memory while the copy was queued
+            logged = HostCall("copy", self._call, target.address, target.span(extent), offsets=self._stack)
             for to_row, of_row in zip(target.rows(to, extent), source.rows(of, extent), strict=True):
                 ctypes.memmove(to_row, of_row, extent[0])
+                if self.to:
+                    self._executor.journal.copied(target.address + to_row - to, extent[0], logged)
+            if self.of and not _on_device(self.to) and extent[1:] == (1, 1) and extent[0] <= KEPT_BYTES:
+                data = ctypes.string_at(of, extent[0])
+                self._log.add(HostCall("read-back", self._call, source.address, extent[0], data, self._stack))
 
 
 def _locate(call: Call, role: str, place: Place, extent: Extent, on_device: bool) -> Allocation | None:
@@ -179,6 +200,8 @@ def fill(call: Call, target: Place, extent: Extent, pattern: bytes) -> Operation
     require(extent[1] == 1 or target.pitch >= extent[0], "the pitch is less than the width")
     _locate(call, "destination", target, extent, on_device=True)
     executor, span = call.context.executor, target.span(extent)
+    known = pattern if span == extent[0] * extent[1] * extent[2] else b""
+    logged = HostCall("fill", call.name, target.address, span, known, call.context.stack())
 
     def run() -> None:
         if start := executor.backing(target.address, span):
@@ -187,8 +210,9 @@ def fill(call: Call, target: Place, extent: Extent, pattern: bytes) -> Operation
                     ctypes.memset(row, pattern[0], extent[0])
                 else:
                     ctypes.memmove(row, pattern * (extent[0] // len(pattern)), extent[0])
+                executor.journal.filled(target.address + row - start, pattern, extent[0] // len(pattern), logged)
 
-    return Operation("copy", call.name, run, writes=(target.address, span))
+    return Operation("copy", call.name, run, writes=(target.address, span), logged=logged)
 
 
 @implements("cudaMemset3D", "cudaMemset3DAsync")

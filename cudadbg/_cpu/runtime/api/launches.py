@@ -11,6 +11,7 @@ from cudadbg._cpu.runtime.api import structs
 from cudadbg._cpu.runtime.api.registry import implements, put, put_int, require, signed, struct_at, words_at
 from cudadbg._cpu.runtime.context import Call, Refusal
 from cudadbg._cpu.runtime.device import Operation
+from cudadbg._target.history import HostCall
 from cudadbg._target.worker import Dim3, Launch
 
 _MODULE_MARK = b"cudadbg-module:"  # what the build puts in place of each fat binary
@@ -72,7 +73,8 @@ def kernel_operation(
         if failure.code == Code.InvalidConfiguration and call.context.job.version >= 13000:
             failure.code = Code.InvalidValue
         raise
-    return Operation("kernel", call.name, function=function, launch=launch)
+    logged = HostCall("launch", call.name, offsets=call.context.stack(), kernel=launch.kernel)
+    return Operation("kernel", call.name, function=function, launch=launch, logged=logged)
 
 
 @implements("cudaLaunchKernel", "__cudaLaunchKernel", "cudaLaunchCooperativeKernel")

@@ -1,0 +1,34 @@
+"""Waits that the host would have to end."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cudadbg._causes import facts
+from cudadbg._causes.evidence import Root
+from cudadbg._causes.rules.base import Grounds, rule
+
+
+@rule("wait-cycle", 32)
+def host_polls_too(root: Root) -> Iterator[Grounds]:
+    for wait in root.ends("poll"):
+        if (reach := wait.one(facts.HostCanWrite)) and (spins := wait.one(facts.HostSpins)):
+            yield Grounds(wait, reach, spins, wait.one(facts.Overwritten))
+
+
+@rule("never-signalled", 33)
+def host_held_up(root: Root) -> Iterator[Grounds]:
+    """A call that waits for the whole device on the side, before the host has done what the kernel needs."""
+    for wait in root.ends("poll"):
+        held = [each for each in wait.all(facts.HostBlocked) if not each.is_for_result]
+        if held and not wait.one(facts.WrongValue) and not ((count := wait.one(facts.Count)) and count.is_past):
+            yield Grounds(wait, *held[:1], wait.one(facts.HostCanWrite), wait.one(facts.NoWriter))
+
+
+@rule("never-signalled", 34)
+def host_waits_first(root: Root) -> Iterator[Grounds]:
+    """Only where no thread was meant to write the word."""
+    for wait in root.ends("poll"):
+        reach, blocked, near = wait.one(facts.HostCanWrite), wait.one(facts.HostBlocked), wait.one(facts.Elsewhere)
+        if reach and blocked and (wait.one(facts.NoWriter) or near):
+            yield Grounds(wait, reach, blocked, near and facts.Elsewhere(near.at, observed=False))

@@ -1,0 +1,1 @@
+"""Puts a cause into words, from its facts alone."""

@@ -1,0 +1,66 @@
+"""Writes out a cause: its summary, its facts, and as many leads as keep it to a few lines of source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain, zip_longest
+
+from cudadbg._causes import facts
+from cudadbg._causes.certainty import is_proven
+from cudadbg._causes.evidence import Evidence, Waiting
+from cudadbg._causes.ranking import Candidate
+from cudadbg._causes.wording import waits
+from cudadbg._causes.wording.citing import Citer
+from cudadbg._causes.wording.fixes import fix
+from cudadbg._causes.wording.sentences import tell
+from cudadbg._causes.wording.summaries import summary
+from cudadbg._report.model import Cause
+
+_FEW_LINES = 5
+_MOST_STEPS = 6
+_LOCKSTEP = (
+    "In this model of a GPU before Volta, a warp has one program counter, and stays in a loop while any lane does."
+)
+
+
+def write_cause(candidate: Candidate, evidence: Evidence) -> Cause:
+    rule, root, grounds = candidate
+    cite, wait = Citer(), grounds.wait
+    headline = summary(candidate, cite)
+    is_loop_of_waits = root.is_cycle and (
+        rule.kind == "mbarrier-incomplete" or bool(wait.one(facts.Provider) in grounds.facts)
+    )
+    start = root.waits.index(wait)
+    steps = [*root.waits[start:], *root.waits[:start]] if is_loop_of_waits else [wait]
+    details: list[str | None] = [*_steps(steps, cite)] if is_loop_of_waits else [waits.statement(wait, cite)]
+    details += [tell(each, cite) for each in grounds.facts]
+    doubts = [tell(each, cite) for each in wait.all(facts.Rival)]
+    for fact in _extras(steps, grounds.facts):
+        trial = Citer()
+        tell(fact, trial)
+        new = trial.lines.keys() - cite.lines.keys()
+        if (not new or len(cite.lines) + len(new) <= _FEW_LINES) and (new or isinstance(fact, facts.Background)):
+            details.append(tell(fact, cite))
+    details += [*doubts, _LOCKSTEP if rule.kind == "warp-lockstep" else None]
+    return Cause(
+        rule.kind,
+        [line for _, line in cite.lines],
+        headline,
+        "proven" if is_proven(grounds, is_hung=evidence.is_hung) else "suspected",
+        [file for file, _ in cite.lines],
+        list(dict.fromkeys(filter(None, details))),
+        fix(candidate, evidence.language),
+    )
+
+
+def _steps(steps: list[Waiting], cite: Citer) -> Iterator[str]:
+    yield from (waits.step(each, cite) for each in steps[:_MOST_STEPS])
+    if len(steps) > _MOST_STEPS:
+        yield f"And so on for {len(steps) - _MOST_STEPS:,} more steps, back to the first."
+
+
+def _extras(steps: list[Waiting], told: list[facts.Fact]) -> Iterator[facts.Fact]:
+    """As they were gathered. "It" means the first wait's word, so the others give only branches."""
+    own = [each for each in steps[0].facts if isinstance(each, (facts.Background, facts.Lead)) and each not in told]
+    others = [wait.all(facts.Diversion) for wait in steps[1:_MOST_STEPS]]
+    return filter(None, chain.from_iterable(zip_longest(own, *others)))

@@ -1,0 +1,253 @@
+"""A sentence for each kind of fact."""
+
+from __future__ import annotations
+
+from cudadbg._causes import facts
+from cudadbg._causes.phrases import counted, listed, sentence, verb
+from cudadbg._causes.wording.citing import Citer
+from cudadbg._causes.wording.waits import would_write
+
+_FIXED: dict[type[facts.Fact], str] = {
+    facts.PlainRead: "The read is neither volatile nor atomic: without probes, the compiler may hoist it or drop "
+    "the loop.",
+    facts.BusyLoop: "The loop writes other memory, but nothing changes that word.",
+    facts.NeverTaken: "No thread of this launch has taken it.",
+    facts.NoHolder: "No live thread can get to a write that frees it without taking it first.",
+    facts.NoWayThere: "No path leads from there to this barrier.",
+    facts.OutdatedSwap: "Its compare-and-swap only ever expects what was read before the loop.",
+    facts.ComparesFloats: "It compares what a compare-and-swap returns as a float, and a NaN is unequal to itself.",
+    facts.Searches: "It has been through the same elements more than once, and none ends it.",
+    facts.ManyWords: "The loop goes through several words, so the missing write could be another.",
+    facts.Pooled: "The threads pool what they read, so the missing write could be another's.",
+    facts.HiddenCode: "Recursive calls and calls through pointers were not searched for a writer.",
+    facts.UnknownWork: "Work whose writes are unknown is queued behind this launch.",
+}
+_RUNAWAYS = {
+    "unbounded": "No counter or clock bounds it, and nothing else was advancing. It may also be only slow.",
+    "last-value": "Its bound is the last value of the counter's type, so the test can never fail.",
+    "moves-away": "Its counter moves away from the bound, by {} a pass.",
+    "steps-over": "It ends only when its counter equals the bound, and a step of {} always passes over that.",
+    "has-passed": "Its counter has passed the bound, and must wrap around before it can equal it.",
+}
+_DEFINED = {
+    "awaited": "The value awaited",
+    "polled": "Which element is polled",
+    "written": "What is written, or where,",
+    "condition": "Who gets there",
+    "operand": "Its count or mask",
+    "exit": "The loop's test",
+}
+
+
+def tell(fact: facts.Fact, cite: Citer) -> str | None:
+    """None for one that only guides a rule, or that the wait's own statement holds."""
+    for words in (_of_word, _of_writers, _of_absent, _of_lock, _of_sync, _of_loop, _of_lead):
+        if told := words(fact, cite):
+            return told
+    return _FIXED.get(type(fact))
+
+
+def _of_word(fact: facts.Fact, cite: Citer) -> str | None:
+    match fact:
+        case facts.Start(value, "call", call, at, is_latest):
+            return f"{call}{cite.on(at)} set it to {value} {'before this launch' if is_latest else 'earlier'}."
+        case facts.Start(value, "launch", _, at):
+            return f"An earlier launch left it at {value}{f', on {cite(at)}' if at else ''}."
+        case facts.Start(value, "store"):
+            return f"The host had stored {value} there."
+        case facts.Start(value, "none", call, at):
+            return (
+                f"Nothing has set it since {call}{cite.on(at)}." if call else f"It was {value} when the launch began."
+            )
+        case facts.Wrote(at, count, 0):
+            return f"It was written {_times(count)} on {cite(at)}, which did not change it."
+        case facts.Wrote(at, _, 1, _, who, left) if who:
+            return sentence(f"{who} made it {left} on {cite(at)}")
+        case facts.Wrote(at, _, changed, threads, _, left):
+            last = f", last to {left}" if left else ""
+            return f"{counted(threads, 'thread')} changed it {_times(changed)} on {cite(at)}{last}."
+        case facts.Overwritten(value, written_at, new, at):
+            first, then = (f"on {cite(each)}" if each else "by the host" for each in (written_at, at))
+            was = "was" if fact.observed else "seems to have been"
+            return f"It {was} made {value} {first}, and then {new} {then} before this thread had read it."
+        case facts.Count(at, is_past):
+            return f"The count on {cite(at)} {'is already past' if is_past else 'has stopped short of'} that value."
+        case facts.Wraps(at, bound):
+            return f"The increment on {cite(at)} goes back to 0 after {bound}."
+        case facts.TooNarrow(bits):
+            return f"It has {bits} bits, too few for that value."
+        case facts.StaleValue(read, held):
+            return f"The threads keep reading {read}, but memory holds {held}."
+        case facts.ReadOnce(name, at, is_in_loop, now):
+            once = f"The compiled code reads {name} once," if is_in_loop else f"{name} is read once, on {cite(at)},"
+            return f"{once} before the loop." + (f" Memory now holds {now}." if now else "")
+    return None
+
+
+def _of_writers(fact: facts.Fact, cite: Citer) -> str | None:
+    match fact:
+        case facts.NoWriter(kernel):
+            return f"Nothing in {kernel} writes it." if fact.observed else "No write to it was found."
+        case facts.WrongValue(at, values):
+            what = listed(values) if len(values) <= 3 else f"values from {values[0]} to {values[-1]}"
+            return f"The write on {cite(at)} only ever stores {what} there."
+        case facts.Spent(at, exited) if exited:
+            return sentence(f"{exited}, which could write it on {cite(at)}, has exited")
+        case facts.Spent(at, _, True):
+            return f"The write on {cite(at)} comes after this same wait, and no thread that could make it gets past."
+        case facts.Spent(at) if fact.observed:
+            return f"It is written on {cite(at)}, but every thread has made that write or can no longer reach it."
+        case facts.Spent(at):
+            return f"The write on {cite(at)} might go there, but no thread was found that would still make it."
+        case facts.MutualWait(at):
+            return f"The only write that could answer, on {cite(at)}, comes after this same wait."
+        case facts.OwnCopy(at):
+            return f"Each block has its own copy, and this block skips the write on {cite(at)}."
+        case facts.Unreached(at, is_release, may_be_unstarted):
+            among = "of this launch" if fact.observed else "in a sample of the blocks"
+            what = "release" if is_release else "write"
+            told = f"No thread {among} meets the conditions that lead to the {what} on {cite(at)}."
+            return told + " If another block does, it may be one that has no room to start." * may_be_unstarted
+        case facts.Skipped(at, block):
+            return f"In {block}, the thread whose element this is never gets to the write on {cite(at)}."
+        case facts.Elsewhere(at):
+            return f"The write on {cite(at)} goes to other elements; no thread writes this one."
+        case facts.OtherWriter(at):
+            return f"It is written on {cite(at)}." if at else "The host can write it too."
+        case facts.OtherExits(words):
+            return f"A write to {listed(words, most=3)} could end the wait too, and none is coming."
+        case facts.OtherWords(words):
+            return f"The loop also tests {listed(words, most=3)}, so the missing write could be another."
+        case facts.LaterLaunch(at):
+            return f"A later launch could write it on {cite(at)}, but cannot start until this one has finished."
+        case facts.OwnWrite(at):
+            return f"Or this launch was meant to answer itself, and misses the write on {cite(at)}."
+    return None
+
+
+def _of_absent(fact: facts.Fact, cite: Citer) -> str | None:
+    match fact:
+        case facts.Unstarted(at, _, left, noun, grid, fits, sms, limit, resident, is_shared, plain):
+            others = counted(left, noun) if left > 1 else noun
+            told = f"The other {others}, which {would_write(fact, at, cite)}, cannot start until a resident one exits."
+            told += f" The grid has {grid:,} {noun}s and at most {fits:,} fit:"
+            told += f" {fits // sms} on each of {sms} SMs, set by {limit}."
+            told += (
+                f" Without probes the kernel needs {plain[0]} registers a thread, and {plain[1]:,} fit."
+                if plain
+                else ""
+            )
+            return told + f" Other launches take room too, so {resident:,} are resident." * is_shared
+        case facts.LaterWarps():
+            return "The serial schedule runs each warp to its end before the next."
+        case facts.QueuedLaunch(at, kernel, waiting):
+            who = "That launch" if kernel == waiting else kernel
+            return f"{who} {would_write(fact, at, cite)}, but it {held_up(fact)}."
+        case facts.QueuedCopy(call, at, value):
+            deed = f"make it {value}" if value else "write it"
+            return f"{call}{cite.on(at)} would {deed}, but is queued behind this launch."
+        case facts.HostCanWrite(memory):
+            return f"It is in {memory} memory, which the host can write."
+        case facts.HostBlocked(call, at, is_for_result, is_other_thread):
+            waits = (
+                "waiting for this launch"
+                if is_for_result
+                else "which waits for the device's work, this launch included"
+            )
+            return f"{'A host thread' if is_other_thread else 'The host'} is inside {call}{cite.on(at)}, {waits}."
+        case facts.HostSpins(at, name, value):
+            return f"The host spins{cite.on(at)}, reading {name or 'mapped memory'}" + (
+                f", which is {value}." if value else "."
+            )
+    return None
+
+
+def held_up(launch: facts.QueuedLaunch) -> str:
+    waiting = "this launch" if launch.kernel == launch.waiting else launch.waiting
+    return f"is queued behind {waiting}" if launch.is_ordered else f"has no room on the GPU beside {waiting}"
+
+
+def _of_lock(fact: facts.Fact, cite: Citer) -> str | None:
+    match fact:
+        case facts.Taken(who, at, "exited"):
+            return sentence(f"{who.name} took it on {cite(at)}, and exited while it was still taken")
+        case facts.Taken(who, at, "again", now):
+            return sentence(f"{who.name} took it on {cite(at)}, and now waits for it on {cite(now)}")
+        case facts.Taken(who, at, _, now):
+            return sentence(f"{who.name} took it on {cite(at)}, and is now on {cite(now)}, past any release")
+        case facts.Bypassed([branch], release, is_certain):
+            leads = "led it" if is_certain else "leads"
+            return f"The branch on {cite(branch)} {leads} around the release on {cite(release)}."
+        case facts.Bypassed(branches):
+            return f"The branches on {cite.listed(branches)} can each lead around a release."
+        case facts.NoRelease(kernel):
+            return f"Nothing in {kernel} releases it."
+        case facts.ReleasedOther(at, name) if name:
+            return f"Its release on {cite(at)} went to {name}."
+        case facts.ReleasedOther(at):
+            return f"Every path has a release, so the one on {cite(at)} may go to another address."
+        case facts.OverReleased(at, releases, takes) if releases is not None and takes is not None:
+            return f"It was taken {_times(takes)}, and released {_times(releases)} on {cite(at)}."
+        case facts.OverReleased(at):
+            return (
+                f"No thread that takes it leaves that value, but the release on {cite(at)} can, if it runs too often."
+            )
+    return None
+
+
+def _of_sync(fact: facts.Fact, cite: Citer) -> str | None:
+    match fact:
+        case facts.Away(who, at, barrier):
+            where = "" if barrier is None else f" at barrier {barrier}"
+            return sentence(f"{who.name} {verb(who.count, 'are')} on {cite(at)}{where}")
+        case facts.BlockTooSmall(size):
+            return f"The block has only {counted(size, 'thread')}."
+        case facts.Exited(who):
+            return sentence(f"{who.name} {verb(who.count, 'have')} exited, which does not count as arriving here")
+        case facts.SplitWarp(others):
+            where = cite.listed(others) if others else "another line"
+            return f"Other lanes are on {where}, but a warp must reach __syncthreads() as a whole."
+    return None
+
+
+def _of_loop(fact: facts.Fact, cite: Citer) -> str | None:
+    match fact:
+        case facts.Unchanged(names):
+            return f"It tests {listed(names)}, which nothing in the loop changes."
+        case facts.FullRange(name, bits):
+            return f"That is the whole range of {name}, which has {'an' if bits == 8 else 'a'} {bits}-bit type."
+        case facts.OnlySets(at):
+            return f"The write on {cite(at)} only sets it."
+        case facts.Runaway(_, why, step):
+            return _RUNAWAYS[why].format(step)
+        case facts.Retries(lines, names):
+            what = listed(names, most=3) if names else "what the others read"
+            return f"They keep writing {what} on {cite.listed(lines)}, and keep coming back to the same state."
+    return None
+
+
+def _of_lead(fact: facts.Fact, cite: Citer) -> str | None:
+    match fact:
+        case facts.Diversion(at, around, "loop"):
+            return f"How often {cite(around)} runs is set by the loop on {cite(at)}."
+        case facts.Diversion(at, around, way, who, count) if who and count:
+            how = "went around" if way == "branch" else "missed"
+            more = f", the first of {count:,} times" if count > 1 else ""
+            return sentence(f"{who} {how} {cite(around)} by the {way} on {cite(at)}{more}")
+        case facts.Diversion(at, around, way):
+            return f"The {way} on {cite(at)} can lead around {cite(around)}."
+        case facts.Definition(at, _, name) if name:
+            return f"{name} changes on {cite(at)}."
+        case facts.Definition(at, of):
+            return f"{_DEFINED[of]} depends on {cite(at)}."
+        case facts.Arrival(at, is_setup):
+            return f"It is {'set up' if is_setup else 'also written'} on {cite(at)}."
+        case facts.ShortFill(at, call):
+            return f"{call} on {cite(at)} writes its buffer, but not this word."
+        case facts.Launched(at, shape):
+            return f"The launch is on {cite(at)}, with {shape}."
+    return None
+
+
+def _times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")

@@ -1,0 +1,72 @@
+// Remembers where the program allocates, fills, copies and launches, and with what data.
+#pragma once
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "calls.h"
+
+// A stack costs about as much as a launch does, so a kernel that is always launched from one place is only sampled.
+constexpr u64 STACK_PERIOD = 64;
+
+inline HostCall& slot_for(CallKind kind, u64 address, u64 size, Text kernel) {
+    const u64 hash = (((address + size) * 31 + kernel) * 31 + kind) * 0x9E3779B97F4A7C15;
+    HostCall* oldest = nullptr;
+    for (u32 step = 0; step < 8; ++step) {
+        HostCall& slot = journal->host_calls[((hash >> 40) + step) % HOST_CALLS];
+        if (slot.kind == kind && slot.address == address && slot.size == size && slot.kernel == kernel) return slot;
+        if (!oldest || slot.time < oldest->time) oldest = &slot;
+    }
+    publish(oldest->time, 0);
+    *oldest = {0, 0, address, size, 0, 0, kind, 0, kernel, 0, 0, {}, {}};
+    return *oldest;
+}
+
+// Needs state_mutex.
+inline void log_call(CallKind kind, Text call, u64 address, u64 size, Text kernel, const void* data, u64 data_bytes) {
+    static u64 time;
+    HostCall& slot = slot_for(kind, address, size, kernel);
+    publish(slot.time, 0);
+    data_bytes = data ? std::min<u64>(data_bytes, KEPT_BYTES) : 0;
+    const bool is_alike = data_bytes == slot.data_bytes && (!data_bytes || !memcmp(slot.data, data, data_bytes));
+    slot.alike = is_alike ? slot.alike + 1 : 1;
+    if (data_bytes) memcpy(slot.data, data, data_bytes);
+    slot.data_bytes = data_bytes;
+    slot.call = call;
+    slot.order = kind == ALLOCATION_CALL ? 0 : peek(journal->header.last_id);
+    if (kind != LAUNCH_CALL || slot.count < STACK_PERIOD || slot.count % STACK_PERIOD == 0 || slot.has_many_places) {
+        Stack stack{};
+        take_stack(stack);
+        slot.has_many_places |= slot.count && memcmp(&stack, &slot.stack, sizeof stack);
+        slot.stack = stack;
+    }
+    ++slot.count;
+    publish(slot.time, ++time);
+}
+
+// Through the kernel, since the address may be the device's, or nobody's.
+inline u64 read_own(u64 address, u64 size, u8 (&into)[KEPT_BYTES]) {
+    const iovec to{into, std::min<u64>(size, KEPT_BYTES)}, from{reinterpret_cast<void*>(address), to.iov_len};
+    const int error = errno;
+    const ssize_t read = address ? process_vm_readv(getpid(), &to, 1, &from, 1, 0) : 0;
+    errno = error;
+    return std::max<ssize_t>(read, 0);
+}
+
+// Needs state_mutex.
+inline void log_work(const Arguments& a, Text kernel) {
+    const Work& work = a.work;
+    u8 data[KEPT_BYTES];
+    if (work.kind == KERNEL) log_call(LAUNCH_CALL, work.call, 0, 0, kernel, nullptr, 0);
+    if (work.kind != COPY || !work.size) return;
+    if (a.fill_bytes) return log_call(FILL_CALL, work.call, work.address, work.size, 0, &a.fill, a.fill_bytes);
+    log_call(COPY_CALL, work.call, work.address, work.size, 0, data, read_own(a.source, work.size, data));
+}
+
+// Needs state_mutex.
+inline void log_read_back(const Arguments& a) {
+    u8 data[KEPT_BYTES];
+    if (a.source && a.work.size <= KEPT_BYTES)
+        log_call(READ_BACK_CALL, a.work.call, a.source, a.work.size, 0, data, read_own(a.work.address, a.work.size, data));
+}
