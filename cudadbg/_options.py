@@ -13,6 +13,7 @@ class Options:
     schedule: Schedule = "independent"
     device: str | None = None  # the card that the CPU back end models
     timeout: float | None = None  # seconds, for one launch
+    time_limit: float | None = None  # seconds, for the whole program
     arch: str | None = None  # such as "sm_90a"; the card's own by default
     compiler_args: tuple[str, ...] = ()
     args: tuple[str, ...] = ()

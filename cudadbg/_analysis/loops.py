@@ -6,6 +6,7 @@ stays the same. This module finds those registers and reads, and the writes that
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
@@ -13,16 +14,18 @@ from itertools import compress
 from cudadbg._analysis.bounds import counter_of, is_invariant
 from cudadbg._analysis.calls import Program, is_assert
 from cudadbg._analysis.dataflow import Code, relation
+from cudadbg._analysis.limits import limits_of
 from cudadbg._analysis.memory import UNKNOWN, Access, local_roots, read_by, written_by
 from cudadbg._analysis.slices import Carried, Source, backward_slice, bits_that_matter, direct_sources
 from cudadbg._analysis.syncs import meets_others
 from cudadbg._ptx import effects
 from cudadbg._ptx.flow import Loop
 from cudadbg._ptx.graphs import Closure, reachable
-from cudadbg._ptx.model import TYPE_BYTES, Imm, Instruction, Operand, Reg
+from cudadbg._ptx.model import TYPE_BYTES, Imm, Instruction, Location, Operand, Reg
 
 _IDEMPOTENT = frozenset({"cas", "exch", "or", "and", "min", "max"})
 _NOT_MEMORY = 1
+_GRID_SYNC = re.compile(r"_ZN\w*18cooperative_groups\w*7details\d+sync_grids")
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class LoopFacts:
     loop: Loop
     provable: bool = False  # whether a repeat of `state` can show that it is stuck
     counted: bool = False
+    is_recursive: bool = False  # its calls may lead back to it
     meets: bool = False  # it has a barrier or a warp sync
     state: list[str] = field(default_factory=list)
     widths: dict[str, int] = field(default_factory=dict)  # of the state registers whose low bits alone matter
@@ -61,6 +65,7 @@ class LoopFacts:
     inputs: list[Access] = field(default_factory=list)  # those in called functions too
     polls: list[Poll] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)
+    limits: set[Instruction] = field(default_factory=set)  # the tests by which a poll gives up; `state` leaves them out
     relays: list[Access] = field(default_factory=list)  # stores that the exit test reads back; their values are state
 
     @property
@@ -81,11 +86,15 @@ def study(program: Program, code: Code, loop: Loop) -> LoopFacts:
     ways_out = [code.graph.last(block) for block in code.exiting_blocks(loop)]
     ways_out += [call for call in calls if is_assert(call) or (call in summaries and summaries[call].may_end_thread)]
     meetings = [each for each in body if meets_others(each) or (each in summaries and summaries[each].meets_others)]
-    deciding = backward_slice(code, loop, ways_out + meetings)
+    barrier = _grid_barrier(body)
+    deciding = backward_slice(code, loop, ways_out + meetings, barrier)
+    if limits := set() if meetings else limits_of(program, code, loop, deciding):
+        deciding = backward_slice(code, loop, ways_out, limits)
     relays = _relays(code, loop, deciding)
-    deciding |= backward_slice(code, loop, [each.instruction for each in relays])
+    deciding |= backward_slice(code, loop, [each.instruction for each in relays], barrier)
     state = Carried(code, loop).into(deciding)
-    facts = LoopFacts(code, loop, state=state, deciding=deciding, relays=relays, meets=bool(meetings))
+    facts = LoopFacts(code, loop, state=state, deciding=deciding, relays=relays, meets=bool(meetings), limits=limits)
+    facts.is_recursive = code.name in program.recursive and any(map(program.callee, calls))
     facts.widths = {name: bits for name in facts.state if (bits := bits_that_matter(code, name, deciding))}
     whole = (name for name in facts.state if name not in facts.widths)
     facts.counted = any((counter := counter_of(code, loop, name)) and counter.always_moves for name in whole)
@@ -96,7 +105,6 @@ def study(program: Program, code: Code, loop: Loop) -> LoopFacts:
     facts.provable = not (
         facts.counted
         or len(loop.headers) > 1
-        or (code.name in program.recursive and any(map(program.callee, calls)))
         or any(map(program.is_unpredictable, deciding))
         or any(summary.unpredictable for summary in used)
         or any(map(program.is_opaque, calls))
@@ -106,10 +114,20 @@ def study(program: Program, code: Code, loop: Loop) -> LoopFacts:
     if facts.provable:
         facts.polls = _polls(facts, own_reads)
         writes = _Writes(facts)
-        facts.writes = [writes.own(access) for each in body for access in written_by(code, each)]
+        facts.writes = [writes.own(access) for each in body if each not in barrier for access in written_by(code, each)]
         for call, summary in summaries.items():
             facts.writes += [writes.called(program, call, access) for access in summary.writes]
     return facts
+
+
+def _grid_barrier(body: list[Instruction]) -> set[Instruction]:
+    """The accesses of grid.sync(), in a loop around it. Nothing else touches their word, so it is only a barrier."""
+    inside = {each for each in body if each.op in ("ld", "atom", "red") and _is_in_grid_sync(each.loc)}
+    return inside if any(each.op != "ld" for each in inside) else set()
+
+
+def _is_in_grid_sync(place: Location | None) -> bool:
+    return bool(place and (_GRID_SYNC.match(place.function or "") or _is_in_grid_sync(place.inlined_at)))
 
 
 def _relays(code: Code, loop: Loop, deciding: set[Instruction]) -> list[Access]:

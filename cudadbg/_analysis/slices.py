@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from itertools import accumulate
 
 from cudadbg._analysis.dataflow import Code
@@ -21,10 +21,12 @@ _FEW_BITS = 20
 Source = Instruction | str | int
 
 
-def backward_slice(code: Code, loop: Loop, seeds: Iterable[Source]) -> set[Instruction]:
+def backward_slice(
+    code: Code, loop: Loop, seeds: Iterable[Source], short_of: Set[Instruction] = frozenset()
+) -> set[Instruction]:
     """The seeds, with all in the loop that feeds them or decides whether they run."""
-    found = reachable(seeds, lambda each: direct_sources(code, loop, each))
-    return {each for each in found if isinstance(each, Instruction)}
+    found = reachable(seeds, lambda each: () if each in short_of else direct_sources(code, loop, each))
+    return {each for each in found if isinstance(each, Instruction)} - short_of
 
 
 def direct_sources(code: Code, loop: Loop, source: Source) -> list[Source]:

@@ -14,6 +14,7 @@ from cudadbg._causes.waits.locks import LockWait, is_lock, is_retry
 from cudadbg._causes.waits.loops import LoopWait, expects_old_value
 from cudadbg._causes.waits.mbarriers import MbarrierWait
 from cudadbg._causes.waits.polls import PollWait
+from cudadbg._causes.waits.retries import RetryWait
 from cudadbg._causes.waits.syncs import BarrierWait, ParkedWait, WarpWait
 from cudadbg._state.places import Place
 from cudadbg._state.stall import Stall, Thread
@@ -87,6 +88,8 @@ def _wait(thread: Thread, search: WriterSearch) -> Wait:
     if not place.loop:
         kinds = {"at-barrier": BarrierWait, "at-warp-sync": WarpWait, "parked": ParkedWait}
         return kinds[place.state](thread, search)  # type: ignore[abstract]
+    if (thread.stall, place.loop) in search.surroundings.disturbed:
+        return RetryWait(thread, search)
     choices = reads.wanted_by(thread)
     if not choices or is_retry(choices[0]) or expects_old_value(place.loop, choices[0].poll.access):
         return LoopWait(thread, search)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from cudadbg._analysis.loops import LoopFacts
 from cudadbg._causes.certainty import is_settled
 from cudadbg._causes.chains import Chains, End
 from cudadbg._causes.evidence import Evidence, Root
@@ -13,11 +14,14 @@ from cudadbg._causes.past import Past
 from cudadbg._causes.ranking import CONSEQUENCES, Candidate, explanations
 from cudadbg._causes.search import Surroundings, WriterSearch
 from cudadbg._causes.waits.base import Wait
+from cudadbg._causes.waits.retries import changes_memory
 from cudadbg._causes.wording.cause import write_cause
 from cudadbg._causes.wording.citing import Citer
 from cudadbg._causes.wording.summaries import summary
 from cudadbg._causes.wording.waits import statement
 from cudadbg._probe import table
+from cudadbg._proof.interference import disturbed_among
+from cudadbg._proof.loops import stuck_loops
 from cudadbg._proof.verdict import Standstill
 from cudadbg._report.model import Cause, WaitGraph
 from cudadbg._state.places import Place, name_loops
@@ -40,23 +44,31 @@ class Diagnosis:
     evidence: Evidence | None = None
 
 
-def diagnose(standstill: Standstill, worker: Worker, *, still_since: float | None) -> Diagnosis:
-    """`still_since` is when the last thread got further. Given that, the device's work may be run again."""
+def diagnose(standstill: Standstill, worker: Worker, *, still_for: float) -> Diagnosis:
+    """`still_for` is the time since a thread last got further. The worker is left as it was."""
     stalls = standstill.stalls
     at = table.LOCKS_AT.given(table.slots_on(worker.card))
     locks = read_array(worker.read_table, at, table.LOCK, 0, table.LOCK_SLOTS)
     try:
         for each in stalls:
             name_loops(each.layout, each.kernel)
-        chains = Chains(WriterSearch(stalls, Surroundings(standstill.host, standstill.queued, locks)))
+        chains = Chains(
+            WriterSearch(stalls, Surroundings(standstill.host, standstill.queued, locks, _churning(standstill)))
+        )
         ends = _distinct(chains.ends)
-        past = Past(worker, standstill, [wait.watched() for end in ends for wait in _studied(end)], still_since)
+        past = Past(worker, standstill, [wait.watched() for end in ends for wait in _studied(end)], still_for)
         evidence = Evidence(
             tuple(_root(each, past) for each in ends), standstill.is_hung, stalls[0].kernel.module.language
         )
         return _judged(evidence, chains, ends)
     except Exception as error:  # the threads are still worth showing
         return Diagnosis(stalls[0], observations=[f"The search for a cause failed on a bug in cudadbg: {error!r}."])
+
+
+def _churning(standstill: Standstill) -> set[tuple[Stall, LoopFacts]]:
+    """The loops that were seen to write, and whose reads such writes can change."""
+    loops = disturbed_among(list(stuck_loops(standstill.stalls)))
+    return {(each.stall, each.facts) for each in loops if any(map(changes_memory, each.writes))}
 
 
 def _distinct(ends: list[End]) -> list[End]:

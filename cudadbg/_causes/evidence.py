@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from cudadbg._causes.facts import Fact, Line, Threads
 
-WaitKind = Literal["poll", "lock", "barrier", "warp-sync", "mbarrier", "loop", "parked"]
+WaitKind = Literal["poll", "lock", "barrier", "warp-sync", "mbarrier", "loop", "parked", "host"]
 F = TypeVar("F", bound=Fact)
 
 

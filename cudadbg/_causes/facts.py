@@ -20,7 +20,7 @@ class Threads(Struct, frozen=True):
     spans: tuple[Span, ...] = ()
 
 
-class Fact(Struct, frozen=True, tag=True, kw_only=True):
+class Fact(Struct, tag=True, kw_only=True):
     # Read from the probes, the journal or a replay, or computed from the code with every operand known.
     # Otherwise it is inferred: the likeliest reading.
     observed: bool = True
@@ -78,6 +78,7 @@ class Phase(Fact):
 
 class Repeats(Fact):
     period: int | None  # in passes; None for a loop that was compiled with no exit
+    is_through_memory: bool = False
 
 
 class Provider(Fact):
@@ -266,6 +267,14 @@ class HostSpins(Fact):
     value: str | None = None
 
 
+class Relaunches(Fact):
+    kernel: str
+    count: int
+    copied_at: Line | None
+    value: str | None
+    alike: int
+
+
 # Locks
 
 
@@ -383,10 +392,11 @@ class Runaway(Fact):
 
 
 class Retries(Fact):
-    """The threads undo one another's work, and the whole device comes back to the same state."""
+    """The stuck threads keep writing what they read."""
 
     lines: tuple[Line, ...]
     names: tuple[str, ...]
+    is_contest: bool  # between threads that do not otherwise meet
 
 
 # Leads

@@ -29,19 +29,19 @@ class Watched(NamedTuple):
 
 
 class Past:
-    def __init__(self, worker: Worker, standstill: Standstill, watched: Sequence[Watched], until: float | None) -> None:
-        self._worker, self._host, self._watched, self._until = worker, standstill.host, watched, until
+    def __init__(self, worker: Worker, standstill: Standstill, watched: Sequence[Watched], still_for: float) -> None:
+        self._worker, self._host, self._watched, self._still_for = worker, standstill.host, watched, still_for
         self._catalogue = standstill.stalls[0].kernel.catalogue
         self._replays: dict[Stall, Replay | None] = {}
 
     def replay(self, stall: Stall) -> Replay | None:
-        if self._until is None or not isinstance(self._worker, Replayable):
+        if not isinstance(self._worker, Replayable):
             return None
         if stall not in self._replays:
             own = [each for each in self._watched if each.stall is stall]
             words = list(dict.fromkeys(word for each in own for word in each.words))[:_MOST_WORDS]
             threads = list(dict.fromkeys(thread for each in own for thread in each.threads))[:_MOST_THREADS]
-            self._replays[stall] = self._worker.replay(stall.arguments.launch, words, threads, self._until)
+            self._replays[stall] = self._worker.replay(stall.arguments.launch, words, threads, self._still_for)
         return self._replays[stall]
 
     @cached_property

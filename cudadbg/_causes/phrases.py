@@ -83,3 +83,10 @@ def host_line(catalogue: Catalogue, frames: Frames) -> Line | None:
     """The innermost of the user's own."""
     own = [frame for path, line in frames if (frame := catalogue.frame(path, line)).user]
     return line_of(catalogue, own[:1]) if own else None
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{float(f'{seconds / size:.2g}'):,.0f} {unit}"
+    return f"{max(seconds, 1):.0f} s"

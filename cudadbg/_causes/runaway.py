@@ -23,13 +23,13 @@ _MANY_PASSES = 100_000
 Why = tuple[Any, int]  # as in `Runaway`, with the step
 
 
-def suspect_runaway(stall: Stall, advancing: Mask) -> tuple[Cause, Place] | None:
+def suspect_runaway(stall: Stall, advancing: Mask, *, only_counters: bool = False) -> tuple[Cause, Place] | None:
     places = [each for each in stall.layout.among(advancing) if each.loop]
     if not places or (stall.snapshot.passes[advancing].max() < _MANY_PASSES // 10):
         return None
     for place in places:
         threads = advancing & stall.layout.members(place)
-        if why := _why(stall.first(threads), threads, alone=len(places) == 1):
+        if why := _why(stall.first(threads), threads, alone=len(places) == 1 and not only_counters):
             fact = Runaway(int(stall.snapshot.passes[threads].max()), *why, observed=False)
             at, who = (
                 phrases.line_of(stall.kernel.catalogue, place.frames),

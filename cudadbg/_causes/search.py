@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cudadbg._analysis.evaluate import Mask
+from cudadbg._analysis.loops import LoopFacts
 from cudadbg._analysis.memory import written_by
 from cudadbg._analysis.paths import Paths
 from cudadbg._analysis.points import Point
@@ -34,6 +35,7 @@ class Surroundings:
     host: HostState | None
     held_back: Sequence[Work]  # queued, and unable to start
     locks: Records
+    disturbed: Collection[tuple[Stall, LoopFacts]] = ()  # loops whose reads the stuck threads keep changing
 
 
 class Absent(NamedTuple):

@@ -110,8 +110,10 @@ class CpuDriver:
     def read_memory(self, address: int, size: int) -> bytes | None:
         return self._executor.read_memory(address, size)
 
-    def replay(self, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId], until: float) -> Replay | None:
-        return replay(self._executor, launch, words, threads, until)
+    def replay(
+        self, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId], still_for: float
+    ) -> Replay | None:
+        return replay(self._executor, launch, words, threads, still_for)
 
     def notes(self) -> Sequence[str]:
         return ()

@@ -133,8 +133,10 @@ class CpuWorker:
         found = self._sampler.locate(self._child.pid, self._sample, thread, self.allocations())
         return replace(found, call=thread.call)
 
-    def replay(self, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId], until: float) -> Replay | None:
-        found: Replay | None = self._ask("replay", launch, words, threads, until, patience=_REPLAY_S)
+    def replay(
+        self, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId], still_for: float
+    ) -> Replay | None:
+        found: Replay | None = self._ask("replay", launch, words, threads, still_for, patience=_REPLAY_S)
         return found
 
     def launches(self) -> Sequence[LaunchCount]:

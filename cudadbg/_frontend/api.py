@@ -31,6 +31,7 @@ def run(
     args: str | Sequence[object] = (),
     stdin: str = "",
     timeout: float | None = None,
+    time_limit: float | None = None,
     check: bool = True,
     backend: Backend = "auto",
     schedule: Schedule = "independent",
@@ -41,13 +42,15 @@ def run(
 ) -> Report:
     """Runs a whole program, given as source text or as a file, and returns its report. Output is printed as it comes.
 
-    A hang or a passed `timeout` raises HangError and a fault raises FaultError, unless `check` is false.
+    `timeout` bounds one launch, and `time_limit` the whole program.
+    A hang or a passed limit raises HangError and a fault raises FaultError, unless `check` is false.
     A program that exits, with any status, has finished: see `report.exit_code`.
     """
     __tracebackhide__ = True
     options = checked_options(
         args=args,
         stdin=stdin,
+        time_limit=time_limit,
         timeout=timeout,
         backend=backend,
         schedule=schedule,

@@ -17,6 +17,7 @@ from cudadbg._views.files import FORMS, render
 
 if TYPE_CHECKING:
     from cudadbg._process.child import Stream
+    from cudadbg._report.model import Status
 
 _STATUSES = {"hung": 124, "timeout": 124, "fault": 125}
 _USAGE_STATUS = 2
@@ -82,6 +83,7 @@ def _run(parsed: argparse.Namespace) -> int:
     from cudadbg._frontend.runs import run_files
     from cudadbg._frontend.saving import Destinations
     from cudadbg._frontend.transcript import print_output
+    from cudadbg._process.interrupts import interrupted_by
     from cudadbg._views.text.report import report_text
     from cudadbg._views.text.terminal import TerminalStatus
 
@@ -97,10 +99,13 @@ def _run(parsed: argparse.Namespace) -> int:
         if text and (stream == "stderr" or sys.stdout.isatty()):
             line_open = not text.endswith("\n")
 
-    with one_interrupt():
+    def show(now: Status) -> None:
+        nonlocal line_open
+        line_open = status.update(now, is_line_open=line_open)
+
+    with interrupted_by(signal.SIGTERM, signal.SIGHUP), one_interrupt():
         try:
-            # The status rewrites its line, so it keeps off an unfinished one, such as a prompt.
-            record = run_files(parsed.files, options, echo, lambda now: None if line_open else status.update(now))
+            record = run_files(parsed.files, options, echo, show)
         finally:
             status.clear()
         try:

@@ -38,6 +38,7 @@ _OUR_CELL = re.compile(r"%%(?:cuda|cu|cuda_group_save)\s")
 _LINE_HELP = """\
 As a line magic:
   %cuda info threads|blocks|warps|lanes|kernels|barriers [FILTERS]   look into the latest report
+  %cuda info host|streams                                            the host's threads, and queued work
   %cuda where [block B] [thread T]                                   one thread's call chain
   %cuda run FILE [options] [-- arguments]                            run a .cu file or a Python script
 Filters: block 3, thread (1,0,0), thread 0-31, warp 2, lane 5, line 7, line util.h:7, state spinning, kernel 0.
@@ -101,6 +102,7 @@ class CudaMagics(Magics):
     schedule = Enum(get_args(Schedule), "independent", help="How threads take turns.").tag(config=True)
     device = Unicode(None, allow_none=True, help="The card that the CPU back end models.").tag(config=True)
     timeout = Float(None, allow_none=True, help="Seconds that one launch may take.").tag(config=True)
+    time_limit = Float(None, allow_none=True, help="Seconds that a whole program may take.").tag(config=True)
     arch = Unicode(None, allow_none=True, help="The architecture to compile for.").tag(config=True)
     instrument = Bool(True, help="Whether kernels get probes.").tag(config=True)
     compiler_args = Unicode("", help="More arguments for the compiler.").tag(config=True)
@@ -196,9 +198,9 @@ class CudaMagics(Magics):
         from cudadbg._frontend.launching.kernels import Kernel, Kernels
         from cudadbg._frontend.launching.library import Library
 
-        for name in ("timeit", "profile", "json", "html", "args", "stdin"):
+        for name in ("timeit", "profile", "json", "html", "args", "stdin", "time_limit"):
             if getattr(parsed, name):
-                raise UsageError(f"--{name} is for a whole program, and this code has no main().")
+                raise UsageError(f"--{name.replace('_', '-')} is for a whole program, and this code has no main().")
         library = Library(project, options)
         names = vars(Kernels._of(library))
         before = vars(builtins) | self.shell.user_ns
@@ -215,7 +217,7 @@ class CudaMagics(Magics):
             print(f"Note: {note}")
 
     def _options(self, parsed: argparse.Namespace) -> Options:
-        names = ("backend", "schedule", "device", "timeout", "arch", "instrument", "compiler_args")
+        names = ("backend", "schedule", "device", "timeout", "time_limit", "arch", "instrument", "compiler_args")
         return parsed_options(parsed, stdin="", **{name: self._default(name) for name in names})
 
     def _default(self, name: str) -> Any:

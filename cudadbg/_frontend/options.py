@@ -61,6 +61,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add("--backend", choices=get_args(Backend), help="auto (the default) uses a GPU if there is one")
     add("--schedule", choices=get_args(Schedule), help="how threads take turns; lockstep and serial imply the CPU")
     add("--timeout", type=float, metavar="SECONDS", help="limit for one launch; by default only a hung one is ended")
+    add("--time-limit", type=float, metavar="SECONDS", help="limit for the whole program, once it is built")
     add("--device", metavar="NAME", help="the card that the CPU back end models; implies the CPU")
     add("--json", metavar="OUT", help="save the report as JSON")
     add("--html", metavar="OUT", help="save the inspector as one HTML file")
@@ -104,14 +105,16 @@ def checked_options(
             what = "--device" if options.device is not None else f"--schedule {options.schedule}"
             raise UsageError(f"{what} needs the CPU back end, so it cannot go with --backend gpu.")
         options = dataclasses.replace(options, backend="cpu")
-    return dataclasses.replace(options, timeout=checked_timeout(options.timeout))
+    return dataclasses.replace(
+        options, timeout=checked_timeout(options.timeout), time_limit=checked_timeout(options.time_limit, "time_limit")
+    )
 
 
-def checked_timeout(timeout: object) -> float | None:
+def checked_timeout(timeout: object, name: str = "timeout") -> float | None:
     if timeout is None:
         return None
     if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real) or not float(timeout) > 0:
-        raise UsageError(f"timeout must be a positive number of seconds, not {timeout!r}.")
+        raise UsageError(f"{name} must be a positive number of seconds, not {timeout!r}.")
     return float(timeout) if math.isfinite(timeout) else 1e9
 
 

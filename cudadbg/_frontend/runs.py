@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import re
-import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -82,27 +81,20 @@ def _watch_process(
     from cudadbg._session.run import watch
 
     # In a test nobody is there to interrupt, so host code that never ends is stopped too.
-    limit = max(deadline.seconds, options.timeout or 0) if deadline.seconds else None
-    began, overdue = time.monotonic(), False
-
-    def observe(status: Status) -> None:
-        nonlocal overdue
-        on_status(status)
-        if limit and not overdue and time.monotonic() - began > limit:
-            overdue = True
-            raise KeyboardInterrupt
-
+    for_test = max(deadline.seconds, options.timeout or 0) if deadline.seconds else None
+    limit = options.time_limit or for_test
     transcript = Transcript(echo)
     with contextlib.ExitStack() as cleanup:
         with deferred_interrupts():
             worker = start(transcript.write)
             cleanup.callback(worker.end)
-        record = watch(worker, timeout=options.timeout, schedule=options.schedule, on_status=observe)
+        record = watch(
+            worker, timeout=options.timeout, schedule=options.schedule, on_status=on_status, time_limit=limit
+        )
     record.stdout, record.stderr, cuts = transcript.finish()
     record.notes += cuts
-    if overdue and record.interrupted:
-        record.interrupted = False
-        record.notes.append(f"The program was stopped at the test's deadline of {limit:g} s (cudadbg_timeout).")
+    if for_test and not options.time_limit and record.verdict == "timeout" and not record.interrupted:
+        record.notes.append(f"The test's deadline is {limit:g} s (cudadbg_timeout).")
     return record
 
 

@@ -55,6 +55,8 @@ class Publisher:
         self.enclosing = enclosing
         self.has_mbarrier_cache = architecture >= 90
         self.counter = counter_of(self.facts.loop)
+        # Calls can visit the loop again before this visit is over, and theirs must not pass for its passes.
+        self.is_nested = evidence and self.facts.is_recursive
         self.evidence = evidence
         self.polls = self.facts.polls if self.evidence else []
         self.relays = self.facts.relays if self.evidence else []
@@ -72,12 +74,14 @@ class Publisher:
 
     def declarations(self) -> str:
         name = self.name
-        return f""".reg .b32 {name("which")}, {name("seen")}, {name("wrote")}; .reg .b64 {name("address")};
-            .reg .b{self.width} {name("value")}, {name("awaited")};"""
+        return f""".reg .b32 {name("which")}, {name("seen")}, {name("wrote")}, {name("visit")};
+            .reg .b64 {name("address")}; .reg .b{self.width} {name("value")}, {name("awaited")};"""
 
     def reset(self) -> str:
         """Starting each visit from zero keeps a warp's lanes in step, so they take the slow path together."""
         lines = [f"mov.u32 {self.counter}, 0;"]
+        if self.is_nested:
+            lines.append(f"mov.u32 {self.name('visit')}, %clock;")
         if self.has_seen:
             lines.append(f"mov.b32 {self.name('seen')}, 0;")
         if self.polls:
@@ -228,6 +232,7 @@ class Publisher:
 
     def _state(self) -> str:
         start = f"mov.b32 %cdbg_r2, {self.name('seen') if self.has_seen else 0};"
+        start += _STIR.format("%cdbg_r2", self.name("visit")) * self.is_nested
         return "\n".join(
             [start, *(self._mix("%cdbg_r2", Reg(name), self.facts.widths.get(name)) for name in self.facts.state)]
         )

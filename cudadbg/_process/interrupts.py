@@ -43,16 +43,32 @@ _installed: _Gate | None = None
 def spaced_interrupts(seconds: float) -> Iterator[None]:
     """Lets Ctrl-C through, and then drops any that follow within that time."""
     global _installed
-    if _installed or not _is_main_thread() or not callable(handler := signal.getsignal(signal.SIGINT)):
+    if _installed or not _is_main_thread():
         yield
         return
+    handler = signal.getsignal(signal.SIGINT)  # which a job in the background ignores
     try:
-        _installed = _Gate(handler, seconds)
-        signal.signal(signal.SIGINT, _installed)
+        _installed = _Gate(handler if callable(handler) else signal.default_int_handler, seconds)
+        if callable(handler):
+            signal.signal(signal.SIGINT, _installed)
         yield
     finally:
         _installed = None
-        signal.signal(signal.SIGINT, handler)
+        if callable(handler):
+            signal.signal(signal.SIGINT, handler)
+
+
+@contextlib.contextmanager
+def interrupted_by(*numbers: signal.Signals) -> Iterator[None]:
+    """Makes these signals act as Ctrl-C does, unless they are ignored, as under nohup."""
+    heeded = [each for each in numbers if _is_main_thread() and signal.getsignal(each) == signal.SIG_DFL]
+    for each in heeded:
+        signal.signal(each, lambda *given: (_installed or signal.default_int_handler)(*given))
+    try:
+        yield
+    finally:
+        for each in heeded:
+            signal.signal(each, signal.SIG_DFL)
 
 
 def deferred_interrupts() -> AbstractContextManager[None]:

@@ -46,6 +46,13 @@ def outsiders_in_reach(stalls: Sequence[Stall], host: HostState) -> list[str]:
     return found
 
 
+def polls_mapped_memory(stalls: Sequence[Stall]) -> bool:
+    """Whether the host could write what they read without a CUDA call."""
+    buffers = stalls[0].arguments.memory.allocations
+    mapped = tuple(each.address for each in buffers if each.kind in ("host", "managed"))
+    return any(_can_reach(Outsider("the host", mapped, ((0, 1 << 56),)), stall) for stall in stalls)
+
+
 def _can_reach(outsider: Outsider, stall: Stall) -> bool:
     if outsider.buffers is None:
         return True

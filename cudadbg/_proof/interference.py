@@ -27,10 +27,15 @@ Column = NDArray[np.uint64] | None
 
 def can_interfere(stalls: Sequence[Stall]) -> bool:
     loops = list(stuck_loops(stalls))
+    disturbed = disturbed_among(loops)
+    return bool(disturbed) and (any(map(_may_release_silent, disturbed)) or not are_confined(loops, disturbed))
+
+
+def disturbed_among(loops: list[StuckLoop]) -> set[StuckLoop]:
     disturbed = {loop for loop in loops if any(each.op == "activemask" for each in loop.facts.deciding)}
     while more := {loop for loop in loops if loop not in disturbed and _is_disturbed(loop, loops, disturbed)}:
         disturbed |= more
-    return bool(disturbed) and (any(map(_may_release_silent, disturbed)) or not are_confined(loops, disturbed))
+    return disturbed
 
 
 def _is_disturbed(loop: StuckLoop, loops: list[StuckLoop], disturbed: set[StuckLoop]) -> bool:

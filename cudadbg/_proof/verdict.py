@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,6 +19,7 @@ from cudadbg._proof.host import (
 from cudadbg._proof.inquiry import Case, Inquirer
 from cudadbg._proof.interference import can_interfere
 from cudadbg._proof.repetition import advances_for_sure
+from cudadbg._state.forecast import time_to_give_up
 from cudadbg._state.stall import Stall
 from cudadbg._state.tracker import Tracker
 from cudadbg._target.clock import Clock
@@ -93,11 +94,12 @@ class Prover:
         if not host or not all(case.has_cycled for case in cases):
             return None
         stalls = [case.stall for case in cases if case.stall]
-        return Standstill(stalls, host, _other_work(stalls, host), _doubts(stalls, host) or (Doubt("unsettled"),))
+        doubts = (*_doubts(stalls, host), *_limits(cases)) or (Doubt("unsettled"),)
+        return Standstill(stalls, host, _other_work(stalls, host), doubts)
 
     def _is_due(self, host: HostState) -> bool:
         now, last = self._clock.now(), self._standstill
-        is_held = last and (not only_waits(host) or any(each.kind == "outsider" for each in last.doubts))
+        is_held = last and (not only_waits(host) or any(each.kind in ("outsider", "gives-up") for each in last.doubts))
         return now >= self._next_inquiry and not (is_held and now < self._inquired_at + _RECHECK_S)
 
     def _inquire(self, suspects: list[Tracker]) -> list[Case]:
@@ -129,11 +131,11 @@ class Prover:
         suspected = None
         if stalls and len(stalls) == len(running) and not is_any_moving:
             seconds = self._clock.now() - max(case.tracker.moved_at for case in stuck)
-            doubts = _doubts(stalls, host)
+            doubts = (*_doubts(stalls, host), *_limits(stuck))
             if not doubts and (queued := held_back(stalls, before, host, seconds)) is not None:
                 return Standstill(stalls, host, queued)
             suspected = Standstill(stalls, host, _other_work(stalls, host), doubts or (Doubt("other-work"),))
-        for stall in stalls:
+        for stall in (case.stall for case in stuck if case.stall and case.stall in stalls and not any(_limits([case]))):
             is_awaited = holds_up_program(stall, before) and holds_up_program(stall, host)
             if is_awaited and is_self_contained(stall) and not can_interfere([stall]):
                 return Standstill([stall], host, [])
@@ -146,6 +148,14 @@ def _doubts(stalls: Sequence[Stall], host: HostState) -> tuple[Doubt, ...]:
         *(Doubt("outsider", name=each) for each in outsiders_in_reach(stalls, host)),
         *([Doubt("another-order")] if can_interfere(stalls) else []),
     )
+
+
+def _limits(cases: Sequence[Case]) -> Iterator[Doubt]:
+    for stall, tracker in ((case.stall, case.tracker) for case in cases if case.stall):
+        for place in (each for each in stall.layout.occupied() if each.loop and each.loop.limits):
+            threads = stall.layout.members(place)
+            waited = stall.snapshot.time - tracker.moved_at
+            yield Doubt("gives-up", seconds=time_to_give_up(stall.first(threads), tracker.real_rate(threads), waited))
 
 
 def _other_work(stalls: Sequence[Stall], host: HostState) -> list[Work]:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from cudadbg._card import Dim3
 
-FORMAT = 1
+FORMAT = 2
 NO_GPU_NOTE = "No GPU was found, so the CPU back end is used."
 
 Ranges = list[tuple[int, int]]  # sorted, disjoint, inclusive
@@ -152,6 +152,31 @@ class LaunchRecord:
 
 
 @dataclass
+class HostPlace:
+    """A thread of the host. "waiting" is in a CUDA call, and "idle" is for another thread."""
+
+    state: Literal["waiting", "idle", "sleeping", "spinning", "running"]
+    chain: list[Frame] = field(default_factory=list)  # the user's own lines, innermost first
+    call: str | None = None
+    subject: str | None = None  # the word that it spins on
+    is_main: bool = False
+
+
+@dataclass
+class QueuedWork:
+    name: str  # a kernel, or the call that queued it
+    state: Literal["running", "next", "queued"]  # "next" waits for no other work, but was not seen to run
+    chain: list[Frame] = field(default_factory=list)  # where the host queued it
+    threads_at: list[Frame] = field(default_factory=list)
+
+
+@dataclass
+class StreamQueue:
+    items: list[QueuedWork]
+    omitted: int = 0
+
+
+@dataclass
 class Source:
     name: str
     text: str
@@ -169,6 +194,14 @@ class Buffer:
 
 
 @dataclass
+class Suspicion:
+    """Of a run that has stalled, and goes on."""
+
+    cause: Cause | None
+    observations: list[str]  # among them, what keeps it from being proven
+
+
+@dataclass
 class Status:
     """What the live view is told while a run goes on."""
 
@@ -177,8 +210,9 @@ class Status:
     grid: Dim3 | None = None
     block: Dim3 | None = None
     sample: Sample | None = None
-    remark: str | None = None  # such as "Every thread is waiting, but the host could still release them."
+    remark: str | None = None  # such as "120 blocks a second; about 8 s left."
     is_triton: bool = False
+    suspicion: Suspicion | None = None
 
 
 @dataclass
@@ -206,5 +240,7 @@ class Record:
     graph: WaitGraph = field(default_factory=WaitGraph)
     timeline: list[Sample] = field(default_factory=list)
     launches: list[LaunchRecord] = field(default_factory=list)
+    host: list[HostPlace] = field(default_factory=list)
+    streams: list[StreamQueue] = field(default_factory=list)  # those that have work
     sources: list[Source] = field(default_factory=list)
     buffers: list[Buffer] = field(default_factory=list)  # left out of shared forms unless asked for

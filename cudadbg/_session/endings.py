@@ -8,13 +8,17 @@ import math
 from cudadbg._causes import phrases
 from cudadbg._causes.diagnosis import diagnose
 from cudadbg._causes.faults import fault_cause, mark_faulted_thread, with_faulted_thread
+from cudadbg._causes.host_loops import suspect_host
 from cudadbg._causes.runaway import suspect_runaway
-from cudadbg._proof.host import is_launch_of, only_waits, outsiders_in_reach
+from cudadbg._proof.host import is_launch_of
 from cudadbg._proof.verdict import Standstill
 from cudadbg._report.model import Record, ThreadGroup
 from cudadbg._session.buffers import copy_buffers
+from cudadbg._session.doubts import tell_doubts
+from cudadbg._session.host_view import host_places, stream_queues
 from cudadbg._session.watcher import Watcher
 from cudadbg._state import groups
+from cudadbg._state.arguments import Arguments
 from cudadbg._state.parked import park
 from cudadbg._state.places import Layout, Place, lay_out
 from cudadbg._state.residents import Unreadable
@@ -43,7 +47,11 @@ def record_timeout(record: Record, watcher: Watcher, overdue: Launch | None, hos
     trackers = [
         each for each in watcher.trackers if not overdue or is_launch_of(overdue, each.kernel, each.snapshot.residents)
     ]
-    if trackers:
+    if host and not any(each.previous for each in trackers):
+        record.cause = suspect_host(watcher.worker, host, watcher.catalogue)
+    if record.cause:
+        pass
+    elif trackers:
         try:
             _record_running(record, watcher, trackers[0], host)
         except Unreadable:
@@ -52,14 +60,32 @@ def record_timeout(record: Record, watcher: Watcher, overdue: Launch | None, hos
             )
     elif launch := overdue or next(iter(pending), None):
         _record_unseen(record, watcher, launch)
-        kernel = watcher.catalogue.by_symbol(launch.kernel)
-        why = "cannot hang, so it has no probes" if kernel and kernel.info.finite else "ran without probes"
-        known = (
-            "was not seen running" if kernel and kernel.info.probed else f"{why}, and where its threads were is unknown"
-        )
-        record.observations.append(f"{record.kernel} {known}.")
+        record.observations.append(_why_unseen(record, watcher, launch))
     else:
         record.observations.append("No kernel was running: the program was in its host code.")
+    if host and not record.host:
+        _record_host(record, watcher, host, None)
+    finished = sum(each.count for each in watcher.worker.launches()) - len(pending)
+    if finished > 0 and host and not record.cause:
+        record.observations.append(f"{finished:,} {'launch' if finished == 1 else 'launches'} had finished.")
+
+
+def _why_unseen(record: Record, watcher: Watcher, launch: Launch) -> str:
+    kernel, host = watcher.catalogue.by_symbol(launch.kernel), watcher.worker.host()
+    done = next((work.blocks_done for work in (host.pending if host else ()) if work.launch == launch), None)
+    if done is not None:
+        blocks, size = math.prod(launch.grid), math.prod(launch.block)
+        record.threads = groups.between_blocks(done, blocks, size)
+        return f"{record.kernel} was between blocks: {done:,} of its {blocks:,} had finished, and none was stuck."
+    if kernel and kernel.info.probed:
+        return f"{record.kernel} was not seen running."
+    why = "cannot hang, so it has no probes" if kernel and kernel.info.finite else "ran without probes"
+    return f"{record.kernel} {why}, and where its threads were is unknown."
+
+
+def _record_host(record: Record, watcher: Watcher, host: HostState, arguments: Arguments | None) -> None:
+    record.host = host_places(watcher.worker, host, watcher.catalogue, arguments)
+    record.streams = stream_queues(watcher.worker, host, watcher.catalogue, watcher.trackers)
 
 
 def record_fault(record: Record, watcher: Watcher, fault: Fault) -> None:
@@ -108,7 +134,7 @@ def _look_again(watcher: Watcher) -> None:
     for _ in range(_TRIES):
         with contextlib.suppress(Unreadable):
             watcher.take_snapshot()
-            if (snapshots := snapshots + 1) == 2:
+            if (snapshots := snapshots + 1) >= 2 and watcher.trackers:
                 return
         watcher.clock.pause(_RATE_S if snapshots else 3 * _RATE_S)
 
@@ -116,7 +142,8 @@ def _look_again(watcher: Watcher) -> None:
 def _record_running(record: Record, watcher: Watcher, tracker: Tracker, host: HostState | None) -> None:
     advancing, was_steady = tracker.new_passes() > 0, tracker.is_steady
     if standstill := watcher.prover.last_look(watcher.trackers, host):
-        _suspect_hang(record, watcher, standstill)
+        _record_diagnosis(record, watcher, standstill)
+        record.observations += tell_doubts(standstill, record.host)
         return
     stall = watcher.prover.inquirer.stall_of(tracker)
     if was_steady and tracker.is_steady:
@@ -126,19 +153,6 @@ def _record_running(record: Record, watcher: Watcher, tracker: Tracker, host: Ho
     record.cause = runaway and runaway[0]
     record.observations += _progress(record.threads, was_steady)
     record.buffers = copy_buffers(stall.arguments)
-
-
-def _suspect_hang(record: Record, watcher: Watcher, standstill: Standstill) -> None:
-    stalls, host = standstill.stalls, standstill.host
-    _record_diagnosis(record, watcher, standstill)
-    if only_waits(host) and (others := outsiders_in_reach(stalls, host)):
-        record.observations.append(f"No thread was advancing, but {phrases.listed(others)} could still have acted.")
-    elif only_waits(host):
-        record.observations.append("No thread was advancing, but it was not proven that none could.")
-    else:
-        record.observations.append(
-            "No thread was advancing, but the host was still running and could have released them."
-        )
 
 
 def _progress(threads: list[ThreadGroup], was_steady: bool) -> list[str]:
@@ -152,12 +166,14 @@ def _progress(threads: list[ThreadGroup], was_steady: bool) -> list[str]:
 
 def _record_diagnosis(record: Record, watcher: Watcher, standstill: Standstill) -> None:
     watcher.prover.inquirer.read_mbarriers(standstill.stalls)
-    diagnosis = diagnose(standstill, watcher.worker, still_since=max(each.moved_at for each in watcher.trackers))
+    still_for = watcher.clock.now() - max(each.moved_at for each in watcher.trackers)
+    diagnosis = diagnose(standstill, watcher.worker, still_for=still_for)
     stall = diagnosis.stall
     tracker = next(each for each in watcher.trackers if each.snapshot.residents.identity == stall.residents.identity)
     _record_threads(record, tracker, stall.layout, diagnosis.roots)
     record.cause, record.graph = diagnosis.cause, diagnosis.graph
     record.observations += diagnosis.observations
+    _record_host(record, watcher, standstill.host, stall.arguments)
     record.stalled_at = min(max(tracker.moved_at - tracker.began, 0), tracker.age)
     record.buffers = copy_buffers(stall.arguments)
 

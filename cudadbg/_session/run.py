@@ -10,18 +10,23 @@ from cudadbg._process.interrupts import deferred_interrupts
 from cudadbg._report.model import Record, Source, Status
 from cudadbg._session import endings
 from cudadbg._session.launches import Unfinished, record_launches
-from cudadbg._session.watcher import Overdue, Watcher
+from cudadbg._session.watcher import OutOfTime, Overdue, Watcher
 from cudadbg._symbols.module import symbols_of
 from cudadbg._target.clock import Ended
 from cudadbg._target.worker import Ending, Worker
 
 
 def watch(
-    worker: Worker, *, timeout: float | None, schedule: Schedule, on_status: Callable[[Status], None] | None = None
+    worker: Worker,
+    *,
+    timeout: float | None,
+    schedule: Schedule,
+    on_status: Callable[[Status], None] | None = None,
+    time_limit: float | None = None,
 ) -> Record:
     """Ends the worker, whatever happens. An interrupt gives a record too."""
     record = Record("timeout", worker.card.backend, device=worker.card.name)
-    watcher = Watcher(worker, timeout, schedule, on_status)
+    watcher = Watcher(worker, timeout, time_limit, schedule, on_status)
     unfinished: list[Unfinished] = []
     try:
         # A second interrupt gives up on the details.
@@ -51,6 +56,8 @@ def _follow(record: Record, watcher: Watcher) -> list[Unfinished]:
             hang = watcher.until_hung()
         except Overdue as late:
             overdue, record.elapsed = late.launch, late.seconds
+        except OutOfTime:
+            watcher.notes.append(f"The program was stopped at its time limit of {watcher.time_limit:g} s.")
         except KeyboardInterrupt:
             record.interrupted = True
         watcher.clock.between_slices = None

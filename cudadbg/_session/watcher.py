@@ -9,6 +9,7 @@ from collections.abc import Callable
 from cudadbg._options import Schedule
 from cudadbg._proof.verdict import Prover, Standstill
 from cudadbg._report.model import Status
+from cudadbg._session.live import Commentary
 from cudadbg._state.residents import OutOfSlots, Unreadable, read_residents
 from cudadbg._state.snapshot import read_snapshot
 from cudadbg._state.tracker import Tracker
@@ -23,7 +24,6 @@ _OUT_OF_SLOTS = (
     "This GPU numbers its multiprocessors past the end of the progress table, so the threads cannot be shown and no "
     "hang can be proven. Use --timeout or an interrupt to end one."
 )
-_HOST_COULD_ACT = "Every thread is waiting, but the host or other work could still release them."
 
 
 class Overdue(Exception):
@@ -31,9 +31,18 @@ class Overdue(Exception):
         self.launch, self.seconds = launch, seconds
 
 
+class OutOfTime(Exception):
+    """The whole program is."""
+
+
 class Watcher:
     def __init__(
-        self, worker: Worker, timeout: float | None, schedule: Schedule, on_status: Callable[[Status], None] | None
+        self,
+        worker: Worker,
+        timeout: float | None,
+        time_limit: float | None,
+        schedule: Schedule,
+        on_status: Callable[[Status], None] | None,
     ) -> None:
         self.worker, self.schedule = worker, schedule
         self.catalogue = Catalogue(worker.modules)
@@ -41,21 +50,23 @@ class Watcher:
         self.prover = Prover(worker, self.clock, schedule)
         self.trackers: list[Tracker] = []
         self.notes: list[str] = []
-        self._timeout, self._on_status = timeout, on_status
+        self._timeout, self.time_limit, self._on_status = timeout, time_limit, on_status
+        self._commentary = Commentary(worker, self.catalogue, self.prover)
         self._began = time.monotonic()
         self._looked_at = 0.0
-        self._standstill: Standstill | None = None
 
     def until_hung(self) -> Standstill:
-        """Raises Ended or Overdue if that comes first."""
+        """Raises Ended, Overdue or OutOfTime if that comes first."""
         while True:
             youngest = min((each.age for each in self.trackers), default=0)
             self.clock.pause(min(max(youngest / 4, _SHORTEST_PERIOD_S), _LONGEST_PERIOD_S))
             with contextlib.suppress(Unreadable):
                 self.take_snapshot()
-                self._standstill = self.prover.examine(self.trackers)
-                if self._standstill and self._standstill.is_hung:
-                    return self._standstill
+                standstill = self.prover.examine(self.trackers)
+                if standstill and standstill.is_hung:
+                    return standstill
+                if self._on_status:
+                    self._commentary.update(self.trackers, standstill, self.clock.now())
 
     def take_snapshot(self) -> None:
         worker, now, last = self.worker, self.clock.now(), self._looked_at
@@ -85,9 +96,13 @@ class Watcher:
             self._on_status(self._status())
         if self._timeout is not None:
             self._check_deadline(self._timeout)
+        if self.time_limit is not None and time.monotonic() - self._began > self.time_limit:
+            raise OutOfTime
 
     def _status(self) -> Status:
-        status = Status(time.monotonic() - self._began, remark=_HOST_COULD_ACT if self._standstill else None)
+        status = Status(
+            time.monotonic() - self._began, remark=self._commentary.remark, suspicion=self._commentary.suspicion
+        )
         if tracker := next((each for each in self.trackers if each.timeline), None):
             status.kernel, status.sample = tracker.kernel.name, tracker.timeline[-1]
             status.is_triton = tracker.kernel.module.language == "triton"

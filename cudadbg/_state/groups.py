@@ -83,3 +83,13 @@ def whole_launch(state: State, blocks: int, threads: int) -> ThreadGroup:
 
 def in_reading_order(groups: Iterable[ThreadGroup]) -> list[ThreadGroup]:
     return sorted(groups, key=lambda each: (each.role != "root", each.line is None, each.file or "", each.line or 0))
+
+
+def between_blocks(done: int, blocks: int, size: int) -> list[ThreadGroup]:
+    """The threads of a launch that has no block on the device."""
+    parts: list[tuple[State, int, int]] = [("exited", 0, done), ("not-started", done, blocks)]
+    return [
+        ThreadGroup(state, None, (end - start) * size, spans=[Span([(start, end - 1)], [(0, size - 1)])])
+        for state, start, end in parts
+        if end > start
+    ]

@@ -74,6 +74,12 @@ class Tracker:
             before[ours] = self.previous.passes[theirs]
         return np.where(snapshot.residents.live & (snapshot.passes > before), snapshot.passes - before, np.uint64(0))
 
+    def real_rate(self, threads: Mask) -> float:
+        """Passes a second of real time, which on the CPU device is not that of its clock."""
+        rates = self._rates() if self._free_rates is None else self._free_rates
+        speed = self.age / max(time.monotonic() - self.seen_at, 1e-6)
+        return float(np.median(rates[threads])) * (speed if self._card.backend == "cpu" else 1)
+
     def take_sample(self, layout: Layout | None = None) -> Sample:
         threads = self.groups(layout or lay_out(self.kernel, self.snapshot, self.spinning), most=_SPANS_IN_SAMPLE)
         residents, started = self.snapshot.residents, self._started()

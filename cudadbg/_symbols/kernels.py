@@ -170,8 +170,7 @@ class Kernel:
     def source_loop(self, point: Point, loop: LoopFacts) -> SourceLoop | None:
         """The loop as it was written, if all the ways out of the compiled one and back to its start lie in it."""
         frames = self.frames(point, loop)
-        paths = [path for path, each in self.module.sources.items() if frames and each.name == frames[0].file]
-        found = self.symbols.loop_at(paths[0], frames[0].line) if paths and frames[0].user else None
+        found = self.symbols.loop_at(frames[0].file, frames[0].line) if frames and frames[0].user else None
         ends = (*loop.code.exiting_blocks(loop.loop), *loop.code.latches(loop.loop))
         branches = [point.at(each) for each in map(loop.code.graph.last, ends) if has_line(each)]
         lines = [theirs[-len(frames)].line for each in branches if len(theirs := self.frames(each)) >= len(frames)]

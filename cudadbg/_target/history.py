@@ -135,8 +135,10 @@ class Replay:
 
 @runtime_checkable
 class Replayable(Protocol):
-    def replay(self, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId], until: float) -> Replay | None:
-        """Runs the device's work again, with no effect outside, past the time at which the launch came to a stand.
+    def replay(
+        self, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId], still_for: float
+    ) -> Replay | None:
+        """Runs the device's work again, with no effect outside, up to the launch having stood still for a while.
 
         None if that would take too long, or did not lead to the same state.
         """

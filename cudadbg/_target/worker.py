@@ -50,6 +50,7 @@ class Work:
     writes: tuple[int, int] | None = None  # a copy's destination: address and size
     # `time.monotonic()` by which it surely had nothing left to wait for. Needed whenever the run has a deadline.
     started: float | None = None
+    blocks_done: int | None = None  # of a launch that has no block on the device at the moment, if that is known
 
 
 @dataclass(frozen=True)

@@ -32,3 +32,13 @@ def host_waits_first(root: Root) -> Iterator[Grounds]:
         reach, blocked, near = wait.one(facts.HostCanWrite), wait.one(facts.HostBlocked), wait.one(facts.Elsewhere)
         if reach and blocked and (wait.one(facts.NoWriter) or near):
             yield Grounds(wait, reach, blocked, near and facts.Elsewhere(near.at, observed=False))
+
+
+@rule("endless-loop", 10)
+def host_relaunches(root: Root) -> Iterator[Grounds]:
+    yield from (Grounds(wait, loop) for wait in root.ends("host") for loop in wait.all(facts.Relaunches))
+
+
+@rule("never-signalled", 10)
+def host_polls_alone(root: Root) -> Iterator[Grounds]:
+    yield from (Grounds(wait, spins) for wait in root.ends("host") for spins in wait.all(facts.HostSpins))

@@ -11,7 +11,14 @@ from cudadbg._causes.rules.base import Grounds, rule
 
 @rule("livelock", 4)
 def threads_undo_each_other(root: Root) -> Iterator[Grounds]:
-    yield from (Grounds(wait, retries) for wait in root.waits for retries in wait.all(facts.Retries))
+    yield from (
+        Grounds(wait, retries) for wait in root.waits for retries in wait.all(facts.Retries) if retries.is_contest
+    )
+
+
+@rule("endless-loop", 13)
+def cycles_through_memory(root: Root) -> Iterator[Grounds]:
+    yield from (Grounds(wait, retries) for wait in root.ends("loop") for retries in wait.all(facts.Retries))
 
 
 @rule("stale-read", 11)

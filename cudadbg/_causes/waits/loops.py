@@ -57,7 +57,7 @@ class LoopWait(Wait):
             yield facts.OutdatedSwap(observed=False)  # another thread might have been meant to put the old value back
         elif any(is_fixed_address(loop, each) for each in swaps) and _compares_floats(loop):
             yield facts.ComparesFloats()
-        elif loop.polls and self._period > 1:
+        elif self._period > 1 and (loop.polls or (loop.inputs and not loop.writes)):
             yield facts.Searches()
         yield from self._about_variables(source) if source else ()
         yield from self.about_exit(past, source)

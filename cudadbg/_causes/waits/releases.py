@@ -104,7 +104,7 @@ def _released_other(wait: Wait, wanted: Wanted, since: dict[tuple[Site, bool], V
         if point in frees and _is_release(point) and visit.address not in (*taken, wanted.address):
             others = {each.point for each in signals_nearby(wait, wanted) if not _is_release(each.point)}
             # With several locks, it may have taken that one before this.
-            is_only_lock = len({stall.kernel.frames(each)[-1] for each in others}) == 1
+            is_only_lock = len({stall.kernel.frames(each)[-1] for each in (*others, wanted.point)}) == 1
             name = stall.arguments.name_at(visit.address, wanted.poll.access)
             return facts.ReleasedOther(wait.line(point), name) if is_only_lock else None
     return None

@@ -155,6 +155,10 @@ def _of_absent(fact: facts.Fact, cite: Citer) -> str | None:
                 else "which waits for the device's work, this launch included"
             )
             return f"{'A host thread' if is_other_thread else 'The host'} is inside {call}{cite.on(at)}, {waits}."
+        case facts.Relaunches(kernel, count, at, value, alike):
+            given = f"has been {value} for" if value else "has been the same for"
+            told = f"It has launched {kernel} {_times(count)}, and the value copied back{cite.on(at)} never changes:"
+            return f"{told} it {given} the last {alike:,} copies."
         case facts.HostSpins(at, name, value):
             return f"The host spins{cite.on(at)}, reading {name or 'mapped memory'}" + (
                 f", which is {value}." if value else "."
@@ -221,8 +225,8 @@ def _of_loop(fact: facts.Fact, cite: Citer) -> str | None:
         case facts.Runaway(_, why, step):
             return _RUNAWAYS[why].format(step)
         case facts.Retries(lines, names):
-            what = listed(names, most=3) if names else "what the others read"
-            return f"They keep writing {what} on {cite.listed(lines)}, and keep coming back to the same state."
+            what = listed(names, most=3) if names else "what the loop reads"
+            return f"The writes to {what} on {cite.listed(lines)} keep bringing it back to the same state."
     return None
 
 

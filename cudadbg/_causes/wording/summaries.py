@@ -39,6 +39,8 @@ _BY_RULE = {
     "barrier_against_warp_sync": "part of a warp waits at the barrier on {line}, and the rest at a warp sync.",
     "flag_never_cleared": "the loop on {line} never ends, because nothing in it resets {name}.",
     "tested_word_never_changed": "the loop on {line} never ends, because nothing changes {name}.",
+    "host_relaunches": "the host's loop around the launch on {line} may never end.",
+    "host_polls_alone": "the host spins on {line}, and no kernel is running or queued that could answer.",
     "runs_away": "the loop on {line} may never end.",
 }
 

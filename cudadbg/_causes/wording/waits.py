@@ -63,6 +63,8 @@ def aim(wait: Waiting) -> str:
 
 def statement(wait: Waiting, cite: Citer) -> str:
     who = wait.who
+    if wait.kind == "host":
+        return ""
     if runaway := wait.one(facts.Runaway):
         return phrases.sentence(f"{who.name} {phrases.verb(who.count, 'have')} made {runaway.passes:,} passes")
     if wait.kind == "loop":
@@ -108,7 +110,7 @@ def _standing(wait: Waiting) -> str | None:
         if phase.bytes > 0:
             return f"{told}, and is {phase.bytes:,} bytes short."
         return f"{told}, and {-phase.bytes:,} bytes more than were announced." if phase.bytes else f"{told}."
-    if repeats := wait.one(facts.Repeats):
+    if (repeats := wait.one(facts.Repeats)) and not repeats.is_through_memory:
         if repeats.period is None:
             return "As compiled, it has no exit: it was written without one, or its condition can never change."
         if repeats.period == 1:

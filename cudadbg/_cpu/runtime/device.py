@@ -111,6 +111,12 @@ class Device:
         self.lock.__enter__()
         self.waits.pop(thread, None)
 
+    def blocks_done(self, task: Task) -> int | None:
+        grid = next((each.grid for each, own in self._running.items() if own is task), None)
+        if grid is None:
+            return 0 if task in self._ready else None
+        return None if grid.first else grid.started * grid.cluster_blocks
+
     def hurry(self) -> None:
         """The host has shown that it wants results."""
         if not self._wanted and self._ready:

@@ -26,6 +26,7 @@ def host_state(context: Context) -> HostState:
             task.operation.writes,
             # Compiling does not count against a deadline.
             None if task.started is None else task.started + device.executor.compile_seconds,
+            device.blocks_done(task),
         )
         for task in device.pending.values()
         if task.operation.kind != "marker"

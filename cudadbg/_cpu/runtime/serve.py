@@ -125,9 +125,11 @@ class Server:
         with self._device.lock:
             return self._device.log.calls()
 
-    def replay(self, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId], until: float) -> Replay | None:
+    def replay(
+        self, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId], still_for: float
+    ) -> Replay | None:
         with self._device.lock:
-            return replay(self._executor, launch, words, threads, until)
+            return replay(self._executor, launch, words, threads, still_for)
 
     def _stack(self) -> tuple[int, ...]:
         stack = (ctypes.c_uint64 * (1 + messages.MAX_FRAMES))()

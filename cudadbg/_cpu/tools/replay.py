@@ -19,7 +19,8 @@ from cudadbg._cpu.tools.watchpoints import ANY_READER, THREAD_BITS, Entries, Ent
 from cudadbg._target.history import Change, Replay, Site, ThreadId, Visit, Word, WordHistory, Writer
 from cudadbg._target.worker import Launch
 
-PATIENCE_S = 8.0
+_PATIENCE_S = 8.0
+_MARGIN_S = 0.01  # of standing still, in which every waiter has read its word
 _MOST_LOGGED = 1 << 21
 _KEPT_CHANGES = 256
 _MOST_THREADS = 60
@@ -27,12 +28,14 @@ _HOST = 0  # in place of a launch's number
 
 
 def replay(
-    executor: Executor, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId], until: float
+    executor: Executor, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId], still_for: float
 ) -> Replay | None:
     steps, alike = executor.journal.steps, [each for each in executor.running if _is_same(each.launch, launch)]
     if steps is None or len(alike) != 1:
         return None
-    return _Replayer(executor, alike[0], words, threads[:_MOST_THREADS]).run(steps, until)
+    return _Replayer(executor, alike[0], words, threads[:_MOST_THREADS]).run(
+        steps, executor.now() - still_for + _MARGIN_S
+    )
 
 
 def _is_same(running: Launch, asked: Launch) -> bool:
@@ -68,7 +71,7 @@ class _Replayer:
         self._began = 0  # the length of the log when the launch did
 
     def run(self, steps: Sequence[Step], until: float) -> Replay | None:
-        deadline = time.monotonic() + PATIENCE_S
+        deadline = time.monotonic() + _PATIENCE_S
         for step in steps:
             if isinstance(step, Ran) and step.clock / 1e9 > until and self._is_alike():
                 break

@@ -85,10 +85,12 @@ class RunningLaunch:
         data: bytes | None = self._ask("read_memory", address, size)
         return data
 
-    def replay(self, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId], until: float) -> Replay | None:
+    def replay(
+        self, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId], still_for: float
+    ) -> Replay | None:
         if self.card.backend != "cpu":
             return None
-        found: Replay | None = self._ask("replay", launch, words, threads, until, patience=2 * _PATIENCE_S)
+        found: Replay | None = self._ask("replay", launch, words, threads, still_for, patience=2 * _PATIENCE_S)
         return found
 
     def launches(self) -> Sequence[LaunchCount]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cudadbg._report.model import Sample, State, Status, ThreadGroup
+from cudadbg._report.model import Sample, State, Status, Suspicion, ThreadGroup
 from cudadbg._views import wording
 from cudadbg._views.html.markup import NO_MATH, Html, tag
 from cudadbg._views.states import LOOKS, by_interest, is_live
@@ -46,9 +46,26 @@ def status_html(status: Status) -> Html:
             else ()
         ),
         tag("div", status.remark) if status.remark else None,
+        _suspicion(status.suspicion) if status.suspicion else None,
         tag("div", "Interrupt the kernel (■) to stop it and see where its threads are.", style=_FAINT),
         class_=f"cudadbg-live {NO_MATH}",
         style=_BOX,
+    )
+
+
+def _suspicion(suspicion: Suspicion) -> Html:
+    cause = suspicion.cause
+    told = [
+        *(cause.details if cause else ()),
+        *([f"Fix: {cause.fix}"] if cause and cause.fix else ()),
+        *suspicion.observations,
+    ]
+    return tag(
+        "div",
+        tag("b", f"{wording.cause_label(cause)}: {cause.summary}") if cause else None,
+        *(tag("div", each) for each in told),
+        class_="cudadbg-suspicion",
+        style="border-left:3px solid #c99a06;padding:2px 10px;margin:8px 0",
     )
 
 

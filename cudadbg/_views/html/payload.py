@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from cudadbg._report.model import Frame, Record, Sample, Span, ThreadGroup
-from cudadbg._views import sources, tables, timeline, wording
+from cudadbg._views import host, sources, tables, timeline, wording
 from cudadbg._views.html import highlight
 from cudadbg._views.states import LOOKS, by_interest, is_live, is_outlined
 
@@ -95,6 +95,7 @@ def _payload(record: Record) -> dict[str, Any]:
         "stall": None if record.stalled_at is None else {"time": record.stalled_at, "label": wording.stall(record)},
         "graph": {"nodes": nodes, "edges": msgspec.to_builtins(record.graph.edges), "omitted": record.graph.omitted},
         "launches": asdict(tables.launch_table(record)),
+        "host": [{"title": title, "table": asdict(table)} for title, table in host.all_tables(record).items()],
         "stdout": wording.abridged(record.stdout, _OUTPUT_CHARACTERS),
         "stderr": wording.abridged(record.stderr, _OUTPUT_CHARACTERS),
     }

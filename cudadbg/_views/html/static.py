@@ -6,7 +6,7 @@ from bisect import bisect_left
 from importlib.resources import files
 
 from cudadbg._report.model import Record
-from cudadbg._views import sources, tables, timeline, wording
+from cudadbg._views import host, sources, tables, timeline, wording
 from cudadbg._views.html import highlight
 from cudadbg._views.html.markup import NO_MATH, Html, tag
 
@@ -29,6 +29,8 @@ def report_html(record: Record, *, marker: str = "", picture: str | None = None,
     parts = [tag("style", Html(asset("static.css"))), *_verdict(record), *_source(record, complete)]
     if record.threads:
         parts += [tag("h4", "Threads"), *_table(tables.thread_table(record, _TABLE_ROWS))]
+    for title, table in (host.all_tables if complete else host.telling_tables)(record).items():
+        parts += [tag("h4", title), *_table(table)]
     if timeline.has_history(record):
         parts += _timeline(record, picture)
     if complete:

@@ -11,7 +11,7 @@ from cudadbg._errors import UsageError
 from cudadbg._report import ranges
 from cudadbg._report.model import Dim3, Frame, Record, Span, ThreadGroup, WaitNode
 from cudadbg._report.ranges import WARP
-from cudadbg._views import sources, tables, wording
+from cudadbg._views import host, sources, tables, wording
 from cudadbg._views.states import LOOKS, by_interest, is_live
 from cudadbg._views.text import filters
 
@@ -21,6 +21,8 @@ HELP = """\
 %cuda info warps [FILTERS]      the warps of the block in focus, with their lane masks
 %cuda info lanes [FILTERS]      the lanes of the warp in focus
 %cuda info kernels              the program's launches
+%cuda info host                 the host's threads: their calls and lines
+%cuda info streams              what each stream runs, and what is queued behind it
 %cuda info barriers [FILTERS]   what threads wait for at barriers, warp syncs and mbarriers
 %cuda where [FILTERS]           the call chain of the thread in focus
 
@@ -65,11 +67,21 @@ def answer(record: Record, command: str) -> str:
         del words[1]
     if words[:1] in (["where"], ["bt"], ["backtrace"]):
         topic, rest = "where", words[1:]
-    elif words[:1] == ["info"] and words[1:2] and words[1] in (*_TOPICS, "kernels"):
+    elif words[:1] == ["info"] and words[1:2] and words[1] in (*_TOPICS, "kernels", "host", "streams"):
         topic, rest = words[1], words[2:]
     else:
         raise UsageError(f"Cannot read '%cuda {wording.one_line(command.strip(), 60)}'. The forms are:\n{HELP}")
     given = filters.parse(" ".join(rest))
+    if topic in ("host", "streams"):
+        table = host.all_tables(record).get(topic.title())
+        absent = "The host's threads were not seen." if topic == "host" else "No stream had work."
+        return (
+            "\n".join(table.as_lines())
+            if table
+            else "The last run finished."
+            if record.verdict == "finished"
+            else absent
+        )
     if topic == "kernels":
         return _kernels(record, given.get("kernel", "all"))
     if record.grid is None or record.block is None or not record.threads:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from cudadbg._report.model import Record
-from cudadbg._views import tables, wording
+from cudadbg._views import host, tables, wording
 from cudadbg._views.text import report as text
 
 _SOURCE_LINES = 20
@@ -29,6 +29,7 @@ def report_markdown(record: Record) -> str:
         parts += ["### Threads", _table(tables.thread_table(record, _TABLE_ROWS))]
     if record.graph.nodes:
         parts += ["### Who waits for whom", _bullets(tables.wait_sentences(record))]
+    parts += [part for title, table in host.all_tables(record).items() for part in (f"### {title}", _table(table))]
     if record.notes:
         parts += ["### Notes", _bullets(record.notes)]
     for title, output in (("Output", record.stdout), ("Error output", record.stderr)):

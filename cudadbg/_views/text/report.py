@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import textwrap
 
-from cudadbg._report.model import Record
-from cudadbg._views import sources, tables, wording
+from cudadbg._report.model import Cause, Record
+from cudadbg._views import host, sources, tables, wording
 
 WIDTH = 116
 _SOURCE_LINES = 8
@@ -20,9 +20,10 @@ def report_text(record: Record) -> str:
     table = tables.thread_table(record, _TABLE_ROWS).as_lines() if record.threads else []
     sections = [
         [headline(record)],
-        _cause_lines(record),
+        cause_lines(record.cause, record.observations),
         source_excerpt(record),
         [f"  {line}" for line in table],
+        *([f"  {line}" for line in each.as_lines()] for each in host.telling_tables(record).values()),
         note_lines(record.notes),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
@@ -53,16 +54,16 @@ def source_excerpt(record: Record, limit: int = _SOURCE_LINES) -> list[str]:
     ]
 
 
-def _cause_lines(record: Record) -> list[str]:
+def cause_lines(cause: Cause | None, observations: list[str]) -> list[str]:
     lines = []
-    if cause := record.cause:
+    if cause:
         lines += _wrapped(f"{wording.cause_label(cause)}: {cause.summary}", "", "  ")
         for detail in wording.cause_details(cause):
             lines += _wrapped(detail, "  ", "    ")
         if cause.fix:
             lines += _wrapped(f"Fix: {cause.fix}", "  ", "    ")
-    for observation in record.observations:
-        lines += _wrapped(observation, "  " if record.cause else "", "    ")
+    for observation in observations:
+        lines += _wrapped(observation, "  " if cause else "", "    ")
     return lines
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import shutil
 from typing import TextIO
 
-from cudadbg._report.model import Status
+from cudadbg._report.model import Status, Suspicion
 from cudadbg._views import wording
 from cudadbg._views.states import is_live
+from cudadbg._views.text.report import cause_lines
 
 _QUIET_SECONDS = 1.0
 REDRAW_SECONDS = 0.2
@@ -20,7 +21,7 @@ def status_line(status: Status) -> str:
     if status.remark:
         parts.append(wording.one_line(status.remark).rstrip("."))
     if sample := status.sample:
-        if sample.advancing is not None and not status.remark:
+        if sample.advancing is not None:
             parts.append("advancing" if sample.advancing else "not advancing")
         live = [group for group in sample.threads if is_live(group.state) and group.line is not None]
         if live:
@@ -30,6 +31,14 @@ def status_line(status: Status) -> str:
     return "cudadbg: " + "; ".join(parts)
 
 
+def _gist(suspicion: Suspicion | None) -> object:
+    """What must differ for it to be told again. Counts and times change all along."""
+    if not suspicion:
+        return None
+    cause = suspicion.cause
+    return cause and (cause.kind, cause.summary), [each.count(";") for each in suspicion.observations]
+
+
 class TerminalStatus:
     """Rewrites one line on a terminal. In a log it adds a line each time the running time has doubled."""
 
@@ -37,8 +46,26 @@ class TerminalStatus:
         self._stream = stream
         self._drawn_at: float | None = None
         self._next_logged = _FIRST_LOGGED_SECONDS
+        self._told: object = None
 
-    def update(self, status: Status) -> None:
+    def update(self, status: Status, *, is_line_open: bool = False) -> bool:
+        """Only a suspicion breaks into an unfinished line, such as a prompt. Gives whether that is still open."""
+        if (gist := _gist(status.suspicion)) != self._told:
+            self.clear()
+            self._told, after = gist, wording.seconds(status.elapsed)
+            lines = [f"cudadbg: progress has resumed after {after}, so that suspicion is withdrawn."]
+            if found := status.suspicion:
+                lines = [
+                    f"cudadbg: no progress after {after}. It runs on; Ctrl-C stops it.",
+                    *cause_lines(found.cause, found.observations),
+                ]
+            self._write("\n" * is_line_open + "\n".join(lines) + "\n")
+            return False
+        if not is_line_open:
+            self._draw(status)
+        return is_line_open
+
+    def _draw(self, status: Status) -> None:
         if status.elapsed < _QUIET_SECONDS:
             self.clear()
         elif not self._stream.isatty():

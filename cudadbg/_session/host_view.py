@@ -1,0 +1,85 @@
+"""The host's side of a report: where each of its threads is, and what each stream runs and has queued."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from cudadbg._proof.host import is_launch_of
+from cudadbg._report.model import Frame, HostPlace, QueuedWork, StreamQueue
+from cudadbg._state.arguments import Arguments
+from cudadbg._state.places import lay_out
+from cudadbg._state.tracker import Tracker
+from cudadbg._symbols.kernels import Catalogue
+from cudadbg._target.history import HostCall, Journalled, Whereabouts
+from cudadbg._target.worker import Frames, HostState, Work, Worker
+
+_MOST_THREADS = 32
+_MOST_STREAMS = 32
+_MOST_ITEMS = 8
+
+
+def host_places(worker: Worker, host: HostState, catalogue: Catalogue, arguments: Arguments | None) -> list[HostPlace]:
+    if not isinstance(worker, Journalled):
+        return []
+    places = []
+    for thread in sorted((each for each in host.threads if each.tid), key=lambda each: (not each.is_main, each.tid))[
+        :_MOST_THREADS
+    ]:
+        found = worker.whereabouts(thread)
+        state = found.activity or ("running" if thread.state == "active" else thread.state)
+        word = arguments.name_of(*found.polls[0]) if arguments and found.polls else None
+        places.append(HostPlace(state, _own(catalogue, found.frames), found.call, word, thread.is_main))
+    return places
+
+
+def stream_queues(
+    worker: Worker, host: HostState, catalogue: Catalogue, trackers: Sequence[Tracker]
+) -> list[StreamQueue]:
+    calls, by_stream = worker.host_calls() if isinstance(worker, Journalled) else (), defaultdict(list)
+    for work in host.pending:
+        by_stream[work.stream].append(work)
+    pending, unseen, queues = (
+        {work.id for work in host.pending},
+        sorted(trackers, key=lambda each: each.snapshot.residents.launch),
+        [],
+    )
+    for works in list(by_stream.values())[:_MOST_STREAMS]:
+        queue = StreamQueue([], max(len(works) - _MOST_ITEMS, 0))
+        for work in works[:_MOST_ITEMS]:
+            is_next = pending.isdisjoint(work.after)
+            tracker = next(
+                (
+                    each
+                    for each in unseen
+                    if is_next and is_launch_of(work.launch, each.kernel, each.snapshot.residents)
+                ),
+                None,
+            )
+            unseen = [each for each in unseen if each is not tracker]
+            call = _call_of(work, calls)
+            place = worker.place_of(call) if call and isinstance(worker, Journalled) else Whereabouts()
+            name = catalogue.name_of(work.launch.kernel) if work.launch else place.call or work.call
+            state = "running" if tracker else "next" if is_next else "queued"
+            queue.items.append(
+                QueuedWork(name, state, _own(catalogue, place.frames), _lines(tracker) if tracker else [])
+            )  # type: ignore[arg-type]
+        queues.append(queue)
+    return queues
+
+
+def _own(catalogue: Catalogue, frames: Frames) -> list[Frame]:
+    return list(dict.fromkeys(frame for path, line in frames if (frame := catalogue.frame(path, line)).user))
+
+
+def _call_of(work: Work, calls: Sequence[HostCall]) -> HostCall | None:
+    """Only the latest call from each place is kept, so an earlier one is placed only if there is no other."""
+    kernel = work.launch and work.launch.kernel
+    alike = [each for each in calls if (each.kernel == kernel if kernel else (each.address, each.size) == work.writes)]
+    later = [each for each in alike if each.order >= work.id]
+    return next((each for each in later if each.order == work.id), later[0] if len(later) == 1 else None)
+
+
+def _lines(tracker: Tracker) -> list[Frame]:
+    places = lay_out(tracker.kernel, tracker.snapshot, tracker.spinning).occupied()
+    return list(dict.fromkeys(own[0] for place in places if (own := [each for each in place.frames if each.user])))

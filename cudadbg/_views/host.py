@@ -1,0 +1,55 @@
+"""The tables of the host's threads and of its streams."""
+
+from __future__ import annotations
+
+from cudadbg._report.model import Frame, HostPlace, Record
+from cudadbg._views import sources, wording
+from cudadbg._views.tables import Table
+
+_DOING = {"idle": "waits for another thread", "sleeping": "sleeps, or waits for input", "running": "runs"}
+_MOST_FRAMES = 4
+
+
+def host_table(record: Record) -> Table:
+    rows = [
+        ["main" if each.is_main else str(number), _doing(each), _places(record, each.chain, " from ")]
+        for number, each in enumerate(record.host)
+    ]
+    return Table(["Host thread", "Does", "At"], rows)
+
+
+def stream_table(record: Record) -> Table:
+    rows = []
+    for number, queue in enumerate(record.streams):
+        for each in queue.items:
+            queued_at, threads_at = _places(record, each.chain[:1], ""), _places(record, each.threads_at, ", ")
+            rows.append([str(number), wording.one_line(each.name, 60), each.state, queued_at, threads_at])
+        rows += [[str(number), f"{queue.omitted:,} more", "queued", "", ""]] * bool(queue.omitted)
+    return Table(["Stream", "Work", "State", "Queued at", "Threads at"], rows).without_empty_columns()
+
+
+def all_tables(record: Record) -> dict[str, Table]:
+    tables = {"Host": host_table(record), "Streams": stream_table(record)}
+    return {title: table for title, table in tables.items() if table.rows}
+
+
+def telling_tables(record: Record) -> dict[str, Table]:
+    """For a short report. One thread that waits for one launch is no news."""
+    is_waiting = [each.state for each in record.host] == ["waiting"] and record.verdict == "hung"
+    is_alone = sum(len(each.items) for each in record.streams) <= 1
+    return {
+        title: table
+        for title, table in all_tables(record).items()
+        if not is_alone or (title == "Host" and not is_waiting)
+    }
+
+
+def _doing(place: HostPlace) -> str:
+    if place.call:
+        return wording.one_line(f"{'waits in' if place.state == 'waiting' else 'calls'} {place.call}", 60)
+    return _DOING.get(place.state) or wording.one_line(f"spins on {place.subject or 'mapped memory'}", 60)
+
+
+def _places(record: Record, frames: list[Frame], joint: str) -> str:
+    with_file = sources.several_files(record) or len({each.file for each in frames}) > 1
+    return joint.join(wording.place(each.file, each.line, with_file) for each in frames[:_MOST_FRAMES])
