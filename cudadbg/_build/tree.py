@@ -150,7 +150,8 @@ class SourceTree:
 
     def debug_flags(self) -> list[str]:
         """For g++: line tables, with the paths that `by_stable_path` has."""
-        return ["-g1", f"-fdebug-prefix-map={self.folder}/={STABLE_FOLDER}"]
+        # With DWARF 5, addr2line 2.40 gives inline functions the wrong file.
+        return ["-gdwarf-4", "-g1", f"-fdebug-prefix-map={self.folder}/={STABLE_FOLDER}"]
 
     def by_stable_path(self) -> dict[str, SourceFile]:
         return {path.replace(f"{self.folder}/", STABLE_FOLDER): source for path, source in self.files.items()}

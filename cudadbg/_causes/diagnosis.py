@@ -112,6 +112,6 @@ def _judged(evidence: Evidence, chains: Chains, ends: Sequence[End]) -> Diagnosi
         is_apart = other.rule.kind not in (best.rule.kind, *CONSEQUENCES) and is_settled(other.grounds)
         if is_apart or other.rule.kind == best.rule.kind:
             diagnosis.roots.add(located(other)[1][0].place)
-        if is_apart and (told := f"Also, {summary(other, Citer())}") not in diagnosis.observations:
-            diagnosis.observations.append(told)
+        if is_apart and (also := f"Also, {summary(other, Citer())}") not in diagnosis.observations:
+            diagnosis.observations.append(also)
     return diagnosis

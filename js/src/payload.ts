@@ -90,6 +90,12 @@ export interface Listing {
   lines: [number: number, tokens: [kind: string, text: string][]][];
 }
 
+export interface Table {
+  headings: string[];
+  rows: string[][];
+  numeric: string[];
+}
+
 export interface Payload {
   verdict: string;
   verdictLabel: string;
@@ -112,7 +118,9 @@ export interface Payload {
   tracks: Track[];
   stall: { time: number; label: string } | null;
   graph: { nodes: WaitNode[]; edges: WaitEdge[]; omitted: number };
-  launches: { headings: string[]; rows: string[][]; numeric: string[] };
+  launches: Table;
+  /** The host's threads and its streams, where they were seen. */
+  host: { title: string; table: Table }[];
   stdout: string;
   stderr: string;
 }

@@ -87,8 +87,14 @@ class LoopWait(Wait):
             bits = 8 * (each.type.size or 0)
             if each.is_assigned and isinstance(types.bare(each.type), types.Base) and self._period == 2**bits:
                 yield facts.FullRange(each.name, bits)
-        if source.tested and source.is_complete and all(each.is_assigned is False for each in source.tested):
-            yield facts.Unchanged(tuple(each.name for each in source.tested))
+        is_still = source.is_complete or not (self._loop.inputs or self._loop.state)
+        fixed = [each.name for each in source.tested if each.is_assigned is False and not _is_pointer(each.type)]
+        if (
+            fixed
+            and is_still
+            and not any(each.is_assigned or (each.is_private and each.is_assigned is None) for each in source.tested)
+        ):
+            yield facts.Unchanged(tuple(fixed))
 
     def _hoisted(self) -> list[Wanted]:
         stall, place = self.stall, self.place.point

@@ -38,7 +38,10 @@ class RetryWait(LoopWait):
             next(each for each in self.stall.kernel.points if each.instruction is use.access.instruction)
             for use in writes
         ]
-        lines = sorted({self.line(each) for each in points}, key=lambda each: [frame.line for frame in each.frames])
+        lines = sorted(
+            {self.line_of(self.line(each).frames[:1]) for each in points},
+            key=lambda each: [frame.line for frame in each.frames],
+        )
         words = {
             (address, use.access.size or 4)
             for use in writes
