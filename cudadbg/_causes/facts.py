@@ -422,6 +422,10 @@ class Arrival(Lead):
     is_setup: bool = False
 
 
+class Partner(Lead):
+    """Another way to arrive at a barrier."""
+
+
 class ShortFill(Lead):
     call: str
 

@@ -53,7 +53,11 @@ def count_past(root: Root) -> Iterator[Grounds]:
 
 @rule("never-signalled", 40)
 def write_unreached(root: Root) -> Iterator[Grounds]:
-    yield from (Grounds(wait, write) for wait in root.ends("poll") for write in wait.all(facts.Unreached))
+    yield from (
+        Grounds(wait, write, wait.one(facts.Elsewhere))
+        for wait in root.ends("poll")
+        for write in wait.all(facts.Unreached)
+    )
 
 
 @rule("never-signalled", 41)

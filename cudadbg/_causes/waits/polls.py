@@ -195,7 +195,10 @@ class PollWait(Wait):
         awaited = leads.definitions(kernel, wanted.point, [poll.awaited], "awaited")
         address = leads.definitions(kernel, wanted.point, [poll.access.address], "polled")
         written = (leads.definitions(kernel, each, each.instruction.operands, "written") for each in needed)
-        others = [facts.Arrival(self.line(each), "init" in each.instruction.mods) for each in needed]
+        sure = {write.point for write, _, exact in self.search.anyone(self.stall, wanted) if exact}
+        others = [
+            facts.Arrival(self.line(each), "init" in each.instruction.mods, observed=each in sure) for each in needed
+        ]
         nearest = chain(start if is_odd else (), others[:2], islice(awaited, 2))
         yield from self.leads(past, needed, nearest, chain(address, *written, awaited, others, () if is_odd else start))
 

@@ -42,7 +42,7 @@ class _Gathering(Wait):
             )
             partners = list(partners)
             nearest = [
-                *(facts.Arrival(self.line(each)) for each in partners),
+                *(facts.Partner(self.line(each)) for each in partners),
                 *leads.definitions(self.stall.kernel, point, operands, "operand"),
             ]
             yield from self.leads(past, [point, *partners], nearest)

@@ -102,7 +102,7 @@ def _of_writers(fact: facts.Fact, cite: Citer) -> str | None:
         case facts.MutualWait(at):
             return f"The only write that could answer, on {cite(at)}, comes after this same wait."
         case facts.OwnCopy(at):
-            return f"Each block has its own copy, and this block skips the write on {cite(at)}."
+            return f"Each block has its own copy of it, and this block skips the write on {cite(at)}."
         case facts.Unreached(at, is_release, may_be_unstarted):
             among = "of this launch" if fact.observed else "in a sample of the blocks"
             what = "release" if is_release else "write"
@@ -244,8 +244,12 @@ def _of_lead(fact: facts.Fact, cite: Citer) -> str | None:
             return f"{name} changes on {cite(at)}."
         case facts.Definition(at, of):
             return f"{_DEFINED[of]} depends on {cite(at)}."
-        case facts.Arrival(at, is_setup):
-            return f"It is {'set up' if is_setup else 'also written'} on {cite(at)}."
+        case facts.Arrival(at, is_setup) if fact.observed:
+            return f"It {'is set up' if is_setup else 'can also be written'} on {cite(at)}."
+        case facts.Arrival(at):
+            return f"The write on {cite(at)} is to the same buffer."
+        case facts.Partner(at):
+            return f"Threads can also arrive at it on {cite(at)}."
         case facts.ShortFill(at, call):
             return f"{call} on {cite(at)} writes its buffer, but not this word."
         case facts.Launched(at, shape):
