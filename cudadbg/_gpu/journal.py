@@ -75,7 +75,7 @@ _ALLOCATION = _struct(
     ("address size seen_at", "u8"), ("kind symbol frees_after_all unused", "u4"), ("handle", _IPC_HANDLE)
 )
 _HOST_CALL = _struct(
-    ("time order address size count alike", "u8"),
+    ("time order order_before address size count alike", "u8"),
     ("kind call kernel data_bytes", "u4"),
     ("has_many_places", "u8"),
     ("stack", STACK),
@@ -174,7 +174,7 @@ class Journal:
                 each["data"][: each["data_bytes"]].tobytes(),
                 offsets_of(each["stack"]),
                 self.text(each["kernel"]) or None,
-                *(int(each[name]) for name in ("order", "count", "alike")),
+                *(int(each[name]) for name in ("order", "order_before", "count", "alike")),
             )
             for each in whole[whole["time"].argsort()]
         ]

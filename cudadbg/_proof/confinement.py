@@ -47,17 +47,17 @@ def are_confined(loops: Sequence[StuckLoop], disturbed: Collection[StuckLoop]) -
         memory.has_grown = False
         for loop in loops:
             counts = choices[loop]
+            # Memory was read with threads in the middle of a pass, so the writes that were seen count in any case.
+            steady = _Pass(loop, memory, None, counts)
+            for use in loop.writes if loop not in disturbed else loop.seen_writes:
+                steady.write(loop.point.at(use.access.instruction), use.access, use.threads)
             if loop not in disturbed:
-                steady = _Pass(loop, memory, None, counts)
-                for use in loop.writes:
-                    steady.write(loop.point.at(use.access.instruction), use.access, use.threads)
-            elif math.prod(counts.values()) > _MOST_MIXES:
+                continue
+            if math.prod(counts.values()) > _MOST_MIXES:
                 return False
-            else:
-                reads = list(counts)
-                mixes = itertools.product(*map(range, counts.values()))
-                if not all(_Pass(loop, memory, dict(zip(reads, mix, strict=True)), counts).stays() for mix in mixes):
-                    return False
+            reads, mixes = list(counts), itertools.product(*map(range, counts.values()))
+            if not all(_Pass(loop, memory, dict(zip(reads, mix, strict=True)), counts).stays() for mix in mixes):
+                return False
         if not memory.has_grown:
             return True
     return False

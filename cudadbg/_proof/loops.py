@@ -46,6 +46,11 @@ class StuckLoop:
         return found
 
     @cached_property
+    def seen_writes(self) -> list[Use]:
+        """Of those that only some passes make, the ones that a thread may be on its way to."""
+        return [each for each in self.writes if each.write and each.write.optional]
+
+    @cached_property
     def possible_writes(self) -> list[Use]:
         return [Use(self, write.access, self.threads, write) for write in self.facts.writes]
 

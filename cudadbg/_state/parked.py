@@ -59,7 +59,13 @@ def _rejoin(stall: Stall, parking: Parking, holder: Place, last: Place, lanes: M
 
     reached = stall.paths.explore([last.point] if last.loop else last.resumes, stop=would_publish)
     placed = np.zeros_like(lanes)
-    for meeting in _meeting_points(holder):
+    # The assembler may have a warp gather before the probe of a sync, so lanes can be at one without having said so.
+    syncs = [
+        each
+        for each in reached
+        if each != holder.point and (sync := sync_of(each.instruction)) and sync.kind == "warp-sync"
+    ]
+    for meeting in [*_meeting_points(holder), *(syncs if len(syncs) == 1 else ())]:
         here = lanes & ~placed & reached.get(meeting, False)
         if here.any():
             _settle(stall, parking, holder, meeting, here)

@@ -24,6 +24,7 @@ class HostCall:
     offsets: tuple[int, ...] = ()  # its stack, as addresses in the program
     kernel: str | None = None  # the symbol
     order: int = 0  # as `Work.id`, so that it can be placed among the launches
+    order_before: int = 0  # that of the one before it
     count: int = 1
     alike: int = 1  # how many in a row have had this `data`
 

@@ -125,8 +125,11 @@ def test_other_threads(start, scenario, other):
 
 
 def test_a_signal_handler_could_release_a_program_but_in_a_script_it_is_a_librarys(start, fake):
-    assert states(start("handler").blocked()) == ["active", "waiting"]
-    assert states(start(command=[fake / "scenarios", "handler"]).blocked()) == ["waiting"]
+    def handlers(worker):
+        return [each.name for each in worker.blocked().outsiders if "handler" in each.name]
+
+    assert len(handlers(start("handler"))) == 1
+    assert handlers(start(command=[fake / "scenarios", "handler"])) == []
 
 
 def test_a_program_built_with_the_address_sanitizer_runs(start, tmp_path):

@@ -169,7 +169,7 @@ class LockWait(PollWait):
             yield from self._never_taken(past)
         if not self.link:
             yield from (each for each in about_host(self, wanted, past) if isinstance(each, facts.QueuedCopy))
-            yield self._holder(taker) if taker else facts.NoHolder(observed=False)
+            yield self._holder(taker, past) if taker else facts.NoHolder(observed=False)
             if not taker and self._starts_past_every_ticket():
                 yield facts.PastTickets()
             own = Taker(self.stall, self.thread.block, self.thread.column, wanted.point)
@@ -202,7 +202,18 @@ class LockWait(PollWait):
         last = int(stall.polls["awaited"][stall.layout.members(self.place)].max())
         return _holds_ticket(self.wanted) and value is not None and value > last
 
-    def _holder(self, taker: Taker) -> facts.Taken:
+    def _is_left_by(self, taker: Taker, past: Past) -> bool:
+        """Whether the lock's value is that taking's. It may have been released since, and spoilt by another write."""
+        if (history := values.history_of(self, self.wanted, past)) and history.changes:
+            last = next((each for each in history.changes[::-1] if self.wanted.would_take(each.old)), None)
+            return bool(last and last.thread == (taker.block, taker.thread))
+        if not taker.stall or not taker.point:
+            return False
+        access = written_by(taker.point.code, taker.point.instruction)[0]
+        bits, known = taker.stall.evaluator.value(access.value, taker.point)
+        return bits.size > 1 or not known.all() or int(bits[0, 0]) % 2**self.wanted.bits == self.wanted.value
+
+    def _holder(self, taker: Taker, past: Past) -> facts.Taken:
         name = (
             phrases.thread_name(taker.stall, taker.block, taker.thread)
             if taker.stall
@@ -213,7 +224,7 @@ class LockWait(PollWait):
         )
         who, holder = Threads(name, 1, spans), taker.alive
         if not holder:
-            return facts.Taken(who, self._taken_at, "exited")
+            return facts.Taken(who, self._taken_at, "exited", observed=self._is_left_by(taker, past))
         now = self.line_of(holder.place.frames)
         if self._wants_it_again(holder):
             return facts.Taken(who, self._taken_at, "again", now)

@@ -114,7 +114,8 @@ def _is_on_device(wait: Wait, address: int) -> bool:
 
 
 def _has_launched_since(call: HostCall, calls: list[HostCall], wait: Wait, past: Past) -> bool:
-    own = [each for each in past.calls if each.kind == "launch" and each.order >= past.order_of(wait.stall)]
-    return any(each.kind == "launch" for each in calls[calls.index(call) :]) or any(
-        each.count > call.count for each in own
-    )
+    """Before the launch that hangs. Only the last two launches of a kernel are known, so more may hide behind them."""
+    order = past.order_of(wait.stall)
+    own = [each for each in past.calls if each.kind == "launch" and each.order >= order]
+    is_between = any(call.order < each.order_before and (each.order_before != order or each.count > 2) for each in own)
+    return is_between or any(each.kind == "launch" for each in calls[calls.index(call) :])

@@ -16,7 +16,8 @@ class CallLog:
     def add(self, call: HostCall) -> None:
         key = call.kind, call.kernel, call.address, call.size, call.offsets
         if before := self._calls.pop(key, None):
-            call = replace(call, count=before.count + 1, alike=before.alike + 1 if before.data == call.data else 1)
+            alike = before.alike + 1 if before.data == call.data else 1
+            call = replace(call, order_before=before.order, count=before.count + 1, alike=alike)
         elif len(self._calls) == _MOST_CALLS:
             del self._calls[next(iter(self._calls))]
         self._calls[key] = call

@@ -99,7 +99,7 @@ struct Crash {
 // The latest call of its kind on one range of memory, or for one kernel.
 struct HostCall {
     u64 time;  // written last, and 0 while the record changes
-    u64 order, address, size, count, alike;
+    u64 order, order_before, address, size, count, alike;
     u32 kind;
     Text call, kernel;
     u32 data_bytes;

@@ -41,6 +41,7 @@ class Visit {
     Context* context;
     Stream* stream;
     Kernel* kernel;
+    HostCall* logged;
     Scope scope;  // of what has finished if the call succeeds
     u64 before, upto;
     bool captured;
@@ -61,6 +62,7 @@ public:
         if (role == Role::DOWNLOAD) role = current && is_pageable(a.work) ? Role::COPY_TO_HOST : Role::QUEUE;
         stream = nullptr;
         kernel = nullptr;
+        logged = nullptr;
         scope = NOTHING;
         captured = in_advance = false;
         if ((thread = thread_record())) {
@@ -187,6 +189,10 @@ private:
     void begin_queueing() {
         if (a.work.kind == KERNEL) load_kernel(a.object);
         if ((captured = is_capturing(*stream))) return;
+        if (role == Role::QUEUE || role == Role::COPY) {
+            Lock lock(state_mutex);
+            logged = log_work(a, kernel_name());
+        }
         // Any of these calls blocks when the stream's queue is full, and a copy when it involves pageable memory.
         if (!thread || !thread->slow) wait_for(*stream, TIED_STREAMS, peek(journal->header.last_id), false);
         // A mark would make overlapping kernels take turns, and would be timed with what an event measures.
@@ -203,7 +209,7 @@ private:
             ledger.apply_legacy_rule(*stream);
             behind_others = stream->pending();
             upto = ledger.append(*stream, a.work);
-            if (role != Role::COPY_TO_HOST) log_work(a, kernel_name());
+            if (logged) logged->order = upto;
             wait_for(*stream, ONE_STREAM, upto, role == Role::COPY_TO_HOST);
         }
         if (role != Role::COPY_TO_HOST) return;
@@ -364,7 +370,7 @@ private:
             if (a.work.kind == GRAPH) describe_graph_launch(a.work, static_cast<CUgraphExec>(a.object));
             if (a.work.kind == KERNEL && !kernel) a.work.kind = OTHER;
             ledger.append(*stream, a.work);
-            if (!in_advance) log_work(a, kernel_name());
+            if (logged) logged->order = stream->tail;
         }
     }
 

@@ -33,7 +33,7 @@ class HostLines:
         own = (base_name(function_name(each)) for each in names)
         start = next((at + 1 for at, name in enumerate(own) if kernel and name == base_name(kernel)), 0)
         if not kernel:
-            start = next((at + 2 for at, name in enumerate(names) if "__device_stub_" in name), 0)
+            start = max((at + 2 for at, name in enumerate(names) if "__device_stub_" in name), default=0)
         found = (re.fullmatch(r"(.+):([1-9]\d*)(?: \(.*\))?", each) for each in places[start:])
         calls = [call[1] for each in names if (call := _RUNTIME_CALL.fullmatch(each))]
         return tuple((each[1], int(each[2])) for each in found if each), calls[-1] if calls else None
