@@ -68,7 +68,7 @@ def compile_as_given(
     runner: Runner, toolkit: Toolkit, file: Path, options: Sequence[str], instantiate: Sequence[str]
 ) -> str:
     """The PTX that NVRTC makes with these options alone."""
-    if not (answer := _ask(runner, toolkit, file=str(file), options=list(options), instantiate=list(instantiate))):
+    if not (answer := _ask(runner, toolkit, file=str(file), name=str(file), options=list(options), instantiate=list(instantiate))):
         raise SetupError("NVRTC was not found.")
     return str(answer["ptx"])
 
