@@ -56,7 +56,7 @@ def diagnose(standstill: Standstill, worker: Worker, *, still_for: float) -> Dia
             WriterSearch(stalls, Surroundings(standstill.host, standstill.queued, locks, _churning(standstill)))
         )
         ends = _distinct(chains.ends)
-        past = Past(worker, standstill, [wait.watched() for end in ends for wait in _studied(end)], still_for)
+        past = Past(worker, standstill.host, [wait.watched() for end in ends for wait in _studied(end)], still_for)
         evidence = Evidence(
             tuple(_root(each, past) for each in ends), standstill.is_hung, stalls[0].kernel.module.language
         )

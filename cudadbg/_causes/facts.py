@@ -408,12 +408,19 @@ class Diversion(Lead):
     around: Line
     way: Literal["return", "break", "continue", "loop", "branch"]
     who: str | None = None  # the first that went that way
-    count: int | None = None
+    count: int = 0
+    is_wait: bool = False  # `around` is the wait itself
+    share: float | None = None  # of the times that threads came to it
+
+
+class EarlyReturn(Lead):
+    """One that a thread can come to after it has waited, or written the word."""
 
 
 class Definition(Lead):
-    of: Literal["awaited", "polled", "written", "condition", "operand", "exit"]
+    of: Literal["test", "call", "awaited", "operand", "written", "condition", "exit", "path", "step", "copied"]
     name: str | None = None
+    depth: int = 0  # how many nearer ones there are
 
 
 class Arrival(Lead):

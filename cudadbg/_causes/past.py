@@ -10,11 +10,10 @@ from cudadbg._analysis.points import Point
 from cudadbg._causes.facts import Line
 from cudadbg._causes.phrases import host_line
 from cudadbg._proof.host import is_launch_of
-from cudadbg._proof.verdict import Standstill
 from cudadbg._state.stall import Stall
-from cudadbg._symbols.kernels import Kernel
+from cudadbg._symbols.kernels import Catalogue, Kernel
 from cudadbg._target.history import HostCall, Journalled, Replay, Replayable, Site, ThreadId, Whereabouts, Word
-from cudadbg._target.worker import HostThread, Worker
+from cudadbg._target.worker import HostState, HostThread, Worker
 
 _MOST_WORDS = 32
 _MOST_THREADS = 16
@@ -29,13 +28,16 @@ class Watched(NamedTuple):
 
 
 class Past:
-    def __init__(self, worker: Worker, standstill: Standstill, watched: Sequence[Watched], still_for: float) -> None:
-        self._worker, self._host, self._watched, self._still_for = worker, standstill.host, watched, still_for
-        self._catalogue = standstill.stalls[0].kernel.catalogue
+    def __init__(
+        self, worker: Worker, host: HostState | None, watched: Sequence[Watched] = (), still_for: float | None = None
+    ) -> None:
+        """A replay needs `still_for`, the time since a thread last got further."""
+        self._worker, self._host, self._watched, self._still_for = worker, host or HostState((), ()), watched, still_for
+        self._catalogue = Catalogue(worker.modules)
         self._replays: dict[Stall, Replay | None] = {}
 
     def replay(self, stall: Stall) -> Replay | None:
-        if not isinstance(self._worker, Replayable):
+        if self._still_for is None or not isinstance(self._worker, Replayable):
             return None
         if stall not in self._replays:
             own = [each for each in self._watched if each.stall is stall]

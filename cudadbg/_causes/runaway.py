@@ -12,7 +12,9 @@ from cudadbg._analysis.loops import LoopFacts, is_fixed_address
 from cudadbg._causes import phrases
 from cudadbg._causes.evidence import Evidence, Root, Waiting
 from cudadbg._causes.facts import Runaway, Threads
+from cudadbg._causes.past import Past
 from cudadbg._causes.ranking import explanations
+from cudadbg._causes.waits.loops import about_exit
 from cudadbg._causes.wording.cause import write_cause
 from cudadbg._ptx.model import TYPE_BYTES, Instruction, Operand, Reg
 from cudadbg._report.model import Cause
@@ -23,7 +25,9 @@ _MANY_PASSES = 100_000
 Why = tuple[Any, int]  # as in `Runaway`, with the step
 
 
-def suspect_runaway(stall: Stall, advancing: Mask, *, only_counters: bool = False) -> tuple[Cause, Place] | None:
+def suspect_runaway(
+    stall: Stall, advancing: Mask, past: Past, *, only_counters: bool = False
+) -> tuple[Cause, Place] | None:
     places = [each for each in stall.layout.among(advancing) if each.loop]
     if not places or (stall.snapshot.passes[advancing].max() < _MANY_PASSES // 10):
         return None
@@ -35,7 +39,9 @@ def suspect_runaway(stall: Stall, advancing: Mask, *, only_counters: bool = Fals
                 phrases.line_of(stall.kernel.catalogue, place.frames),
                 Threads(phrases.who(stall, threads), int(threads.sum())),
             )
-            evidence = Evidence((Root((Waiting("loop", at, who, False, (fact,)),)),), is_hung=False)
+            evidence = Evidence(
+                (Root((Waiting("loop", at, who, False, (fact, *about_exit(stall, place, past))),)),), is_hung=False
+            )
             return write_cause(explanations(evidence)[0], evidence), place
     return None
 
@@ -64,6 +70,9 @@ def _why(thread: Thread, threads: Mask, *, alone: bool) -> Why | None:
     calls = list(thread.place.point.outwards())[1:]
     is_outermost = loop.parent is None and not any(each.block in each.code.graph.loop_of for each in calls)
     polls = any(each.is_strong and (each.code is not code or is_fixed_address(facts, each)) for each in facts.inputs)
+    # One that only ever changes the word that it tests, as a compare-and-swap that always succeeds, waits for nobody.
+    own = {each.access.instruction for each in facts.polls}
+    polls &= not (facts.writes and all(each.access.instruction in own for each in facts.writes))
     if alone and is_outermost and not polls and stall.snapshot.passes[threads].max() >= _MANY_PASSES:
         return "unbounded", 0
     return None

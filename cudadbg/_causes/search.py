@@ -60,6 +60,17 @@ class WriterSearch:
     def examined(self) -> int:
         return sum(cohort.examined for cohort in self._cohorts.values())
 
+    @cached_property
+    def chains_to(self) -> dict[tuple[str, int], set[tuple[int, ...]]]:
+        """For each of the user's lines, the lines of the calls that lead there."""
+        found: dict[tuple[str, int], set[tuple[int, ...]]] = {}
+        for kernel in {stall.kernel for stall in self.stalls}:
+            for point in {(each.instruction.loc, each.caller): each for each in kernel.points}.values():
+                own = [each for each in kernel.frames(point) if each.user]
+                for frame in own[:1]:
+                    found.setdefault((frame.file, frame.line), set()).add(tuple(each.line for each in own[1:]))
+        return found
+
     def cohort(self, stall: Stall, place: Place) -> Cohort:
         if (stall, place) not in self._cohorts:
             self._cohorts[stall, place] = Cohort(

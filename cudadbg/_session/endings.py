@@ -9,6 +9,7 @@ from cudadbg._causes import phrases
 from cudadbg._causes.diagnosis import diagnose
 from cudadbg._causes.faults import fault_cause, mark_faulted_thread, with_faulted_thread
 from cudadbg._causes.host_loops import suspect_host
+from cudadbg._causes.past import Past
 from cudadbg._causes.runaway import suspect_runaway
 from cudadbg._proof.host import is_launch_of
 from cudadbg._proof.verdict import Standstill
@@ -148,7 +149,11 @@ def _record_running(record: Record, watcher: Watcher, tracker: Tracker, host: Ho
     stall = watcher.prover.inquirer.stall_of(tracker)
     if was_steady and tracker.is_steady:
         park(stall, advancing | (tracker.new_passes() > 0))
-    runaway = suspect_runaway(stall, advancing & ~stall.spinning) if was_steady and tracker.is_steady else None
+    runaway = (
+        suspect_runaway(stall, advancing & ~stall.spinning, Past(watcher.worker, host))
+        if was_steady and tracker.is_steady
+        else None
+    )
     _record_threads(record, tracker, stall.layout, {runaway[1]} if runaway else None)
     record.cause = runaway and runaway[0]
     record.observations += _progress(record.threads, was_steady)

@@ -9,6 +9,7 @@ from collections.abc import Hashable, Sequence
 from cudadbg._causes import phrases
 from cudadbg._causes.diagnosis import diagnose
 from cudadbg._causes.host_loops import suspect_host
+from cudadbg._causes.past import Past
 from cudadbg._causes.runaway import suspect_runaway
 from cudadbg._proof.verdict import Prover, Standstill
 from cudadbg._report.model import Suspicion
@@ -76,7 +77,7 @@ class Commentary:
         if self.remark or not tracker.is_steady or not advancing.any():
             return
         stall = self._prover.inquirer.stall_of(tracker)
-        if runaway := suspect_runaway(stall, advancing & ~stall.spinning, only_counters=True):
+        if runaway := suspect_runaway(stall, advancing & ~stall.spinning, Past(self._worker, None), only_counters=True):
             self.suspicion = Suspicion(runaway[0], ["It is not proven hung: the counter keeps changing."])
             return
         thread, pace = stall.first(advancing), tracker.real_rate(advancing)

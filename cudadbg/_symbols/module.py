@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from cudadbg._artifacts import KernelInfo, Parameter, ProbedModule, Recipe
 from cudadbg._symbols import layout, types
+from cudadbg._symbols.dependence import Dependence
 from cudadbg._symbols.loading import Loader, or_less
 from cudadbg._symbols.scopes import Function, Variable
 from cudadbg._symbols.types import Type
@@ -84,6 +85,9 @@ class Symbols:
     def loop_at(self, file: str, line: int) -> SourceLoop | None:
         """The innermost loop that holds this line. `file` is the name that reports use."""
         return next(self._each(lambda unit: unit.loops.loop_at(file, line)), None)
+
+    def dependence(self, file: str, line: int) -> Dependence | None:
+        return next(self._each(lambda unit: unit.dependence.of(file, line)), None)
 
     def _each(self, query: Callable[[Unit], T | None], loaders: Sequence[Loader] = ()) -> Iterator[T]:
         for unit in (each for loader in loaders or [self._own] for each in loader.units):

@@ -6,8 +6,10 @@ from functools import cached_property
 
 from cudadbg._build.debug import DebugPtx
 from cudadbg._ptx.files import file_table
+from cudadbg._ptx.model import Module
 from cudadbg._ptx.names import demangle
 from cudadbg._ptx.parse import parse
+from cudadbg._symbols.dependence import LineDependence
 from cudadbg._symbols.dwarf import DebugInfo
 from cudadbg._symbols.loops import SourceLoops
 from cudadbg._symbols.scopes import Function, Variable
@@ -26,7 +28,15 @@ class Unit:
 
     @cached_property
     def loops(self) -> SourceLoops:
-        return SourceLoops(parse(self.ptx), self.info, self.files)
+        return SourceLoops(self._module, self.info, self.files)
+
+    @cached_property
+    def dependence(self) -> LineDependence:
+        return LineDependence(self._module, self.files)
+
+    @cached_property
+    def _module(self) -> Module:
+        return parse(self.ptx)
 
     def function(self, symbol: str) -> Function | None:
         return self.info.function(symbol) or self.info.function(self._functions.get(demangle(symbol), ""))

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 from cudadbg._analysis.evaluate import Mask
 from cudadbg._analysis.paths import Paths
 from cudadbg._analysis.points import Point
-from cudadbg._causes import facts, leads, phrases
+from cudadbg._causes import facts, phrases
 from cudadbg._causes.evidence import Waiting, WaitKind
 from cudadbg._causes.facts import Fact, Line, Threads
+from cudadbg._causes.leads import Leads
 from cudadbg._causes.past import Past, Watched
 from cudadbg._causes.search import WriterSearch
 from cudadbg._state.stall import Stall, Thread
@@ -90,7 +91,10 @@ class Wait(ABC):
         return self.line_of((stall or self.stall).kernel.frames(point))
 
     def line_of(self, frames: Any) -> Line:
-        return phrases.line_of(self.stall.kernel.catalogue, frames)
+        """With its callers only if it has several."""
+        own = [each for each in frames if each.user]
+        is_plain = len(own) > 1 and len(self.search.chains_to.get((own[0].file, own[0].line), "..")) == 1
+        return phrases.line_of(self.stall.kernel.catalogue, own[:1] if is_plain else frames)
 
     def threads(self, chosen: Mask, stall: Stall | None = None) -> Threads:
         stall = stall or self.stall
@@ -118,15 +122,5 @@ class Wait(ABC):
         if gone.any():
             yield facts.Exited(self.threads(gone))
 
-    def leads(
-        self, past: Past, needed: Sequence[Point], nearest: Iterable[Fact], rest: Iterable[Fact] = ()
-    ) -> Iterator[Fact]:
-        """Early exits around what it needs, then the `nearest` lines, then other branches, then the `rest`."""
-        kernel, branches = self.stall.kernel, leads.diversions(self.stall, needed, past)
-        yield from (each for each, _ in branches if each.way not in ("loop", "branch"))
-        yield from nearest
-        yield from (each for each, _ in branches if each.way in ("loop", "branch"))
-        yield from rest
-        for _, branch in branches:
-            yield from leads.definitions(kernel, branch, [branch.instruction.guard], "condition")
-        yield from leads.launched(self.stall, past)
+    def leads(self, past: Past) -> Leads:
+        return Leads(self.stall, past, self.place.frames)

@@ -14,8 +14,9 @@ from cudadbg._analysis.memory import Access, has_same_address, read_by, written_
 from cudadbg._analysis.paths import Paths
 from cudadbg._analysis.points import Point
 from cudadbg._analysis.syncs import sync_of
-from cudadbg._causes import facts, leads
+from cudadbg._causes import facts
 from cudadbg._causes.facts import Fact
+from cudadbg._causes.leads import Leads
 from cudadbg._causes.past import Past, Watched
 from cudadbg._causes.waits import reads, values
 from cudadbg._causes.waits.base import Wait
@@ -23,6 +24,8 @@ from cudadbg._causes.writers import Wanted
 from cudadbg._ptx.graphs import reachable
 from cudadbg._ptx.model import Instruction
 from cudadbg._report.model import Frame
+from cudadbg._state.places import Place
+from cudadbg._state.stall import Stall
 from cudadbg._symbols import types
 from cudadbg._symbols.loops import SourceLoop
 
@@ -60,18 +63,7 @@ class LoopWait(Wait):
         elif self._period > 1 and (loop.polls or (loop.inputs and not loop.writes)):
             yield facts.Searches()
         yield from self._about_variables(source) if source else ()
-        yield from self.about_exit(past, source)
-
-    def about_exit(self, past: Past, source: SourceLoop | None) -> Iterator[Fact]:
-        loop, point, kernel = self._loop, self.place.point, self.stall.kernel
-        assert point
-        own = kernel.user_frame(point)
-        for each in source.tested if source and own else ():
-            lines = [self.line_of([Frame(own.file, line)]) for line in each.assigned_on if own]
-            yield from (facts.Definition(line, "exit", each.name) for line in lines)
-        for branch in _tests(loop):
-            yield from leads.definitions(kernel, point, [branch.guard], "exit")
-        yield from leads.launched(self.stall, past)
+        yield from about_exit(self.stall, self.place, past)
 
     @property
     def _loop(self) -> LoopFacts:
@@ -179,6 +171,19 @@ class LoopWait(Wait):
         lines = [frame.line for each in around if (frame := kernel.user_frame(read.at(each)))]
         own = kernel.user_frame(read)
         return bool(own and lines and min(lines) <= own.line <= max(lines))
+
+
+def about_exit(stall: Stall, place: Place, past: Past) -> Iterator[Fact]:
+    """The lines that should move a loop towards its exit."""
+    assert place.point and place.loop
+    found, source = Leads(stall, past, place.frames), stall.kernel.source_loop(place.point, place.loop)
+    tested = source.tested if source else ()
+    steps = {Frame(place.frames[0].file, line): each.name for each in tested for line in each.assigned_on}
+    yield from (facts.Definition(found.line(frame), "step", name, 1) for frame, name in steps.items())
+    yield from found.of_steps(list(steps))
+    yield from (each for each in found.of_wait("exit") if isinstance(each, facts.Definition))
+    if any(not each.is_assigned and each.is_private for each in tested):
+        yield from found.launch()
 
 
 def _is_pointer(type_: types.Type) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 
@@ -187,20 +187,27 @@ class PollWait(Wait):
 
     def about_value(self, past: Past) -> Iterator[Fact]:
         """The word's past, and the lines that bear on the wait."""
-        wanted, kernel, needed = self.wanted, self.stall.kernel, self.answers(past)
-        poll, start = wanted.poll, list(values.how_it_began(self, wanted, past))
-        is_odd = any(isinstance(each, facts.Start) and each.value != "0" for each in start)
+        wanted, needed, found = self.wanted, self.answers(past), self.leads(past)
         if not self.is_sync:
             yield from values.who_wrote(self, wanted, past)
-        awaited = leads.definitions(kernel, wanted.point, [poll.awaited], "awaited")
-        address = leads.definitions(kernel, wanted.point, [poll.access.address], "polled")
-        written = (leads.definitions(kernel, each, each.instruction.operands, "written") for each in needed)
+        for fact in values.how_it_began(self, wanted, past):
+            yield fact
+            yield from found.data_of(fact.at) if isinstance(fact, facts.Start) and fact.call and fact.at else ()
         sure = {write.point for write, _, exact in self.search.anyone(self.stall, wanted) if exact}
-        others = [
+        yield from (
             facts.Arrival(self.line(each), "init" in each.instruction.mods, observed=each in sure) for each in needed
+        )
+        loop, depth = self.place.loop, len(self.place.frames)
+        exits = (
+            [wanted.point.at(loop.code.graph.last(each)) for each in loop.code.exiting_blocks(loop.loop)]
+            if loop and loop.code is wanted.point.code
+            else []
+        )
+        tests = [
+            frames[-depth] for each in exits if len(frames := self.stall.kernel.frames(leads.test_of(each))) >= depth
         ]
-        nearest = chain(start if is_odd else (), others[:2], islice(awaited, 2))
-        yield from self.leads(past, needed, nearest, chain(address, *written, awaited, others, () if is_odd else start))
+        yield from (facts.Definition(found.line(each), "test") for each in tests[-1:] if each.user)
+        yield from chain(found.of_wait("awaited"), found.of_needed(needed), found.launch())
 
     def answers(self, past: Past) -> list[Point]:
         """The writes that bear on the word, beginning with the likeliest to have been meant to answer."""
@@ -212,7 +219,7 @@ class PollWait(Wait):
         writes = sorted(
             self.search.anyone(stall, wanted), key=lambda each: (not each[2], not each[0].may_answer(wanted))
         )
-        found += [each.point for each, _, _ in writes] or [each.point for each in silence.signals_nearby(self, wanted)]
+        found += [each.point for each, _, _ in writes] + [each.point for each in silence.signals_nearby(self, wanted)]
         return list(dict.fromkeys(each for each in found if each and each != wanted.point))[:_MOST_ANSWERS]
 
     @property

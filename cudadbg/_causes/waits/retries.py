@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from cudadbg._causes import facts
 from cudadbg._causes.facts import Fact
 from cudadbg._causes.past import Past
-from cudadbg._causes.waits.loops import LoopWait
+from cudadbg._causes.waits.loops import LoopWait, about_exit
 from cudadbg._proof.loops import Use, may_alias, stuck_loops
 
 _MOST_LINES = 4
@@ -55,4 +55,4 @@ class RetryWait(LoopWait):
         is_contest = own.facts.waits and not own.facts.meets and sum(int(each.threads.sum()) for each in loops) > 1
         if lines:
             yield facts.Retries(tuple(lines[:_MOST_LINES]), names, is_contest)
-        yield from self.about_exit(past, self.stall.kernel.source_loop(own.point, own.facts))
+        yield from about_exit(self.stall, self.place, past)

@@ -12,7 +12,7 @@ import numpy as np
 from cudadbg._analysis.evaluate import Mask
 from cudadbg._analysis.points import Point
 from cudadbg._analysis.syncs import only_arrives, sync_of
-from cudadbg._causes import facts, leads
+from cudadbg._causes import facts
 from cudadbg._causes.facts import Fact
 from cudadbg._causes.past import Past
 from cudadbg._causes.waits.absence import later_warps
@@ -36,16 +36,10 @@ def likeliest(stall: Stall, threads: Mask) -> Thread | None:
 class _Gathering(Wait):
     def about_place(self, past: Past, partners: Iterable[Point] = ()) -> Iterator[Fact]:
         """The branches that lead around it and its partners, and where its count or mask comes from."""
-        if point := self.place.point:
-            operands = (
-                point.instruction.operands[-1:] if self.kind == "warp-sync" else effects.sources(point.instruction)
-            )
-            partners = list(partners)
-            nearest = [
-                *(facts.Partner(self.line(each)) for each in partners),
-                *leads.definitions(self.stall.kernel, point, operands, "operand"),
-            ]
-            yield from self.leads(past, [point, *partners], nearest)
+        found, partners = self.leads(past), list(partners)
+        yield from (facts.Partner(self.line(each)) for each in partners)
+        yield from found.of_needed([*filter(None, [self.place.point]), *partners])
+        yield from (*found.of_wait("operand"), *found.launch())
 
 
 class BarrierWait(_Gathering):

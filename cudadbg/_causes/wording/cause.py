@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain, zip_longest
 
 from cudadbg._causes import facts
 from cudadbg._causes.certainty import is_proven
 from cudadbg._causes.evidence import Evidence, Waiting
 from cudadbg._causes.ranking import Candidate
+from cudadbg._causes.relevance import by_relevance
 from cudadbg._causes.wording import waits
 from cudadbg._causes.wording.citing import Citer
 from cudadbg._causes.wording.fixes import fix
@@ -35,7 +35,7 @@ def write_cause(candidate: Candidate, evidence: Evidence) -> Cause:
     details: list[str | None] = [*_steps(steps, cite)] if is_loop_of_waits else [waits.statement(wait, cite)]
     details += [tell(each, cite) for each in grounds.facts]
     doubts = [tell(each, cite) for each in wait.all(facts.Rival)]
-    for fact in _extras(steps, grounds.facts):
+    for fact in (each for each in by_relevance(steps[:_MOST_STEPS]) if each not in grounds.facts):
         trial = Citer()
         tell(fact, trial)
         new = trial.lines.keys() - cite.lines.keys()
@@ -57,10 +57,3 @@ def _steps(steps: list[Waiting], cite: Citer) -> Iterator[str]:
     yield from (waits.step(each, cite) for each in steps[:_MOST_STEPS])
     if len(steps) > _MOST_STEPS:
         yield f"And so on for {len(steps) - _MOST_STEPS:,} more steps, back to the first."
-
-
-def _extras(steps: list[Waiting], told: list[facts.Fact]) -> Iterator[facts.Fact]:
-    """As they were gathered. "It" means the first wait's word, so the others give only branches."""
-    own = [each for each in steps[0].facts if isinstance(each, (facts.Background, facts.Lead)) and each not in told]
-    others = [wait.all(facts.Diversion) for wait in steps[1:_MOST_STEPS]]
-    return filter(None, chain.from_iterable(zip_longest(own, *others)))

@@ -30,12 +30,15 @@ _RUNAWAYS = {
     "has-passed": "Its counter has passed the bound, and must wrap around before it can equal it.",
 }
 _DEFINED = {
-    "awaited": "The value awaited",
-    "polled": "Which element is polled",
-    "written": "What is written, or where,",
-    "condition": "Who gets there",
-    "operand": "Its count or mask",
-    "exit": "The loop's test",
+    "test": "Its test is on {}.",
+    "call": "It is called from {}.",
+    "awaited": "What it waits for depends on {}.",
+    "operand": "Its count or mask depends on {}.",
+    "written": "What is written, or where, depends on {}.",
+    "condition": "Who gets there depends on {}.",
+    "exit": "The loop's test depends on {}.",
+    "path": "What a pass changes is decided on {}.",
+    "step": "How far a pass goes depends on {}.",
 }
 
 
@@ -234,16 +237,20 @@ def _of_lead(fact: facts.Fact, cite: Citer) -> str | None:
     match fact:
         case facts.Diversion(at, around, "loop"):
             return f"How often {cite(around)} runs is set by the loop on {cite(at)}."
-        case facts.Diversion(at, around, way, who, count) if who and count:
+        case facts.Diversion(at, around, way, who, count) if who:
             how = "went around" if way == "branch" else "missed"
             more = f", the first of {count:,} times" if count > 1 else ""
             return sentence(f"{who} {how} {cite(around)} by the {way} on {cite(at)}{more}")
         case facts.Diversion(at, around, way):
             return f"The {way} on {cite(at)} can lead around {cite(around)}."
+        case facts.EarlyReturn(at):
+            return f"A thread can leave midway, by the return on {cite(at)}."
+        case facts.Definition(at, "copied", name):
+            return f"It copies {name}, which is set on {cite(at)}."
         case facts.Definition(at, _, name) if name:
-            return f"{name} changes on {cite(at)}."
+            return f"{name} is assigned on {cite(at)}."
         case facts.Definition(at, of):
-            return f"{_DEFINED[of]} depends on {cite(at)}."
+            return _DEFINED[of].format(cite(at))
         case facts.Arrival(at, is_setup) if fact.observed:
             return f"It {'is set up' if is_setup else 'can also be written'} on {cite(at)}."
         case facts.Arrival(at):
