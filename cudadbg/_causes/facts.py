@@ -155,6 +155,10 @@ class Spent(Fact):
     have_any_exited: bool = False
 
 
+class Unexplained(Fact):
+    """Nothing more particular was found."""
+
+
 class MutualWait(Fact):
     at: Line
 

@@ -97,4 +97,9 @@ def no_writer(root: Root) -> Iterator[Grounds]:
 
 @rule("never-signalled", 90)
 def unanswered(root: Root) -> Iterator[Grounds]:
-    yield from (Grounds(wait, wait.one(facts.Spent)) for wait in root.ends("poll"))
+    """That the writes are used up shows why only if their one writer has left, or they lie behind the wait."""
+    for wait in root.ends("poll"):
+        spent = wait.one(facts.Spent)
+        yield Grounds(
+            wait, spent, None if spent and (spent.exited or spent.is_behind) else facts.Unexplained(observed=False)
+        )

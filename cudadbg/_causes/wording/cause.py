@@ -35,11 +35,13 @@ def write_cause(candidate: Candidate, evidence: Evidence) -> Cause:
     details: list[str | None] = [*_steps(steps, cite)] if is_loop_of_waits else [waits.statement(wait, cite)]
     details += [tell(each, cite) for each in grounds.facts]
     doubts = [tell(each, cite) for each in wait.all(facts.Rival)]
+    is_told = any(isinstance(each, facts.Overwritten | facts.OverReleased | facts.Taken) for each in grounds.facts)
     for fact in (each for each in by_relevance(steps[:_MOST_STEPS]) if each not in grounds.facts):
         trial = Citer()
         tell(fact, trial)
         new = trial.lines.keys() - cite.lines.keys()
-        if (not new or len(cite.lines) + len(new) <= _FEW_LINES) and (new or isinstance(fact, facts.Background)):
+        is_news = bool(new) or (isinstance(fact, facts.Background) and not (is_told and isinstance(fact, facts.Wrote)))
+        if is_news and (not new or len(cite.lines) + len(new) <= _FEW_LINES):
             details.append(tell(fact, cite))
     details += [*doubts, _LOCKSTEP if rule.kind == "warp-lockstep" else None]
     return Cause(
