@@ -16,13 +16,14 @@ if TYPE_CHECKING:
     from cudadbg._frontend.api import compile, run
     from cudadbg._frontend.launching.kernels import Kernel, Kernels
     from cudadbg._frontend.magics import set_defaults
-    from cudadbg._frontend.outcome import FaultError, HangError, RunError, last
+    from cudadbg._frontend.outcome import FaultError, FindingError, HangError, RunError, last
     from cudadbg._views.report import Report
 
 __all__ = [
     "CompileError",
     "CudadbgError",
     "FaultError",
+    "FindingError",
     "HangError",
     "Kernel",
     "Kernels",
@@ -43,6 +44,7 @@ for _public in (CompileError, CudadbgError, SetupError, UnsupportedError, UsageE
 # Imported on first use: every worker process and every pytest session imports this package.
 _HOMES = {
     "FaultError": "_frontend.outcome",
+    "FindingError": "_frontend.outcome",
     "HangError": "_frontend.outcome",
     "Kernel": "_frontend.launching.kernels",
     "Kernels": "_frontend.launching.kernels",

@@ -19,3 +19,6 @@ class Options:
     args: tuple[str, ...] = ()
     stdin: str | None = None  # the text that the program reads
     instrument: bool = True
+    sanitize: bool | None = None  # whether to look for races; by default only where that costs little
+    explore: int | None = None  # how many schedules to try
+    seed: int | None = None  # of the one schedule to run

@@ -39,11 +39,15 @@ def run(
     arch: str | None = None,
     compiler_args: str | Sequence[str] = (),
     instrument: bool = True,
+    sanitize: bool | None = None,
+    explore: int | None = None,
+    seed: int | None = None,
 ) -> Report:
     """Runs a whole program, given as source text or as a file, and returns its report. Output is printed as it comes.
 
     `timeout` bounds one launch, and `time_limit` the whole program.
     A hang or a passed limit raises HangError and a fault raises FaultError, unless `check` is false.
+    With `sanitize`, which is `--check`, so does a finding: it raises FindingError.
     A program that exits, with any status, has finished: see `report.exit_code`.
     """
     __tracebackhide__ = True
@@ -58,6 +62,9 @@ def run(
         arch=arch,
         compiler_args=compiler_args,
         instrument=instrument,
+        sanitize=sanitize,
+        explore=explore,
+        seed=seed,
     )
     with one_interrupt(), RunDisplay() as display:
         if path := _path(source):
@@ -65,10 +72,10 @@ def run(
         else:
             record = run_program(_project(source), options, print_output, display.update)
         report = remember(record)
-        if record.verdict == "finished":
+        if record.verdict == "finished" and not (check and sanitize and record.findings):
             display.finish(record, quiet=True)
     if check or record.interrupted:
-        raise_unless_finished(report)
+        raise_unless_finished(report, is_strict=bool(sanitize))
     return report
 
 
@@ -82,6 +89,8 @@ def compile(
     arch: str | None = None,
     compiler_args: str | Sequence[str] = (),
     instrument: bool = True,
+    sanitize: bool | None = None,
+    seed: int | None = None,
 ) -> Kernels:
     """Compiles kernels, given as source text or as a file, to launch from Python.
 
@@ -99,6 +108,8 @@ def compile(
         arch=arch,
         compiler_args=compiler_args,
         instrument=instrument,
+        sanitize=sanitize,
+        seed=seed,
     )
     with one_interrupt():
         library = Library(_project(source), options)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from cudadbg._report.model import Status
 
 _STATUSES = {"hung": 124, "timeout": 124, "fault": 125}
+_FOUND_STATUS = 123
 _USAGE_STATUS = 2
 
 
@@ -62,7 +63,7 @@ def _parser() -> Parser:
         usage="cudadbg run FILE [FILE ...] [options] [-- program arguments]",
         description="Runs a program. Its output goes to stdout and the diagnosis to stderr.",
         epilog="Exit status: the program's own if it finished, 124 if it hung or timed out, 125 for a fault, "
-        "2 for a usage or compile error.",
+        "123 if --check found something, 2 for a usage or compile error.",
     )
     run.add_argument("files", nargs="+", type=Path, metavar="FILE", help="the program's source files, or one script")
     add_run_options(run)
@@ -112,7 +113,9 @@ def _run(parsed: argparse.Namespace) -> int:
             print("\n" * line_open + report_text(record).rstrip("\n"), file=sys.stderr)
         finally:  # also when the reader has gone, as `head` does
             destinations.save(record)
-    return _STATUSES.get(record.verdict, record.exit_code or 0)
+    return _STATUSES.get(
+        record.verdict, _FOUND_STATUS if options.sanitize and record.findings else record.exit_code or 0
+    )
 
 
 def _show(parsed: argparse.Namespace) -> int:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import argparse
 import builtins
+import contextlib
 import os
 import re
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
@@ -19,7 +20,7 @@ from traitlets import Bool, Enum, Float, TraitError, Unicode
 
 from cudadbg._artifacts import SourceFile
 from cudadbg._build.source import is_header, make_source
-from cudadbg._errors import UsageError
+from cudadbg._errors import CompileError, UsageError
 from cudadbg._frontend.groups import Groups
 from cudadbg._frontend.options import PROFILERS, Parser, add_run_options, parsed_options, split_words
 from cudadbg._options import Backend, Options, Schedule
@@ -40,6 +41,7 @@ As a line magic:
   %cuda info threads|blocks|warps|lanes|kernels|barriers [FILTERS]   look into the latest report
   %cuda info host|streams                                            the host's threads, and queued work
   %cuda where [block B] [thread T]                                   one thread's call chain
+  %cuda load FILE                                                    make a saved report the latest
   %cuda run FILE [options] [-- arguments]                            run a .cu file or a Python script
 Filters: block 3, thread (1,0,0), thread 0-31, warp 2, lane 5, line 7, line util.h:7, state spinning, kernel 0.
 Set defaults with %config CudaMagics."""
@@ -105,6 +107,7 @@ class CudaMagics(Magics):
     time_limit = Float(None, allow_none=True, help="Seconds that a whole program may take.").tag(config=True)
     arch = Unicode(None, allow_none=True, help="The architecture to compile for.").tag(config=True)
     instrument = Bool(True, help="Whether kernels get probes.").tag(config=True)
+    sanitize = Bool(None, allow_none=True, help="True for --check, False for --no-check.").tag(config=True)
     compiler_args = Unicode("", help="More arguments for the compiler.").tag(config=True)
     profiler = Enum([*PROFILERS], None, allow_none=True, help="The profiler for -p; ncu if None.").tag(config=True)
     profiler_args = Unicode("", help="Arguments for the profiler.").tag(config=True)
@@ -114,6 +117,7 @@ class CudaMagics(Magics):
     def __init__(self, shell: Any) -> None:
         super().__init__(shell)
         self._groups = Groups()
+        self._outdated: object = None  # the report that was the latest when a build failed
 
     @line_cell_magic
     @_help_from(_CELL)
@@ -163,13 +167,37 @@ class CudaMagics(Magics):
                 from cudadbg._frontend.transcript import print_output
 
                 options = self._options(parsed)
-                _show_run(lambda on_status: run_files(parsed.files, options, print_output, on_status), parsed)
+                with self._building():
+                    _show_run(lambda on_status: run_files(parsed.files, options, print_output, on_status), parsed)
+        elif word == "load":
+            self._load(split_words(line.removeprefix(word), "the line after %cuda load"))
         elif word not in ("info", "where"):
-            raise UsageError(f"%cuda has no command {word!r}. It has info, where, run and help.")
+            raise UsageError(f"%cuda has no command {word!r}. It has info, where, run, load and help.")
         elif report := last():
+            if report is self._outdated:
+                print("The latest build failed, so this is about the run before it.")
             print(info.answer(report._record, line))
         else:
             raise UsageError("There is no report yet. Run a %%cuda cell or launch a kernel first.")
+
+    def _load(self, words: tuple[str, ...]) -> None:
+        from cudadbg._frontend.outcome import remember
+        from cudadbg._report.storage import load
+        from cudadbg._views.notebook.display import RunDisplay
+
+        if len(words) != 1:
+            raise UsageError("%cuda load takes one file: a report that was saved as JSON.")
+        RunDisplay().finish(remember(load(words[0]))._record)
+
+    @contextlib.contextmanager
+    def _building(self) -> Iterator[None]:
+        from cudadbg._frontend.outcome import last
+
+        try:
+            yield
+        except CompileError:
+            self._outdated = last()
+            raise
 
     def _build(self, sources: list[SourceFile], parsed: argparse.Namespace) -> None:
         from cudadbg._frontend.outcome import one_interrupt
@@ -177,7 +205,7 @@ class CudaMagics(Magics):
 
         options = self._options(parsed)
         project = Project.here(sources)
-        with one_interrupt():
+        with one_interrupt(), self._building():
             if project.is_program(options):
                 _show_run(lambda on_status: self._run(project, options, parsed, on_status), parsed)
             else:
@@ -198,7 +226,7 @@ class CudaMagics(Magics):
         from cudadbg._frontend.launching.kernels import Kernel, Kernels
         from cudadbg._frontend.launching.library import Library
 
-        for name in ("timeit", "profile", "json", "html", "args", "stdin", "time_limit"):
+        for name in ("timeit", "profile", "json", "html", "args", "stdin", "time_limit", "explore"):
             if getattr(parsed, name):
                 raise UsageError(f"--{name.replace('_', '-')} is for a whole program, and this code has no main().")
         library = Library(project, options)
@@ -217,7 +245,17 @@ class CudaMagics(Magics):
             print(f"Note: {note}")
 
     def _options(self, parsed: argparse.Namespace) -> Options:
-        names = ("backend", "schedule", "device", "timeout", "time_limit", "arch", "instrument", "compiler_args")
+        names = (
+            "backend",
+            "schedule",
+            "device",
+            "timeout",
+            "time_limit",
+            "arch",
+            "instrument",
+            "sanitize",
+            "compiler_args",
+        )
         return parsed_options(parsed, stdin="", **{name: self._default(name) for name in names})
 
     def _default(self, name: str) -> Any:

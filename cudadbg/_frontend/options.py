@@ -70,6 +70,16 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add("--args", metavar='"ARGS"', help="the program's arguments, which may also follow --")
     add("--stdin", metavar='"TEXT"', help=r"the text that the program reads; \n starts a new line")
     add("--no-instrument", dest="instrument", action="store_false", default=None, help="run without probes")
+    add(
+        "--check",
+        dest="sanitize",
+        action="store_true",
+        default=None,
+        help="find races and unset memory; implies the CPU",
+    )
+    add("--no-check", dest="sanitize", action="store_false", help="do not check small launches on the CPU back end")
+    add("--explore", type=int, metavar="N", help="try N schedules, and report the first that fails; implies the CPU")
+    add("--seed", type=int, metavar="S", help="run the schedule that --explore gave this number; implies the CPU")
 
 
 def parsed_options(parsed: argparse.Namespace, **defaults: Any) -> Options:
@@ -83,7 +93,13 @@ def parsed_options(parsed: argparse.Namespace, **defaults: Any) -> Options:
     # The line's choice of device replaces all of the default one, so that the two cannot conflict.
     if parsed.backend == "gpu":
         defaults |= {"schedule": "independent", "device": None}
-    elif parsed.device or parsed.schedule not in (None, "independent"):
+    elif (
+        parsed.device
+        or parsed.schedule not in (None, "independent")
+        or parsed.sanitize
+        or parsed.explore
+        or parsed.seed
+    ):
         defaults |= {"backend": "auto"}
     return checked_options(**defaults | {name: value for name, value in given.items() if value is not None})
 
@@ -100,14 +116,30 @@ def checked_options(
     for name in ("device", "arch", "stdin"):
         if not isinstance(getattr(options, name), str | None):
             raise UsageError(f"{name} must be text, not {type(getattr(options, name)).__name__}.")
-    if options.schedule != "independent" or options.device is not None:
+    for name in ("explore", "seed"):
+        value = getattr(options, name)
+        if value is not None and (isinstance(value, bool) or not isinstance(value, int) or not 0 < value < 2**31):
+            raise UsageError(f"{name} must be a whole number from 1 to {2**31 - 1:,}, not {value!r}.")
+    if options.explore and options.seed:
+        raise UsageError("--seed runs one schedule, so it cannot go with --explore.")
+    if what := _needs_cpu(options):
         if options.backend == "gpu":
-            what = "--device" if options.device is not None else f"--schedule {options.schedule}"
             raise UsageError(f"{what} needs the CPU back end, so it cannot go with --backend gpu.")
         options = dataclasses.replace(options, backend="cpu")
     return dataclasses.replace(
         options, timeout=checked_timeout(options.timeout), time_limit=checked_timeout(options.time_limit, "time_limit")
     )
+
+
+def _needs_cpu(options: Options) -> str | None:
+    given = {
+        "--device": options.device is not None,
+        f"--schedule {options.schedule}": options.schedule != "independent",
+        "--check": options.sanitize,
+        "--explore": options.explore,
+        "--seed": options.seed,
+    }
+    return next((name for name, is_given in given.items() if is_given), None)
 
 
 def checked_timeout(timeout: object, name: str = "timeout") -> float | None:

@@ -61,7 +61,11 @@ class FaultError(RunError):
     """A kernel or the host code died."""
 
 
-for _public in (RunError, HangError, FaultError):
+class FindingError(RunError):
+    """The run finished, but the checks that were asked for found a race or the like."""
+
+
+for _public in (RunError, HangError, FaultError, FindingError):
     _public.__module__ = "cudadbg"  # as tracebacks should name them
 
 
@@ -73,12 +77,14 @@ class Interrupted(_ShowsReport, KeyboardInterrupt):
         self.report = report
 
 
-def raise_unless_finished(report: Report) -> None:
+def raise_unless_finished(report: Report, *, is_strict: bool = False) -> None:
     __tracebackhide__ = True
     if report._record.interrupted:
         raise Interrupted(report)
     if report.verdict != "finished":
         raise FaultError(report) if report.verdict == "fault" else HangError(report)
+    if is_strict and report.findings:
+        raise FindingError(report)
 
 
 @contextlib.contextmanager

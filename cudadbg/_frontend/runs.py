@@ -100,7 +100,7 @@ def _watch_process(
 
 def complete(record: Record, options: Options, toolkit: str, notes: Sequence[str], files: Iterable[SourceFile]) -> None:
     """Adds what the watchdog cannot know."""
-    record.toolkit = toolkit
+    record.toolkit, record.seed = toolkit, options.seed
     record.options = dict(describe(options))
     record.notes = list(dict.fromkeys([*record.notes, *notes]))
     known = {source.name for source in record.sources}

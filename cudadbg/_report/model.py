@@ -42,6 +42,7 @@ CauseKind = Literal[
     "trap",
     "host-crash",
 ]
+FindingKind = Literal["race", "uninitialised", "divergent-barrier", "lock-order"]
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,18 @@ class Cause:
     details: list[str] = field(default_factory=list)  # expected against actual; the steps of a cycle
     fix: str | None = None
     exact_line: bool = True  # False when a fault's line is only the last one known
+
+
+@dataclass
+class Finding:
+    """A fault that this run got away with."""
+
+    kind: FindingKind
+    lines: list[int]  # first those of its two sides, then their callers
+    summary: str
+    files: list[str] = field(default_factory=list)
+    details: list[str] = field(default_factory=list)
+    count: int = 1
 
 
 @dataclass
@@ -228,6 +241,9 @@ class Record:
     stderr: str = ""
     exit_code: int | None = None
     notes: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)  # what the checks left out
+    seed: int | None = None  # of the schedule that ran; None for the default one
     # The launch that ended the run.
     kernel: str | None = None
     grid: Dim3 | None = None

@@ -9,10 +9,13 @@ from cudadbg._options import Schedule
 from cudadbg._process.interrupts import deferred_interrupts
 from cudadbg._report.model import Record, Source, Status
 from cudadbg._session import endings
+from cudadbg._session.findings import record_findings
 from cudadbg._session.launches import Unfinished, record_launches
 from cudadbg._session.watcher import OutOfTime, Overdue, Watcher
 from cudadbg._symbols.module import symbols_of
+from cudadbg._target.checks import Checking
 from cudadbg._target.clock import Ended
+from cudadbg._target.history import Journalled
 from cudadbg._target.worker import Ending, Worker
 
 
@@ -39,6 +42,8 @@ def watch(
                 symbols_of(module).cancel()
     record.notes = [*worker.notes(), *watcher.notes]
     record_launches(record, worker.launches(), watcher.catalogue, unfinished, schedule)
+    if isinstance(worker, Checking):
+        record_findings(record, worker.checkup(), watcher.catalogue, worker if isinstance(worker, Journalled) else None)
     sources = {
         each.name: Source(each.name, each.text, module.language)
         for module in worker.modules()

@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from cudadbg._report import storage
-from cudadbg._report.model import Cause, Dim3, Record, Verdict
+from cudadbg._report.model import Cause, Dim3, Finding, Record, Verdict
 from cudadbg._views import files, records
 from cudadbg._views.notebook import display as notebook
 from cudadbg._views.text import report as text
@@ -44,6 +44,16 @@ class Report:
     def cause(self) -> Cause | None:
         """Why it hung or faulted (`kind`, `lines`, `summary`, `certainty`, `details`, `fix`), if that is known."""
         return self._record.cause
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Races and the like that the checks found (`kind`, `lines`, `summary`, `details`, `count`)."""
+        return list(self._record.findings)
+
+    @property
+    def seed(self) -> int | None:
+        """The number of the schedule that ran, or None for the default one."""
+        return self._record.seed
 
     @property
     def backend(self) -> str:

@@ -20,6 +20,7 @@ class MarkedLine:
     callers: int = 0  # live threads that are inside a call made from here
     root: bool = False
     in_cause: bool = False
+    findings: list[str] = field(default_factory=list)  # their kinds
 
     def remark(self) -> str:
         counts: Counter[tuple[State, bool]] = Counter()
@@ -31,7 +32,7 @@ class MarkedLine:
         ]
         if not parts and self.callers:
             parts.append(f"{self.callers:,} inside this call")
-        return "; ".join(parts) or ("see the cause" if self.in_cause else "")
+        return "; ".join([*parts, *dict.fromkeys(self.findings)]) or ("see the cause" if self.in_cause else "")
 
 
 def file_name(record: Record, name: str | None) -> str:
@@ -66,6 +67,9 @@ def marked_lines(record: Record) -> list[MarkedLine]:
     for index, place in enumerate(cause_places(record)):
         mark(*place).in_cause = True
         mark(*place).root |= index == 0
+    for finding in record.findings:
+        for place in zip(finding.files, finding.lines, strict=False):
+            mark(*place).findings.append(finding.kind)
     groups = sorted(record.threads, key=lambda group: (group.role != "root", not is_live(group.state), -group.count))
     for group in groups:
         if group.line is not None:

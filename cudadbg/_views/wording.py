@@ -105,7 +105,9 @@ def circumstances(record: Record) -> str:
     if record.verdict == "finished":
         count = sum(launch.count for launch in record.launches)
         status = f", exit status {record.exit_code}" if record.exit_code else ""
-        return f"{plural(count, 'launch')} on {device(record)}{status}"
+        found = f", {plural(len(record.findings), 'finding')}" if record.findings else ""
+        gaps = ", not all checked for races" if record.unchecked and "sanitize" not in record.options else ""
+        return f"{plural(count, 'launch')} on {device(record)}{status}{found}{gaps}"
     # A deadline is in real time, and would seem to have been missed.
     clock = " of modelled time" if record.backend == "cpu" and record.verdict == "timeout" else ""
     stopped = "" if record.elapsed is None else f"stopped after {seconds(record.elapsed)}{clock} "

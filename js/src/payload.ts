@@ -106,6 +106,7 @@ export interface Payload {
   grid: Dim3;
   block: Dim3;
   cause: Cause | null;
+  findings: { headline: string; details: string[]; places: Place[] }[];
   observations: string[];
   notes: string[];
   /** By state, in order of interest. */

@@ -20,6 +20,7 @@ from cudadbg._frontend.transcript import Transcript, print_output
 from cudadbg._options import Options, Schedule
 from cudadbg._process.interrupts import deferred_interrupts
 from cudadbg._report.model import Record
+from cudadbg._session.findings import record_findings
 from cudadbg._session.launches import record_launches
 from cudadbg._session.run import watch
 from cudadbg._symbols.kernels import Catalogue
@@ -80,16 +81,21 @@ def launch(library: Library, signature: Signature, binding: Binding, shape: Laun
                 transfer.receive()
             news = [note for note in record.notes if note not in library.shown_notes]
             library.shown_notes.update(news)
-            display.finish(dataclasses.replace(record, notes=news), quiet=True)
+            fresh = [each for each in record.findings if str(each.lines) + each.kind not in library.shown_notes]
+            library.shown_notes.update(str(each.lines) + each.kind for each in fresh)
+            complete(record, options, signature.library.toolkit, [], library.sources)
+            display.finish(
+                dataclasses.replace(record, notes=news, findings=[] if options.sanitize else fresh), quiet=True
+            )
         else:
             launcher.close()
         complete(record, options, signature.library.toolkit, library.notes, library.sources)
         report = remember(record)
-    raise_unless_finished(report)
+    raise_unless_finished(report, is_strict=bool(options.sanitize))
 
 
 def _warm_launcher(library: Library, options: Options) -> Launcher:
-    key = (library.card, options.schedule)
+    key = (library.card, options.schedule, options.sanitize, options.seed)
     launcher = _launchers.get(key)
     if launcher and launcher.child.returncode is None and launcher.child.poll() is not None:
         print_output("stderr", "cudadbg: the worker had died. A new one starts, with fresh __device__ variables.\n")
@@ -117,4 +123,5 @@ def _quick_record(
     record = Record("finished", launcher.card.backend, device=launcher.card.name, notes=progress.notes)
     catalogue, counts = Catalogue(lambda: [signature.library.module]), [LaunchCount(shape, 1)]
     record_launches(record, counts, catalogue, [], schedule)
+    record_findings(record, progress.checkup, catalogue, None)
     return record

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from cudadbg._errors import CudadbgError
+from cudadbg._target.checks import Checkup
 from cudadbg._target.worker import Ending, Launch
 
 IPC_HANDLE_BYTES = 64
@@ -33,6 +34,7 @@ class Request(NamedTuple):
 class Progress(NamedTuple):
     ending: Ending | None
     notes: list[str]
+    checkup: Checkup | None = None  # of this launch
 
 
 class SharingRefused(CudadbgError):

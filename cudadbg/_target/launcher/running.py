@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from cudadbg._artifacts import ProbedModule
 from cudadbg._card import Card
+from cudadbg._target.checks import Checkup
 from cudadbg._target.history import Replay, ThreadId, Word
 from cudadbg._target.launcher.client import Launcher, NoAnswer
 from cudadbg._target.launcher.messages import Progress
@@ -26,7 +27,7 @@ class RunningLaunch:
         self._launcher = launcher
         self._module = module
         self._ending = progress.ending
-        self._notes = progress.notes
+        self._notes, self._checkup = progress.notes, progress.checkup
         self._time = 0.0
         self._table_written = False
         described: tuple[Launch, list[Allocation]] = self._ask("describe") or (launch, [])
@@ -48,7 +49,7 @@ class RunningLaunch:
     def wait(self, seconds: float) -> Ending | None:
         if self._ending is None:
             if progress := self._ask("wait", seconds, patience=seconds + _PATIENCE_S):
-                self._ending = progress.ending
+                self._ending, self._checkup = progress.ending, progress.checkup
                 self._notes += progress.notes
             elif self._launcher.child.returncode is not None:
                 self._ending = self._launcher.crash()
@@ -95,6 +96,9 @@ class RunningLaunch:
 
     def launches(self) -> Sequence[LaunchCount]:
         return [LaunchCount(dataclasses.replace(self._launch, parameters=None), 1)]
+
+    def checkup(self) -> Checkup:
+        return self._checkup or Checkup()
 
     def notes(self) -> Sequence[str]:
         return self._notes

@@ -15,6 +15,7 @@ from pathlib import Path
 from cudadbg._card import Card
 from cudadbg._errors import CudadbgError
 from cudadbg._options import Options
+from cudadbg._target.checks import Checking
 from cudadbg._target.launcher.driver import DRIVERS, Driver
 from cudadbg._target.launcher.messages import Progress, Region, Request, SharingRefused
 from cudadbg._target.worker import Allocation, Ending, Launch
@@ -37,6 +38,7 @@ class Server:
 
     def open(self, card: Card, options: Options, scratch: Path) -> None:
         self.driver: Driver = importlib.import_module(DRIVERS[card.backend]).open_driver(card, options, scratch)
+        self._checks = self.driver if isinstance(self.driver, Checking) else None
 
     def start(self, module: int, request: Request, arena_size: int, seconds: float) -> Progress:
         if len(self._arena) != arena_size:
@@ -62,7 +64,7 @@ class Server:
                     if region.handle is None:
                         self.driver.copy_out(address, self._arena[region.offset : region.offset + region.size])
                 self._release()
-        return Progress(self._ending, list(self.driver.notes()))
+        return Progress(self._ending, list(self.driver.notes()), self._checks and self._checks.checkup())
 
     def describe(self) -> tuple[Launch, list[Allocation]]:
         """The launch with its real addresses, and what they point to."""

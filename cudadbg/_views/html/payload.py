@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from cudadbg._report.model import Frame, Record, Sample, Span, ThreadGroup
-from cudadbg._views import host, sources, tables, timeline, wording
+from cudadbg._views import findings, host, sources, tables, timeline, wording
 from cudadbg._views.html import highlight
 from cudadbg._views.states import LOOKS, by_interest, is_live, is_outlined
 
@@ -85,6 +85,14 @@ def _payload(record: Record) -> dict[str, Any]:
         "grid": record.grid or (1, 1, 1),
         "block": record.block or (1, 1, 1),
         "cause": cause,
+        "findings": [
+            {
+                "headline": findings.headline(each),
+                "details": findings.details(each),
+                "places": list(zip(each.files, each.lines, strict=False)),
+            }
+            for each in record.findings
+        ],
         "observations": record.observations,
         "notes": record.notes,
         "looks": {state: look._asdict() | {"live": is_live(state)} for state, look in LOOKS.items()},

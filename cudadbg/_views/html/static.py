@@ -6,7 +6,7 @@ from bisect import bisect_left
 from importlib.resources import files
 
 from cudadbg._report.model import Record
-from cudadbg._views import host, sources, tables, timeline, wording
+from cudadbg._views import findings, host, sources, tables, timeline, wording
 from cudadbg._views.html import highlight
 from cudadbg._views.html.markup import NO_MATH, Html, tag
 
@@ -62,6 +62,8 @@ def _verdict(record: Record) -> list[Html]:
         if cause.fix:
             parts.append(tag("p", tag("b", "Fix: "), cause.fix))
     parts.append(_list(record.observations))
+    for finding in record.findings:
+        parts += [tag("p", tag("b", findings.headline(finding))), _list(findings.details(finding))]
     return parts + [tag("p", tag("b", "Note: "), note) for note in record.notes]
 
 

@@ -104,7 +104,7 @@ class RunDisplay:
     def finish(self, record: Record, *, quiet: bool = False) -> None:
         """Replaces the live view by the report. With `quiet`, a run that finished shows nothing but its notes."""
         was_live = self._close_live()
-        finished = record.verdict == "finished"
+        finished = record.verdict == "finished" and not record.findings
         if finished and quiet and not record.notes:
             if was_live:
                 self._output.erase()

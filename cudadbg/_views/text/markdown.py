@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from cudadbg._report.model import Record
-from cudadbg._views import host, tables, wording
+from cudadbg._views import findings, host, tables, wording
 from cudadbg._views.text import report as text
 
 _SOURCE_LINES = 20
@@ -23,6 +23,8 @@ def report_markdown(record: Record) -> str:
         parts.append(_bullets(wording.cause_details(cause)))
         parts.append(f"**Fix:** {_escaped(cause.fix)}" if cause.fix else "")
     parts.append(_bullets(record.observations))
+    for finding in record.findings:
+        parts += [f"**{_escaped(findings.headline(finding))}**", _bullets(findings.details(finding))]
     if excerpt := text.source_excerpt(record, _SOURCE_LINES):
         parts += ["### Source", _fenced("\n".join(excerpt))]
     if record.threads:

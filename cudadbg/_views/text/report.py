@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import textwrap
 
-from cudadbg._report.model import Cause, Record
-from cudadbg._views import host, sources, tables, wording
+from cudadbg._report.model import Cause, Finding, Record
+from cudadbg._views import findings, host, sources, tables, wording
 
 WIDTH = 116
 _SOURCE_LINES = 8
 _CODE_WIDTH = 68
 _TABLE_ROWS = 12
+_FINDINGS = 8
 
 
 def report_text(record: Record) -> str:
     """The verdict, cause, source lines, thread table and notes; for a run that finished, one line and the notes."""
-    if record.verdict == "finished":
+    if record.verdict == "finished" and not record.findings:
         return "\n".join([wording.quiet_line(record), *note_lines(wording.other_notes(record))])
     table = tables.thread_table(record, _TABLE_ROWS).as_lines() if record.threads else []
     sections = [
         [headline(record)],
         cause_lines(record.cause, record.observations),
+        *(_finding_lines(each) for each in record.findings[:_FINDINGS]),
+        [f"{len(record.findings) - _FINDINGS:,} more findings are in the saved report."]
+        * (len(record.findings) > _FINDINGS),
         source_excerpt(record),
         [f"  {line}" for line in table],
         *([f"  {line}" for line in each.as_lines()] for each in host.telling_tables(record).values()),
@@ -65,6 +69,11 @@ def cause_lines(cause: Cause | None, observations: list[str]) -> list[str]:
     for observation in observations:
         lines += _wrapped(observation, "  " if cause else "", "    ")
     return lines
+
+
+def _finding_lines(finding: Finding) -> list[str]:
+    told = (line for each in findings.details(finding) for line in _wrapped(each, "  ", "    "))
+    return [*_wrapped(findings.headline(finding), "", "  "), *told]
 
 
 def _wrapped(text: str, first: str, rest: str) -> list[str]:
