@@ -18,10 +18,12 @@ from cudadbg._cpu.codes import CudaFailure
 from cudadbg._cpu.executor import Executor
 from cudadbg._cpu.functions import Function
 from cudadbg._cpu.memory import Memory
+from cudadbg._cpu.tools.checks.checker import Checker
 from cudadbg._cpu.tools.replay import replay
 from cudadbg._errors import UsageError
 from cudadbg._options import Options
 from cudadbg._probe import table
+from cudadbg._target.checks import Checkup
 from cudadbg._target.history import Replay, ThreadId, Word
 from cudadbg._target.worker import Allocation, Ending, Launch
 
@@ -33,7 +35,10 @@ def open_driver(card: Card, options: Options, scratch: Path) -> CpuDriver:
 class CpuDriver:
     def __init__(self, card: Card, options: Options) -> None:
         self._card = card
-        self._executor = Executor(card, schedule=options.schedule, on_print=_print)
+        self._executor = Executor(card, schedule=options.schedule, seed=options.seed, on_print=_print)
+        self._checker = (
+            None if options.sanitize is False else Checker(self._executor, is_thorough=bool(options.sanitize))
+        )
         self._memory = Memory(self._executor, card)
         self._handles = itertools.count(1)
         self._modules: dict[int, _Loaded] = {}
@@ -57,7 +62,7 @@ class CpuDriver:
 
     def copy_in(self, address: int, data: memoryview) -> None:
         self._view(address, data.nbytes)[:] = data.cast("B")
-        self._executor.journal.copied(address, data.nbytes, None)
+        self._executor.written(address, data.nbytes)
 
     def copy_out(self, address: int, into: memoryview) -> None:
         into.cast("B")[:] = self._view(address, into.nbytes)
@@ -79,6 +84,8 @@ class CpuDriver:
             function.check(launch)
         except CudaFailure as failure:
             raise UsageError(f"Cannot launch {function.name}: {failure.detail}.") from None
+        if self._checker:
+            self._checker.begin_again()
         self._executor.start(function.kernel, launch, registers=function.registers, barriers=function.barriers)
 
     def wait(self, seconds: float) -> Ending | None:
@@ -114,6 +121,9 @@ class CpuDriver:
         self, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId], still_for: float
     ) -> Replay | None:
         return replay(self._executor, launch, words, threads, still_for)
+
+    def checkup(self) -> Checkup:
+        return self._checker.checkup() if self._checker else Checkup()
 
     def notes(self) -> Sequence[str]:
         return ()

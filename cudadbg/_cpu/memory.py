@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 # Linux puts nothing here unless asked to.
 DEVICE_ADDRESSES = range(0x4000_0000_0000, 0x5000_0000_0000)
-_MAPPED_ADDRESSES = range(0x5000_0000_0000, 0x5400_0000_0000)
+MAPPED_ADDRESSES = range(0x5000_0000_0000, 0x5400_0000_0000)
 _ALIGNMENT = 512
 _GAP = 1 << 20
 _SPACING = 22 * _GAP  # small buffers then lie 23 MiB apart, a step that no round index makes
@@ -49,7 +49,7 @@ class Memory:
         self._blocks: dict[int, int] = {}  # what calloc returned, by device address
         self._next_device = DEVICE_ADDRESSES.start + _GAP
         self._room_ends = DEVICE_ADDRESSES.stop
-        self._next_mapped = _MAPPED_ADDRESSES.start
+        self._next_mapped = MAPPED_ADDRESSES.start
 
     @property
     def available(self) -> int:
@@ -104,8 +104,8 @@ class Memory:
         if address == _MAP_FAILED:
             raise _refused(size)
         self._next_mapped += length
-        if self._next_mapped + self._capacity not in _MAPPED_ADDRESSES:
-            self._next_mapped = _MAPPED_ADDRESSES.start
+        if self._next_mapped + self._capacity not in MAPPED_ADDRESSES:
+            self._next_mapped = MAPPED_ADDRESSES.start
         return address, address
 
 

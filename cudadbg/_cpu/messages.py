@@ -20,9 +20,22 @@ class Job(NamedTuple):
     libraries: list[str]  # the stand-in runtime, then any stubs for what it lacks
     cudart: str  # the real runtime, which knows the text of each error
     version: int  # as CUDART_VERSION
-    table_file: int
+    table_file: int | None  # None if nobody watches
     last_words_file: int
     sample_file: int
+
+
+class Patience(NamedTuple):
+    """For a run that nobody watches, in seconds."""
+
+    device: float  # without a launch ending
+    real: float
+
+
+class Trial(NamedTuple):
+    seed: int
+    status: int | None  # None if it died or took too long
+    output: bytes  # a digest
 
 
 class Request(NamedTuple):

@@ -26,6 +26,7 @@ from cudadbg._process.child import Child, OnOutput
 from cudadbg._process.interrupts import deferred_interrupts
 from cudadbg._process.memory import shared_memory
 from cudadbg._process.python import serving_command
+from cudadbg._target.checks import Checkup
 from cudadbg._target.history import HostCall, Replay, ThreadId, Whereabouts, Word
 from cudadbg._target.host.ignored_errors import ErrorJournal, launch_call
 from cudadbg._target.host.lines import HostLines
@@ -42,6 +43,12 @@ def start_program(program: Program, options: Options, card: Card, on_output: OnO
     return CpuWorker(program, options, card, on_output)
 
 
+def make_job(program: Program, options: Options, card: Card, *files: Any) -> messages.Job:
+    toolkit = find_toolkit(card)
+    version = 1000 * toolkit.version[0] + 10 * toolkit.version[1]
+    return messages.Job(program, options, card, stand_ins(program.path), real_runtime(toolkit), version, *files)
+
+
 class CpuWorker:
     def __init__(self, program: Program, options: Options, card: Card, on_output: OnOutput) -> None:
         self.card = card
@@ -49,6 +56,7 @@ class CpuWorker:
         self._journal, self._lines = ErrorJournal(), HostLines(program.path)
         self._sampler = Sampler(self._lines)
         self._notes: list[str] = []
+        self._checkup = Checkup()
         self._launches: dict[int, LaunchCount] = {}
         self._places: dict[tuple[int, ...], str | None] = {}
         self._fault: Fault | None = None
@@ -78,10 +86,7 @@ class CpuWorker:
             command = serving_command("cudadbg._cpu.runtime.serve", [theirs.fileno()], "-I", "-S")
             child = Child(command, on_output, stdin=options.stdin, pass_fds=(theirs.fileno(), *files), uses_gpu=False)
         self._child = resources.enter_context(child)
-        toolkit = find_toolkit(self.card)
-        version = 1000 * toolkit.version[0] + 10 * toolkit.version[1]
-        libraries = stand_ins(self._program.path)
-        self._send(messages.Job(self._program, options, self.card, libraries, real_runtime(toolkit), version, *files))
+        self._send(make_job(self._program, options, self.card, *files))
 
     def now(self) -> float:
         return self._time
@@ -141,6 +146,9 @@ class CpuWorker:
 
     def launches(self) -> Sequence[LaunchCount]:
         return [self._launches[index] for index in sorted(self._launches)]
+
+    def checkup(self) -> Checkup:
+        return self._checkup
 
     def notes(self) -> Sequence[str]:
         return [*self._journal.notes(), *self._notes]
@@ -226,6 +234,8 @@ class CpuWorker:
                 self._journal.failed(thread, call, code, error, detail)
             case messages.Checked(thread, code):
                 self._journal.checked(thread, code)
+            case Checkup():
+                self._checkup = message
             case messages.Note(text):
                 self._notes.append(text)
             case messages.Faulted(fault):

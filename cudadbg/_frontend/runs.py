@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from cudadbg._artifacts import SourceFile
+from cudadbg._artifacts import Program, SourceFile
 from cudadbg._build.source import read_source
 from cudadbg._build.toolkit import require_supported_system
+from cudadbg._card import Card
 from cudadbg._errors import UsageError
 from cudadbg._frontend import deadline, head_start
 from cudadbg._frontend.options import describe
@@ -49,18 +52,29 @@ def run_program(project: Project, options: Options, echo: OnOutput, on_status: O
     if options.stdin == "" and any(_READS_STDIN.search(source.text) for source in project.sources):
         notes.append('The program can read its input, which was empty. Give it some with --stdin "TEXT".')
 
-    def start(on_output: OnOutput) -> Worker:
-        if card.backend == "gpu":
-            from cudadbg._gpu import worker as gpu
+    def run(options: Options, echo: OnOutput) -> Record:
+        return _watch_process(lambda on_output: _start(program, options, card, on_output), options, echo, on_status)
 
-            return gpu.start_program(program, options, on_output)
-        from cudadbg._cpu import worker as cpu
+    if options.explore:
+        from cudadbg._frontend.exploring import explore
 
-        return cpu.start_program(program, options, card, on_output)
-
-    record = _watch_process(start, options, echo, on_status)
+        is_given = options.stdin is not None or not any(_READS_STDIN.search(each.text) for each in project.sources)
+        stdin = options.stdin or "" if is_given else sys.stdin.read()  # every run needs the same
+        record = explore(program, dataclasses.replace(options, stdin=stdin), card, run, echo)
+    else:
+        record = run(options, echo)
     complete(record, options, program.toolkit, notes, program.sources)
     return record
+
+
+def _start(program: Program, options: Options, card: Card, on_output: OnOutput) -> Worker:
+    if card.backend == "gpu":
+        from cudadbg._gpu import worker as gpu
+
+        return gpu.start_program(program, options, on_output)
+    from cudadbg._cpu import worker as cpu
+
+    return cpu.start_program(program, options, card, on_output)
 
 
 def _run_script(path: Path, options: Options, echo: OnOutput, on_status: OnStatus) -> Record:
@@ -100,7 +114,7 @@ def _watch_process(
 
 def complete(record: Record, options: Options, toolkit: str, notes: Sequence[str], files: Iterable[SourceFile]) -> None:
     """Adds what the watchdog cannot know."""
-    record.toolkit, record.seed = toolkit, options.seed
+    record.toolkit, record.seed = toolkit, record.seed or options.seed
     record.options = dict(describe(options))
     record.notes = list(dict.fromkeys([*record.notes, *notes]))
     known = {source.name for source in record.sources}

@@ -61,7 +61,7 @@ class _Telling:
             else f"threads on {lines[0]} use {name} in no fixed order"
         )
         verbs = ["copies to" if each.verb == "copies" else each.verb for each in deeds]
-        told = f"{self._who(first)} {verbs[0]} it on {self._line(0)}, and {self._who(second)} {verbs[1]} it on {self._line(1)}"
+        told = ", and ".join(f"{self._who(each)} {verbs[at]} it on {self._line(at)}" for at, each in enumerate(deeds))
         return f"{where}.", [
             phrases.sentence(told),
             _LACKS.get(self._flaw.lack or "") or self._missing_sync(first, second),
@@ -89,7 +89,8 @@ class _Telling:
     def _lock_order(self) -> tuple[str, list[str]]:
         steps = [
             phrases.sentence(
-                f"{self._who(each)} takes {self._name(each.address)} on {self._line(at)} while it holds {self._name(each.held)}"
+                f"{self._who(each)} takes {self._name(each.address)} on {self._line(at)} "
+                f"while it holds {self._name(each.held)}"
             )
             for at, each in enumerate(self._flaw.deeds)
         ]
@@ -108,7 +109,8 @@ class _Telling:
         if not deed.launch or not deed.thread:
             return f"the host's {deed.call.call}" if deed.call and deed.call.call else "the host"
         thread, block = ([(each, each)] for each in (deed.thread.thread, deed.thread.block))
-        who = f"{phrases.numbered('thread', thread, deed.launch.block)} of {phrases.numbered('block', block, deed.launch.grid)}"
+        who = phrases.numbered("thread", thread, deed.launch.block)
+        who += f" of {phrases.numbered('block', block, deed.launch.grid)}"
         is_one_launch = len({each.launch for each in self._flaw.deeds}) == 1 and self._flaw.lack != "stream-order"
         return who if is_one_launch else f"{who} of {self._catalogue.name_of(deed.launch.kernel)}"
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import ctypes
-import itertools
 import time
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,7 @@ from cudadbg._cpu.machine.records import TABLE_ADDRESS, Grid, Machine, Multiproc
 from cudadbg._cpu.machine.scheduler import count_live, list_runnable, run_machine
 from cudadbg._options import Schedule
 from cudadbg._probe import table
+from cudadbg._target.history import HostCall
 from cudadbg._target.worker import Allocation, Dim3, Fault, Launch
 
 CLOCK_KHZ = records.TICKS_A_NS * 1_000_000
@@ -35,16 +36,33 @@ _KEPT_ARENA_BYTES = 64 << 20
 _WORKSPACE_BYTES = 64  # where the threads of a cooperative launch count their arrivals
 
 
+class Tool(Protocol):
+    """What follows the host's side of a run, beside a listener to the device's events."""
+
+    def added(self, allocation: Allocation) -> None: ...
+
+    def removed(self, address: int, size: int) -> None: ...
+
+    def written(self, address: int, size: int) -> None: ...
+
+    def kernel_for(self, kernel: Kernel, launch: Launch, number: int) -> Kernel:
+        """The translation that the launch is to run."""
+
+    def ran(self) -> None: ...
+
+
 class Executor:
     def __init__(
         self,
         card: Card,
         *,
         schedule: Schedule = "independent",
+        seed: int | None = None,
         on_print: Callable[[bytes], None],
         table_address: int | None = None,
     ) -> None:
         self.card, self.schedule = card, schedule
+        self.tool: Tool | None = None
         self.fault: Fault | None = None
         self.stalled = False  # the last run found every thread blocked for good
         self.compile_seconds = 0.0  # real time, which the device's clock leaves out
@@ -55,7 +73,7 @@ class Executor:
         self._machine = machine = Machine(self._pages[0].address)
         self._callback = _CALLBACK(self._serve)
         machine.callback = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
-        machine.schedule = records.Schedule[schedule.upper()]
+        machine.schedule, machine.seed = records.Schedule[schedule.upper()], seed or 0
         machine.sms, machine.sm_count = Multiprocessors(self._pages[1].address), card.sms
         machine.warps_per_sm = card.threads_per_sm // 32
         for index in range(card.sms):
@@ -69,7 +87,7 @@ class Executor:
         self._run_machine = jit().function(run_machine)
         self._running: dict[int, RunningLaunch] = {}  # by the address of their Grid
         self._workspaces: dict[int, Pages] = {}
-        self._numbers = itertools.count(1)
+        self.launches = 0
         self._shape = lru_cache(maxsize=256)(self._new_shape)
         self._spare_arena: Pages | None = None
         self._error: BaseException | None = None
@@ -89,9 +107,29 @@ class Executor:
         )
 
     def listen(self, listener: Callable[..., object], state: int) -> None:
-        """Has kernels that tell of events call that native function. A device with a listener keeps no journal."""
-        self._machine.listener, self._machine.listener_state = jit().address(PREFIX + listener.__name__), state
-        self.journal.close()
+        """Has kernels that tell of events call that native function."""
+        self._machine.listener = self._listener = jit().address(PREFIX + listener.__name__)
+        self._machine.listener_state = state
+
+    def hush(self, is_hushed: bool) -> None:
+        self._machine.listener = 0 if is_hushed else self._listener
+
+    @property
+    def seed(self) -> int:
+        return self._machine.seed
+
+    @seed.setter
+    def seed(self, seed: int) -> None:
+        self._machine.seed = seed
+
+    def written(self, address: int, size: int, call: HostCall | None = None, pattern: bytes = b"") -> None:
+        """The host has copied to this memory, or filled it."""
+        if pattern:
+            self.journal.filled(address, pattern, size // len(pattern), call)
+        else:
+            self.journal.copied(address, size, call)
+        if self.tool:
+            self.tool.written(address, size)
 
     @property
     def heap_limit(self) -> int:
@@ -102,7 +140,7 @@ class Executor:
         self._services.heap_limit = size
 
     def load(self, ptx: str) -> LoadedModule:
-        module = LoadedModule(ptx, self.card, self._memory)
+        module = LoadedModule(ptx, self.card, self._memory, is_fine=bool(self.seed))
         for address in module.addresses:
             self.journal.added(address, has_contents=True)
         return module
@@ -117,8 +155,12 @@ class Executor:
         """Lets kernels use it. `backing` is where its bytes are, if not at its own address."""
         self._memory.add(allocation, backing or allocation.address)
         self.journal.added(allocation.address)
+        if self.tool:
+            self.tool.added(allocation)
 
     def unregister(self, address: int) -> None:
+        if self.tool:
+            self.tool.removed(address, self._memory.at(address).allocation.size)
         self._memory.remove(address)
         self.journal.removed(address)
 
@@ -165,12 +207,13 @@ class Executor:
 
     def start(self, kernel: Kernel, launch: Launch, *, registers: int = 32, barriers: int = 0) -> RunningLaunch:
         """Its blocks get the room that earlier launches leave. `registers` and `barriers` are as on the card."""
-        limits, number = (self.stack_limit, self.heap_limit), next(self._numbers)
+        self.launches += 1
+        limits, number = (self.stack_limit, self.heap_limit), self.launches
         step = Started(
             kernel, launch, number, registers, barriers, limits, self._memory.next_address, self._machine.next_sm
         )
         self.journal.started(step, is_quiet=not self._running and not self._services.holds_memory)
-        return self.resume(step, kernel)
+        return self.resume(step, self.tool.kernel_for(kernel, launch, number) if self.tool else kernel)
 
     def resume(self, step: Started, kernel: Kernel) -> RunningLaunch:
         """Starts a launch just as a journal has it."""
@@ -206,12 +249,14 @@ class Executor:
         if machine.trouble:
             self._explain()
             return []
-        if machine.slept and not machine.listener:
+        if machine.slept and not self.journal.is_closed:
             # A kernel that sleeps while it waits for the host must not use up its patience faster than the host works.
             time.sleep(max(0, began + machine.slept / 1e9 - time.monotonic()))
         finished = [each for each in self._running.values() if each.finished] if machine.finished else []
         for running in finished:
             self._retire(running)
+        if self.tool:
+            self.tool.ran()
         return finished
 
     def _new_shape(

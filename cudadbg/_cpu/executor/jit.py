@@ -15,8 +15,16 @@ from cudadbg._build import cache as disk
 from cudadbg._cpu.dsl import compiler
 from cudadbg._cpu.machine import matrices, mbarriers, sampling, scheduler
 from cudadbg._cpu.tools import watchpoints
+from cudadbg._cpu.tools.checks import listener
 
-_NATIVE_MODULES = (matrices, mbarriers, sampling, scheduler, watchpoints)  # importing them registers their functions
+_NATIVE_MODULES = (
+    matrices,
+    mbarriers,
+    sampling,
+    scheduler,
+    watchpoints,
+    listener,
+)  # importing them registers their functions
 
 
 class Jit:

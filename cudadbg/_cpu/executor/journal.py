@@ -70,7 +70,7 @@ Step = Added | Removed | Written | Bound | Started | Ran
 class Journal:
     def __init__(self, memory: AddressSpace) -> None:
         self.steps: list[Step] | None = []
-        self._memory, self._is_closed = memory, False
+        self._memory, self.is_closed = memory, False
         self._entries: dict[int, Entry] = {}  # those that the host made
         self._mapped: dict[int, bytes] = {}  # as last seen
         self._textures: dict[int, Texture] = {}
@@ -78,7 +78,7 @@ class Journal:
         self._worked, self._checked_at = 0.0, time.monotonic()
 
     def close(self) -> None:
-        self.steps, self._is_closed = None, True
+        self.steps, self.is_closed = None, True
 
     def added(self, address: int, *, has_contents: bool = False) -> None:
         entry = self._entries[address] = self._memory.at(address)
@@ -112,7 +112,7 @@ class Journal:
 
     def started(self, step: Started, *, is_quiet: bool) -> None:
         """`is_quiet` if no kernel runs, and none has left memory of its own behind."""
-        if is_quiet and not self._is_closed and self._is_checkpoint_due():
+        if is_quiet and not self.is_closed and self._is_checkpoint_due():
             self._checkpoint()
         self._note_stores()
         self._keep(step)

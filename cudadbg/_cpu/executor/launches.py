@@ -83,6 +83,10 @@ class RunningLaunch:
         record[_AT["arena"]], record[_AT["workspace"]] = arena.address, workspace
         self.grid = Grid(ctypes.addressof(record))
 
+    def switch_to(self, kernel: Kernel) -> None:
+        """To another translation of the same program, in the middle of the launch."""
+        self.kernel, self._record[_AT["segments"]] = kernel, kernel.segments.ctypes.data
+
     @property
     def finished(self) -> bool:
         return bool(self._record[_AT["started"]] == self._record[_AT["total"]] and not self._record[_AT["first"]])

@@ -82,6 +82,7 @@ class Kernel:
         rows["cost"] = 1
         rows["ending"] = [piece.ending for _, piece in program.segments]
         rows["mode"] = [piece.polls for _, piece in program.segments]
+        rows["exposure"] = [piece.exposure for _, piece in program.segments]
         rows["frame_size"] = [frame.size for frame, _ in program.segments]
         for link in ("next", "target", "join"):
             rows[link] = [program.number(frame, getattr(piece, link)) for frame, piece in program.segments]
@@ -106,6 +107,11 @@ class Kernel:
             row = rows[number]
             row["code"], row["cost"], row["mode"] = self._addresses[each.body], each.cost, each.mode
             self.refusals |= each.refusals
+
+    def compile_all(self) -> None:
+        for number in range(len(self.segments)):
+            if self.segments["code"][number] == NOT_COMPILED:
+                self.compile(number)
 
     def _load(self, batch: list[Translation]) -> None:
         for name, source in {name: each.routines[name] for each in batch for name in each.routines}.items():
@@ -132,9 +138,9 @@ class Kernel:
 
 
 class LoadedModule:
-    def __init__(self, ptx: str, card: Card, memory: AddressSpace) -> None:
+    def __init__(self, ptx: str, card: Card, memory: AddressSpace, *, is_fine: bool) -> None:
         try:
-            self.library = Library(parse(ptx))
+            self.library = Library(parse(ptx), is_fine=is_fine)
         except PtxError as error:
             raise _unreadable(error) from None
         self.card, self._memory = card, memory

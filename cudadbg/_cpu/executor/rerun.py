@@ -16,7 +16,8 @@ class Rerun:
     """Nothing that it does is seen outside: it has its own memory, and what its kernels print is dropped."""
 
     def __init__(self, original: Executor, listener: Callable[..., object], state: int) -> None:
-        self.executor = Executor(original.card, schedule=original.schedule, on_print=lambda _: None)
+        self.executor = Executor(original.card, schedule=original.schedule, seed=original.seed, on_print=lambda _: None)
+        self.executor.journal.close()
         self.executor.listen(listener, state)
         self._pages: dict[int, Pages] = {}
         self._kernels: dict[Kernel, Kernel] = {}

@@ -24,8 +24,8 @@ _MOST_STACK = 1 << 26
 class Library:
     """What the kernels of one module share."""
 
-    def __init__(self, module: Module) -> None:
-        self.module = module
+    def __init__(self, module: Module, *, is_fine: bool = False) -> None:
+        self.module, self._is_fine = module, is_fine
         self.functions = {name: each for name, each in module.functions.items() if each.body_start is not None}
         self.functions |= {
             alias: self.functions[name] for alias, name in module.aliases.items() if name in self.functions
@@ -51,7 +51,7 @@ class Library:
                 if instruction.op == "call":
                     callers[effects.callee(instruction)].append(name)
         polling = reachable([name for name, each in called.items() if polls(each)], callers.__getitem__)
-        return Callees(frozenset(self.functions), frozenset(polling))
+        return Callees(frozenset(self.functions), frozenset(polling), self._is_fine)
 
     def callees(self, function: Function) -> list[Function]:
         names = [effects.callee(each) for each in function.instructions if each.op == "call"]

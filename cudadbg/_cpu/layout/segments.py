@@ -26,6 +26,7 @@ class Piece:
     body: list[Instruction] = field(default_factory=list)
     last: Instruction | None = None
     condition: Reg | None = None  # of a branch
+    exposure: int = 0  # see `Segment.exposure`
     branch: Instruction | None = None  # that it stands for, unless it only leads around a guarded instruction
     ending: Ending = Ending.JUMP
     next: Piece | None = None
@@ -53,6 +54,7 @@ class Callees(NamedTuple):
 
     defined: frozenset[str]
     polling: frozenset[str]
+    is_fine: bool = False  # whether a segment begins at each access that other threads can see
 
 
 def polls(function: Function, polling_callees: frozenset[str] = frozenset()) -> set[Instruction]:
@@ -94,6 +96,7 @@ def _suspension(instruction: Instruction, defined: frozenset[str]) -> Ending | N
 class _Cutter:
     def __init__(self, graph: FlowGraph, callees: Callees) -> None:
         self._graph, function = graph, graph.function
+        self._is_fine = callees.is_fine
         self._defined, self._polls = callees.defined, polls(function, callees.polling)
         self._rank = {block: rank for rank, block in enumerate(graph.order)}
         self._loop_rank = {loop: min(self._rank[block] for block in loop.blocks) for loop in graph.loops}
@@ -135,8 +138,10 @@ class _Cutter:
             if ending := _suspension(instruction, self._defined):
                 self._suspend(instruction, ending, pieces)
                 continue
-            if len(pieces[-1].body) >= _LONGEST:
+            exposure = _exposure(instruction) if self._is_fine else 0
+            if len(pieces[-1].body) >= _LONGEST or (exposure and pieces[-1].instructions):
                 _append(pieces, Piece())
+            pieces[-1].exposure |= exposure
             pieces[-1].body.append(instruction)
         following = self._graph.successors(block)
         pieces[-1].next = self._edge(block, following[0]) if following else self._exit
@@ -188,3 +193,11 @@ def _append(pieces: list[Piece], piece: Piece) -> Piece:
     pieces[-1].next = piece
     pieces.append(piece)
     return piece
+
+
+def _exposure(instruction: Instruction) -> int:
+    is_own = instruction.space in ("local", "param", "const") or "cdbg" in str(instruction.operands)
+    if is_own or instruction.op not in ("ld", "st", "atom", "red", "mbarrier"):
+        return 0
+    is_strong = instruction.op not in ("ld", "st") or not _POLLING_MODS.isdisjoint(instruction.mods)
+    return 2 if is_strong else int(instruction.op == "st")

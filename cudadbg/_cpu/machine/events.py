@@ -24,8 +24,17 @@ def block_number(warp: Warp, block: Block) -> int:
 
 
 @native
+def slot_of(warp: Warp) -> int:
+    return warp.block.sm * warp.machine.warps_per_sm + warp.slot
+
+
+@native
 def tell(warp: Warp, mask: int, site: int, kind: int, detail: int) -> None:
     machine, event = warp.machine, warp.machine.event
+    if not machine.listener:
+        return
+    event.slot, event.block_slot = slot_of(warp), slot_of(Warp(warp.block.first_warp))
+    event.cluster_slot = slot_of(Warp(warp.block.cluster.first_warp))
     event.kind, event.site, event.mask, event.detail = kind, site, mask & warp.enabled, detail
     event.launch, event.block, event.warp = warp.grid.id, block_number(warp, warp.block), warp.index
     if event.mask:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from cudadbg._cpu.dsl.language import Longs, copy_bytes, lanes, native
 from cudadbg._cpu.machine.events import tell_lane
 from cudadbg._cpu.machine.memory import SPACE_BITS, WRITE, fail, locate
-from cudadbg._cpu.machine.records import RANK_SHIFT, Happening, Space, Trouble, Warp
+from cudadbg._cpu.machine.records import RANK_SHIFT, SCOPE_SHIFT, Happening, Order, Scope, Space, Trouble, Warp
 
 EXPECTED_AT = 1
 BYTES_AT = 21
@@ -14,6 +14,7 @@ PHASE_AT = 63
 COUNT = (1 << 20) - 1
 BYTES = (1 << 21) - 1
 DROP = 16
+RELEASED = Scope.MBARRIER << SCOPE_SHIFT | Order.RELEASE
 
 
 @native
@@ -43,6 +44,7 @@ def change_mbarrier(warp: Warp, mask: int, site: int, mode: int) -> None:
             if not at:
                 return
         machine.a[lane] = advance(warp, lane, site, at, machine.b[lane], machine.c[lane], mode)
+        machine.event.detail = RELEASED
         tell_lane(warp, lane, site, Happening.UPDATE, address, mode & SPACE_BITS, at, 8)
 
 
@@ -60,6 +62,8 @@ def copy_to_blocks(warp: Warp, mask: int, site: int, mode: int) -> None:
             if not source or not to or not at:
                 return
             copy_bytes(to, source, size)
+            machine.event.detail = 0
             tell_lane(warp, lane, site, Happening.WRITE, block | machine.a[lane] & offset, Space.SHARED, to, size)
             advance(warp, lane, site, at, 0, -size, 0)
+            machine.event.detail = RELEASED
             tell_lane(warp, lane, site, Happening.UPDATE, block | machine.d[lane] & offset, Space.SHARED, at, 8)

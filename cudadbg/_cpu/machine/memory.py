@@ -192,7 +192,7 @@ def locate_one(warp: Warp, mask: int, site: int, address: int, access: int) -> i
 def tell_access(warp: Warp, mask: int, site: int, access: int, semantics: int) -> None:
     """After a load or a store, whose addresses are in the event."""
     event, told = warp.machine.event, 0
-    for lane in lanes(mask & warp.enabled):
+    for lane in lanes(mask & warp.enabled if warp.machine.listener else 0):
         address = event.addresses[lane]
         event.addresses[lane] = event_address(warp, address, access & SPACE_BITS)
         if event.addresses[lane]:

@@ -38,6 +38,9 @@ MATRIX_ITEMS = 6400  # in the three matrices of the largest product
 NOT_COMPILED = 1
 BLOCK_SHIFT = 24  # in an event's shared address
 SCOPE_SHIFT = 4
+COUNTED = 32
+CLUSTER_BARRIER = 16  # in place of a barrier's number
+DELAY_SLOTS = 32
 
 
 class Schedule(IntEnum):
@@ -131,6 +134,14 @@ class Happening(IntEnum):
     WRITE = 1
     UPDATE = 2  # an atomic, or an arrival at an mbarrier
     BRANCH = 3
+    START = 4  # of a warp
+    FENCE = 5
+    MEET = 6  # at a warp sync; `detail` is whether all its live lanes do
+    ARRIVE = 7  # at the barrier whose number is in `detail`, with COUNTED unless it is for the whole block
+    COMPLETE = 8  # of that barrier
+    PASS = 9
+    COMMIT = 10  # of a group of asynchronous copies
+    AWAIT = 11  # all but `detail` of those groups; -1 for every copy
 
 
 class Order(IntEnum):
@@ -147,6 +158,7 @@ class Scope(IntEnum):
     CLUSTER = 1
     GPU = 2
     SYS = 3
+    MBARRIER = 4  # the word is one, and orders whoever can reach it
 
 
 class Event(Record):
@@ -156,6 +168,9 @@ class Event(Record):
     launch: int
     block: int  # linear
     warp: int  # in its block
+    slot: int  # a number that no other resident warp has
+    block_slot: int  # that of its block's first warp
+    cluster_slot: int
     site: int
     mask: int
     detail: int  # of an access, `Scope << SCOPE_SHIFT | Order`; of a branch, the lanes whose predicate is true
@@ -184,6 +199,7 @@ class Segment(Record):
     target: int
     mode: int
     join: int  # where the lockstep schedule rejoins; -1 for nowhere
+    exposure: int  # to other threads, of the access that it begins with; 0 without a seed
     frame_size: int  # of its function: local bytes << 32 | register bytes
 
 
@@ -261,6 +277,8 @@ class Warp(Record):
     cluster_arrived: int
     cluster_passed: int
     group_count: int
+    steps: int  # this and `delays` are the policy's
+    delays: Annotated[Words, DELAY_SLOTS]
     members: Annotated[Words, 32]
     offered: Annotated[Words, 32]
     detail: Annotated[Words, 32]  # the lane to read, or the upper half of what is offered
@@ -362,6 +380,7 @@ class Machine(Record):
     clock: int
     trouble: int
     schedule: int
+    seed: int
     worked: int
     next_wake: int
     slept: int

@@ -7,12 +7,13 @@ cache, to the next. The card fills up only with blocks that take longer or wait.
 from __future__ import annotations
 
 from cudadbg._cpu.dsl.language import Words, clear_bytes, lowest_bit, native
-from cudadbg._cpu.machine.events import block_number
+from cudadbg._cpu.machine.events import block_number, tell
 from cudadbg._cpu.machine.groups import runnable
 from cudadbg._cpu.machine.records import (
     ALL_LANES,
     BLOCK_BYTES,
     CLUSTER_HEAD,
+    DELAY_SLOTS,
     NEVER,
     SHARED_WINDOW,
     WARP_HEAD,
@@ -20,6 +21,7 @@ from cudadbg._cpu.machine.records import (
     Blocks,
     Cluster,
     Grid,
+    Happening,
     Machine,
     Multiprocessor,
     Schedule,
@@ -71,6 +73,10 @@ def start_warp(machine: Machine, grid: Grid, block: Block, index: int) -> None:
     group = warp.groups[0]
     group.pc, group.mask, group.frame, group.state, group.join = 0, warp.live, 0, State.READY, -1
     machine.clock += START_WARP_NS
+    if machine.seed:
+        warp.steps = 0
+        clear_bytes(warp.delays.address, 4 * DELAY_SLOTS)
+    tell(warp, warp.live, 0, Happening.START, 0)
 
 
 @native

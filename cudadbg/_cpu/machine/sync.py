@@ -3,8 +3,20 @@
 from __future__ import annotations
 
 from cudadbg._cpu.dsl.language import count_bits, lanes, lowest_bit, native
+from cudadbg._cpu.machine.events import tell
 from cudadbg._cpu.machine.groups import remove, split
-from cudadbg._cpu.machine.records import ALL_LANES, Block, Cluster, Collective, Group, Schedule, State, Warp
+from cudadbg._cpu.machine.records import (
+    ALL_LANES,
+    CLUSTER_BARRIER,
+    Block,
+    Cluster,
+    Collective,
+    Group,
+    Happening,
+    Schedule,
+    State,
+    Warp,
+)
 
 
 @native
@@ -58,6 +70,8 @@ def combine(warp: Warp, team: int, collective: int) -> int:
 @native
 def exchange(warp: Warp, mask: int, collective: int) -> None:
     """Gives every lane its result now, before any of them can go on to offer something else."""
+    if warp.machine.listener:
+        tell(warp, mask, 0, Happening.MEET, mask == warp.live)
     if collective == Collective.SHUFFLE:
         shuffle(warp, mask)
         return
@@ -118,6 +132,7 @@ def check_barrier(block: Block, number: int) -> None:
         return
     block.open_barriers &= ~(1 << number)
     block.cluster.woken = 1
+    tell(Warp(block.first_warp), ALL_LANES, 0, Happening.COMPLETE, number)
     for index in range(grid.warps):
         warp = Warp(block.first_warp + index * grid.warp_bytes)
         for position in range(warp.group_count):
@@ -125,6 +140,7 @@ def check_barrier(block: Block, number: int) -> None:
             if group.state == State.IN_BARRIER and group.wait == number:
                 group.state, warp.active = State.READY, 1
                 warp.votes, warp.voters = barrier.votes, barrier.voters
+                tell(warp, group.mask, 0, Happening.PASS, number)
 
 
 @native
@@ -155,12 +171,14 @@ def check_cluster(cluster: Cluster) -> None:
     if cluster.missing or not cluster.live_warps:
         return
     cluster.woken = 1
+    tell(Warp(cluster.first_warp), ALL_LANES, 0, Happening.COMPLETE, CLUSTER_BARRIER)
     for index in range(grid.warps * grid.cluster_blocks):
         warp = Warp(cluster.first_warp + index * grid.warp_bytes)
         cluster.missing += count_bits(warp.live)
         waiting = waiting_lanes(warp, State.AT_CLUSTER, 0)
         warp.cluster_passed, warp.cluster_arrived = warp.live & ~waiting, 0
         release(warp, State.AT_CLUSTER, waiting)
+        tell(warp, waiting, 0, Happening.PASS, CLUSTER_BARRIER)
 
 
 @native
@@ -176,6 +194,7 @@ def arrive_at_cluster(warp: Warp, mask: int, site: int, mode: int) -> None:
 def wait_for_cluster(warp: Warp, group: Group) -> None:
     passed = warp.cluster_passed & group.mask
     warp.cluster_passed &= ~passed
+    tell(warp, passed, 0, Happening.PASS, CLUSTER_BARRIER)
     if passed != group.mask:
         waiting = group if warp.machine.schedule == Schedule.LOCKSTEP else split(warp, group, group.mask & ~passed)
         waiting.state, waiting.wait = State.AT_CLUSTER, 0

@@ -5,6 +5,7 @@ from __future__ import annotations
 from cudadbg._cpu.dsl.language import Words, call, lanes, lowest_bit, native
 from cudadbg._cpu.machine.groups import diverge, pick, rest, send, split
 from cudadbg._cpu.machine.memory import fail, fail_access, serve
+from cudadbg._cpu.machine.policy import delay_before
 from cudadbg._cpu.machine.records import (
     CODE_STRIDE,
     CODE_WINDOW,
@@ -135,6 +136,11 @@ def run_group(warp: Warp, group: Group, deadline: int) -> None:
     warp.frame, warp.local_top = frame, (frame + segments[pc].frame_size) >> 32
     while True:
         segment, result = segments[pc], 0
+        if segment.exposure:
+            delay = delay_before(warp, pc, segment.exposure)
+            if delay:
+                group.pc, group.state, group.wait = pc, State.SLEEPING, machine.clock + delay
+                return
         if segment.code == NOT_COMPILED:
             serve(warp, mask, pc, Service.COMPILE)
         if segment.code > NOT_COMPILED:

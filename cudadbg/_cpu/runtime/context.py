@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import itertools
 from collections import deque
@@ -16,6 +17,8 @@ from cudadbg._cpu.runtime.device import Device, Operation, Task
 from cudadbg._cpu.runtime.graph import Capture, Node
 from cudadbg._cpu.runtime.modules import Modules
 from cudadbg._cpu.runtime.printing import Printer
+from cudadbg._cpu.tools.checks.checker import Checker
+from cudadbg._target.checks import Checkup
 from cudadbg._target.worker import Launch, LaunchCount
 
 LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
@@ -67,6 +70,7 @@ class Context:
         self.capture_modes: dict[int, int] = {}
         self.capturing: list[Stream] = []
         self.legacy = Stream(0)
+        self._checkup = Checkup()
         self.own_threads: set[int] = set()
         self.in_call: dict[int, str] = {}
         self._objects: dict[int, object] = {}
@@ -137,6 +141,11 @@ class Context:
         if counts:
             self._changed.clear()
             self.send(messages.Launched(counts))
+
+    def send_checkup(self) -> None:
+        if isinstance(tool := self.executor.tool, Checker) and (checkup := tool.checkup()) != self._checkup:
+            self._checkup = copy.deepcopy(checkup)
+            self.send(checkup)
 
     def reset(self) -> None:
         for address in list(self.memory.owned):

@@ -16,6 +16,7 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Literal
 
 from cudadbg._cpu.runtime.call_log import CallLog
+from cudadbg._cpu.runtime.overlap import Overlap
 from cudadbg._target.history import HostCall
 from cudadbg._target.worker import Fault, Launch
 
@@ -38,6 +39,7 @@ class Operation:
     launch: Launch | None = None
     writes: tuple[int, int] | None = None
     logged: HostCall | None = None
+    reads: HostCall | None = None  # a copy's source on the device
 
 
 class Task:
@@ -69,8 +71,8 @@ class FairLock:
 class Device:
     """Hold `lock` for every method but `advance` and `run_host_functions`."""
 
-    def __init__(self, executor: Executor, on_fault: Callable[[Fault], None]) -> None:
-        self.executor = executor
+    def __init__(self, executor: Executor, on_fault: Callable[[Fault], None], overlap: Overlap | None = None) -> None:
+        self.executor, self.overlap = executor, overlap
         self.lock, self.log = FairLock(), CallLog()
         self.pending: dict[int, Task] = {}
         self.waits: dict[int, Task] = {}  # the marker that each blocked host thread waits for
@@ -84,10 +86,13 @@ class Device:
         self._idle_since = self._held_since = time.monotonic()
         self._grace = _FIRST_GRACE_S
         self._wanted = False
+        self._changed_at = 0.0
 
     def submit(self, operation: Operation, stream: int, after: Iterable[Task]) -> Task:
         task = Task(next(self._numbers), operation, stream, after)
         self.pending[task.id] = task
+        if self.overlap:
+            self.overlap.submitted(task, self.pending.values())
         if operation.logged:
             self.log.add(replace(operation.logged, order=task.id))
         for earlier in task.after:
@@ -116,6 +121,15 @@ class Device:
         if grid is None:
             return 0 if task in self._ready else None
         return None if grid.first else grid.started * grid.cluster_blocks
+
+    def guard_mapped_memory(self) -> None:
+        """Until the kernels that the host has just launched begin."""
+        if self.overlap and self._ready and not self._running and not self.waits:
+            self.overlap.guard(self._ready)
+
+    def busy_for(self) -> float:
+        """On the device's clock, since a launch last began or ended."""
+        return self.executor.now() - self._changed_at if self._running else 0.0
 
     def hurry(self) -> None:
         """The host has shown that it wants results."""
@@ -204,15 +218,22 @@ class Device:
 
     def _run(self, seconds: float) -> None:
         executor = self.executor
+        if self.overlap:
+            self.overlap.lift_guard()
         for task in self._ready:
             function, launch = task.operation.function, task.operation.launch
             assert function and launch
+            if self.overlap:
+                self.overlap.starting(task)
             self._running[
                 executor.start(function.kernel, launch, registers=function.registers, barriers=function.barriers)
             ] = task
             task.started = time.monotonic() - executor.compile_seconds
+        began, had_ready = executor.now(), bool(self._ready)
         self._ready.clear()
         finished = executor.run(seconds)
+        if finished or had_ready:
+            self._changed_at = executor.now() if finished else began
         if executor.fault:
             self._on_fault(executor.fault)
             for marker in self.waits.values():
@@ -223,6 +244,8 @@ class Device:
         self._idle_since = time.monotonic()
         for running in finished:
             self._finish(self._running.pop(running))
+        if self.overlap and not self._running and not self._ready:
+            self.overlap.settled()
         if not self._running and not self._ready:
             self._wanted = False
 
@@ -242,6 +265,8 @@ class Device:
         if operation.kind == "host-function":
             self._host_functions.put(task)
             return False
+        if self.overlap and operation.kind == "copy":
+            self.overlap.copying(task)
         if operation.action:
             operation.action()
         return True

@@ -44,6 +44,8 @@ class Dispatcher:
             name, function, needs_device = self._calls[key]
             call = Call(context, name, thread, bool(per_thread_stream))
             with context.device.lock:
+                if context.device.overlap:
+                    context.device.overlap.lift_guard()
                 try:
                     if needs_device:
                         call.raise_any_fault()
@@ -52,6 +54,8 @@ class Dispatcher:
                     return function(call, *arguments[:count]) or 0
                 except CudaFailure as failure:
                     return self._fail(call, failure)
+                finally:
+                    context.device.guard_mapped_memory()
         except Refusal as refusal:
             self._native.cudadbg_refuse(str(refusal).encode())
             raise
@@ -111,6 +115,7 @@ class Dispatcher:
             context.send(messages.Note(_UNSYNCHRONISED))
         context.printer.flush()
         context.send_counts()
+        context.send_checkup()
         if context.executor.fault:
             context.send(messages.Exiting(status))
             device.lock.__exit__()

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from cudadbg._cpu.executor import Executor
 
 
+_SMALL = 20_000  # instructions
+
+
 class Modules:
     def __init__(self, probed: Sequence[ProbedModule], executor: Executor, card: Card) -> None:
         self._probed, self._executor, self._card = probed, executor, card
@@ -44,6 +47,14 @@ class Modules:
             self._functions[address] = Function(self._card, self._loaded[module].kernel(symbol), symbol, info)
         self._used = True
         return self._functions[address]
+
+    def compile_all(self) -> None:
+        """As far as they are small. Larger ones are mostly a library's code that never runs."""
+        functions = [
+            (module, each) for module in self._loaded for each in module.library.functions.values() if each.is_kernel
+        ]
+        for module, function in functions if sum(len(each.instructions) for _, each in functions) < _SMALL else ():
+            module.kernel(function.name).compile_all()
 
     def address_of(self, function: Function) -> int:
         return next(address for address, each in self._functions.items() if each is function)

@@ -16,6 +16,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include "guard.h"
+
 using Dispatch = uint64_t (*)(const char *name, int per_thread_stream, const uint64_t *arguments, int count);
 
 static Dispatch python;

@@ -24,11 +24,15 @@ from cudadbg._cpu.runtime.context import Context
 from cudadbg._cpu.runtime.device import Device
 from cudadbg._cpu.runtime.dispatch import DISPATCH, Dispatcher
 from cudadbg._cpu.runtime.host_state import host_state
+from cudadbg._cpu.runtime.overlap import Overlap
 from cudadbg._cpu.runtime.printing import Printer
+from cudadbg._cpu.tools.checks.checker import Checker
 from cudadbg._cpu.tools.replay import replay
 from cudadbg._errors import CompileError, CudadbgError
 from cudadbg._target.history import HostCall, Replay, ThreadId, Word
 from cudadbg._target.worker import Allocation, Fault, HostState, Launch
+
+_UNWATCHED_SLICE_S = 0.05  # as the watchdog's first, so that a seed gives the same run under it
 
 
 class Link:
@@ -61,19 +65,44 @@ class Server:
     def __init__(self, link: Link, job: messages.Job) -> None:
         self._link, self._job = link, job
         self._native, *_ = (ctypes.CDLL(path, ctypes.RTLD_GLOBAL) for path in job.libraries)
-        files = job.table_file, job.last_words_file, job.sample_file
+        files = [each for each in (job.last_words_file, job.sample_file, job.table_file) if each is not None]
         self._shared = [mmap.mmap(file, 0) for file in files]
         for file in files:
             os.close(file)
         self._printer = Printer(lambda text: self._native.cudadbg_print(text, ctypes.c_size_t(len(text))))
         self._executor = Executor(
-            job.card, schedule=job.options.schedule, on_print=self._printer.add, table_address=_address(self._shared[0])
+            job.card,
+            schedule=job.options.schedule,
+            seed=job.options.seed,
+            on_print=self._printer.add,
+            table_address=None if job.table_file is None else _address(self._shared[2]),
         )
-        self._device = Device(self._executor, self._report_fault)
+        overlap = None
+        if job.options.sanitize is not False:
+            overlap = Overlap(
+                Checker(self._executor, is_thorough=bool(job.options.sanitize)), self._executor, self._native
+            )
+        self._device = Device(self._executor, self._report_fault, overlap)
         self._context = Context(job, self._device, self._printer, link.send, self._stack)
 
-    def run_program(self) -> NoReturn:
-        self._start_thread(self._serve)
+    def warm_up(self) -> None:
+        """Does now what each of many forks would do."""
+        self._context.modules.compile_all()
+
+    def run_unwatched(self, seed: int, seconds: float) -> NoReturn:
+        """The process dies once the device has worked for that long with no launch ending."""
+
+        def drive() -> None:
+            self._native.cudadbg_own_thread()
+            while not self._device.busy_for() > seconds:
+                self._device.advance(_UNWATCHED_SLICE_S, lambda: False)
+            os.kill(os.getpid(), signal.SIGKILL)
+
+        self._executor.seed = seed
+        self.run_program(drive)
+
+    def run_program(self, drive: Callable[[], None] | None = None) -> NoReturn:
+        self._start_thread(drive or self._serve)
         # The program's own code runs on this one, so a crash there is the program's.
         self._start_thread(lambda: self._device.run_host_functions(self._printer.flush))
         self._context.own_threads = set(map(int, os.listdir("/proc/self/task"))) - {threading.get_native_id()}
@@ -83,7 +112,7 @@ class Server:
         argv = (ctypes.c_char_p * (len(words) + 1))(*map(os.fsencode, words))
         dispatch = DISPATCH(Dispatcher(self._context, self._native, self._link.give_up))
         self._native.cudadbg_run.restype = ctypes.c_char_p
-        last_words, sample = (ctypes.c_void_p(_address(each)) for each in self._shared[1:])
+        last_words, sample = (ctypes.c_void_p(_address(each)) for each in self._shared[:2])
         reason = self._native.cudadbg_run(dispatch, last_words, sample, os.fsencode(program.path), len(words), argv)
         raise CompileError(f"The program does not link: {os.fsdecode(reason).removeprefix(f'{program.path}: ')}")
 
@@ -94,6 +123,7 @@ class Server:
                 self._printer.flush()
             self._printer.flush_if_old()
             self._context.send_counts()
+            self._context.send_checkup()
             return float(self._device.now())
 
     def ping(self) -> None:
@@ -104,6 +134,7 @@ class Server:
             self._native.cudadbg_flush()
             self._printer.flush()
             self._context.send_counts()
+            self._context.send_checkup()
 
     def host(self) -> HostState:
         with self._device.lock:

@@ -28,7 +28,6 @@ _ACCESS = f"{SPACES} {ORDERS} {SCOPES} {CACHING} v2 v4 v8 async {_COMPLETES}"
 
 def _change(e: Emitter, space: Space, address: Value, arrivals: Value | int, size: Value | int, mode: int = 0) -> Value:
     """Returns the state before it."""
-    events.announce(e)
     word = e.constant(0)
     counts = (word.like(each).resize(64, signed=True) for each in (arrivals, size))
     return e.by_lane(mbarriers.change_mbarrier, mode | space, address, *counts)
@@ -89,6 +88,8 @@ def mbarrier(e: Emitter) -> None:
     "mbarrier arrive noinc prefetch L2 multicast::cluster noftz",
 )
 def copy(e: Emitter) -> None:
+    if "bulk" not in e.mods:
+        events.copies_grouped(e)
     if e.modifier("commit_group wait_group wait_all prefetch"):
         return
     events.announce(e)

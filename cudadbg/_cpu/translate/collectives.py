@@ -5,8 +5,9 @@ Each lane first leaves what it offers in its warp's record. Once all have come, 
 
 from __future__ import annotations
 
-from cudadbg._cpu.machine.records import Collective, Warp
+from cudadbg._cpu.machine.records import CLUSTER_BARRIER, Collective, Warp
 from cudadbg._cpu.machine.sync import arrive_at_cluster
+from cudadbg._cpu.translate import events
 from cudadbg._cpu.translate.emitter import Emitter, Unsupported, resumes, translates
 from cudadbg._cpu.translate.ir import Value
 
@@ -125,6 +126,7 @@ def barrier(e: Emitter) -> None:
     elif "cluster" not in e.mods:
         _block_barrier(e)
     elif "arrive" in e.mods:
+        events.arrived(e, CLUSTER_BARRIER, is_counted=True)
         e.call(arrive_at_cluster, 0)
 
 
@@ -132,6 +134,7 @@ def _block_barrier(e: Emitter) -> None:
     number, *count = e.operands[1:-1] if "red" in e.mods else e.operands
     e.place(Warp, "barrier").store((e.first_lane(e.get(number, "b32")) & 15).resize(64))
     e.place(Warp, "barrier_threads").store(e.first_lane(e.get(count[0], "b32") if count else e.constant(0)).resize(64))
+    events.arrived(e, e.first_lane(e.get(number, "b32")) & 15, is_counted=bool(count))
     e.mode = "arrive" in e.mods
     e.cost += 10
     if "red" in e.mods:

@@ -194,6 +194,7 @@ def rank_of_address(e: Emitter) -> None:
 )
 def no_effect(e: Emitter) -> None:
     """One processor runs everything in order, and there is no cache to manage."""
+    events.fenced(e)
 
 
 @translates("createpolicy", f"fractional range cvt L2 global L2::evict_unchanged {CACHING}")

@@ -64,7 +64,7 @@ class Server:
                     if region.handle is None:
                         self.driver.copy_out(address, self._arena[region.offset : region.offset + region.size])
                 self._release()
-        return Progress(self._ending, list(self.driver.notes()), self._checks and self._checks.checkup())
+        return Progress(self._ending, list(self.driver.notes()), self._checks.checkup() if self._checks else None)
 
     def describe(self) -> tuple[Launch, list[Allocation]]:
         """The launch with its real addresses, and what they point to."""

@@ -56,8 +56,13 @@ class Copy:
     def operation(self) -> Operation:
         if self.empty:
             return Operation("marker", self._call)
+        reads = None
+        if self.of and self._extent[1:] == (1, 1):
+            reads = HostCall("read-back", self._call, self._source.address, self._extent[0], offsets=self._stack)
         writes = self._target.address, self._target.span(self._extent)
-        return Operation("copy", self._call, self._run, writes=writes, logged=self._logged() if self.to else None)
+        return Operation(
+            "copy", self._call, self._run, writes=writes, logged=self._logged() if self.to else None, reads=reads
+        )
 
     def _logged(self) -> HostCall:
         logged = HostCall(
@@ -86,7 +91,7 @@ class Copy:
             for to_row, of_row in zip(target.rows(to, extent), source.rows(of, extent), strict=True):
                 ctypes.memmove(to_row, of_row, extent[0])
                 if self.to:
-                    self._executor.journal.copied(target.address + to_row - to, extent[0], logged)
+                    self._executor.written(target.address + to_row - to, extent[0], logged)
             if self.of and not _on_device(self.to) and extent[1:] == (1, 1) and extent[0] <= KEPT_BYTES:
                 data = ctypes.string_at(of, extent[0])
                 self._log.add(HostCall("read-back", self._call, source.address, extent[0], data, self._stack))
@@ -210,7 +215,7 @@ def fill(call: Call, target: Place, extent: Extent, pattern: bytes) -> Operation
                     ctypes.memset(row, pattern[0], extent[0])
                 else:
                     ctypes.memmove(row, pattern * (extent[0] // len(pattern)), extent[0])
-                executor.journal.filled(target.address + row - start, pattern, extent[0] // len(pattern), logged)
+                executor.written(target.address + row - start, extent[0], logged, pattern)
 
     return Operation("copy", call.name, run, writes=(target.address, span), logged=logged)
 
