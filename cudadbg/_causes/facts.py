@@ -100,6 +100,7 @@ class Start(Background):
     call: str | None = None
     at: Line | None = None
     is_latest: bool = True  # False if a launch may have changed it since
+    is_bytewise: bool = False  # a memset repeated one byte, which was neither 0 nor -1
 
 
 class Wrote(Background):
@@ -243,6 +244,10 @@ class QueuedLaunch(Fact):
     kernel: str
     waiting: str
     is_ordered: bool
+    launched_at: Line | None = None
+    is_other_stream: bool = False
+    through: tuple[str, Line | None] | None = None  # other work that ties the two streams together
+    behind: str | None = None  # what holds it up, if that is not the waiting launch
 
 
 class QueuedCopy(Fact):
@@ -255,6 +260,7 @@ class QueuedCopy(Fact):
 
 
 class HostCanWrite(Fact):
+    name: str
     memory: str  # "host" or "managed"
 
 
@@ -263,6 +269,21 @@ class HostBlocked(Fact):
     at: Line | None
     is_for_result: bool  # as opposed to a call that waits on the side
     is_other_thread: bool = False  # not the one that the program began with
+
+
+class HostIdle(Fact):
+    """A thread that waits for another, and so might be the one that was to write."""
+
+    at: Line
+
+
+class HostBusy(Fact):
+    at: Line | None
+
+
+class QueuedCallback(Fact):
+    call: str
+    at: Line | None
 
 
 class HostSpins(Fact):
@@ -382,7 +403,7 @@ class ComparesFloats(Fact):
 
 
 class Searches(Fact):
-    pass
+    is_for_slot: bool
 
 
 class OnlySets(Fact):
@@ -400,6 +421,7 @@ class Retries(Fact):
 
     lines: tuple[Line, ...]
     names: tuple[str, ...]
+    takes_locks: bool
     is_contest: bool  # between threads that do not otherwise meet
 
 
@@ -422,9 +444,12 @@ class EarlyReturn(Lead):
 
 
 class Definition(Lead):
-    of: Literal["test", "call", "awaited", "operand", "written", "condition", "exit", "path", "step", "copied"]
+    of: Literal[
+        "test", "call", "caller", "awaited", "operand", "written", "condition", "exit", "path", "step", "copied"
+    ]
     name: str | None = None
     depth: int = 0  # how many nearer ones there are
+    about: Line | None = None  # the line that depends on it
 
 
 class Arrival(Lead):

@@ -26,7 +26,7 @@ def suspect_host(worker: Worker, host: HostState, catalogue: Catalogue) -> Cause
 
 def _relaunching(journal: Journalled, catalogue: Catalogue) -> Waiting | None:
     """The latest calls launch and copy one word back, and that has given the same value nearly every time."""
-    latest = [each for each in journal.host_calls() if each.kind != "allocation"][::-1]
+    latest = [each for each in journal.host_calls() if each.kind not in ("allocation", "download")][::-1]
     rounds = next((latest[:at] for at, each in enumerate(latest) if each.count < _MANY_ROUNDS), latest)
     launch = next((each for each in rounds if each.kind == "launch"), None)
     copies = [each for each in rounds if each.kind == "read-back"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from cudadbg._analysis.points import Point
@@ -35,7 +36,7 @@ class Leads:
 
     def of_wait(self, of: Any) -> Iterator[Lead]:
         """Its callers, its operands, and the loops and conditions that bring threads to it."""
-        yield from (facts.Definition(self.line(each), "call") for each in self._own[1:])
+        yield from self._callers(self._own, "call")
         yield from self.inputs(self._own, of)
         yield from self._conditions(self._own, {}, is_wait=True)
         yield from self._exits(self._own)
@@ -45,7 +46,7 @@ class Leads:
             frames = [each for each in self._kernel.frames(point) if each.user]
             yield from self._conditions(frames, self._ways_taken(point), is_wait=False)
             if frames != self._own:
-                yield from (facts.Definition(self.line(each), "written") for each in frames[1:])
+                yield from self._callers(frames, "caller")
                 yield from self.inputs(frames, "written")
             yield from self._exits(frames)
 
@@ -59,7 +60,7 @@ class Leads:
     def inputs(self, frames: Sequence[Frame], of: Any) -> Iterator[Lead]:
         for frame in frames:
             for depth, line in enumerate(self._dependence(frame).inputs[:_MOST_INPUTS]):
-                yield facts.Definition(self.line(Frame(frame.file, line)), of, None, depth)
+                yield facts.Definition(self.line(Frame(frame.file, line)), of, None, depth, self.line(frame))
 
     def launch(self) -> Iterator[Lead]:
         stall, past = self._stall, self._past
@@ -80,6 +81,9 @@ class Leads:
 
     def line(self, frame: Frame) -> Line:
         return phrases.line_of(self._kernel.catalogue, [frame])
+
+    def _callers(self, frames: Sequence[Frame], of: Any) -> Iterator[Lead]:
+        return (facts.Definition(self.line(outer), of, about=self.line(inner)) for inner, outer in pairwise(frames))
 
     def _conditions(
         self, frames: Sequence[Frame], taken: dict[int, _Taken | None], *, is_wait: bool, alone: bool = False

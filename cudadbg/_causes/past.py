@@ -57,7 +57,10 @@ class Past:
 
     @cached_property
     def host_threads(self) -> list[tuple[HostThread, Whereabouts]]:
-        worker, threads = self._worker, [each for each in self._host.threads if each.state != "idle"][:_MOST_THREADS]
+        worker, threads = (
+            self._worker,
+            sorted(self._host.threads, key=lambda each: each.state == "idle")[:_MOST_THREADS],
+        )
         if not isinstance(worker, Journalled):
             return [(each, Whereabouts(call=each.call)) for each in threads]
         return [(each, worker.whereabouts(each)) for each in threads if each.tid]

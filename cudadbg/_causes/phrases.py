@@ -79,10 +79,10 @@ def line_of(catalogue: Catalogue, frames: Sequence[Frame]) -> Line:
     return Line(catalogue.line(frames), tuple(own[:_MOST_CALLS]))
 
 
-def host_line(catalogue: Catalogue, frames: Frames) -> Line | None:
-    """The innermost of the user's own."""
+def host_line(catalogue: Catalogue, frames: Frames, *, calls: bool = False) -> Line | None:
+    """The innermost of the user's own, and with `calls` the one that called it."""
     own = [frame for path, line in frames if (frame := catalogue.frame(path, line)).user]
-    return line_of(catalogue, own[:1]) if own else None
+    return line_of(catalogue, own[: 1 + calls]) if own else None
 
 
 def duration(seconds: float) -> str:

@@ -15,6 +15,7 @@ _DEFINITIONS = {
     "awaited": 4,
     "operand": 4,
     "call": 4.2,
+    "caller": 5.5,
     "exit": 5,
     "written": 5.5,
     "condition": 7,

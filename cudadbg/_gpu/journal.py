@@ -81,7 +81,7 @@ _HOST_CALL = _struct(
     ("stack", STACK),
     ("data", ("u1", KEPT_BYTES)),
 )
-_CALL_KINDS: tuple[Any, ...] = (None, "allocation", "fill", "copy", "read-back", "launch")
+_CALL_KINDS: tuple[Any, ...] = (None, "allocation", "fill", "copy", "read-back", "launch", "callback")
 _HEADER = _struct(
     ("asked address size", "u8"),
     ("request exact dumping unused", "u4"),

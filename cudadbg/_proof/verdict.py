@@ -94,7 +94,9 @@ class Prover:
         if not host or not all(case.has_cycled for case in cases):
             return None
         stalls = [case.stall for case in cases if case.stall]
-        doubts = (*_doubts(stalls, host), *_limits(cases)) or (Doubt("unsettled"),)
+        doubts = (*_doubts(stalls, host), *_limits(cases)) or (
+            Doubt("other-work" if _is_any_free(stalls, host) else "unsettled"),
+        )
         return Standstill(stalls, host, _other_work(stalls, host), doubts)
 
     def _is_due(self, host: HostState) -> bool:
@@ -156,6 +158,10 @@ def _limits(cases: Sequence[Case]) -> Iterator[Doubt]:
             threads = stall.layout.members(place)
             waited = stall.snapshot.time - tracker.moved_at
             yield Doubt("gives-up", seconds=time_to_give_up(stall.first(threads), tracker.real_rate(threads), waited))
+
+
+def _is_any_free(stalls: Sequence[Stall], host: HostState) -> bool:
+    return any(not work.after for work in _other_work(stalls, host))
 
 
 def _other_work(stalls: Sequence[Stall], host: HostState) -> list[Work]:

@@ -12,7 +12,7 @@ from cudadbg._report.model import HostPlace
 _MOST_THREADS = 3
 _REASONS = {
     "other-work": "other work on the device may yet finish",
-    "another-order": "the threads write what they read, so some other order of them might end it",
+    "another-order": "the threads' own writes may reach what they read, so another order of them is not ruled out",
     "unsettled": "the threads have not been watched for long enough",
 }
 _ONLY_BY_CALL = (

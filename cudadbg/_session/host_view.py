@@ -75,7 +75,15 @@ def _own(catalogue: Catalogue, frames: Frames) -> list[Frame]:
 def _call_of(work: Work, calls: Sequence[HostCall]) -> HostCall | None:
     """Only the latest call from each place is kept, so an earlier one is placed only if there is no other."""
     kernel = work.launch and work.launch.kernel
-    alike = [each for each in calls if (each.kernel == kernel if kernel else (each.address, each.size) == work.writes)]
+    alike = [
+        each
+        for each in calls
+        if (
+            each.kernel == kernel
+            if kernel
+            else (each.address, each.size) == (work.writes or (0, 0)) and not each.kernel
+        )
+    ]
     later = [each for each in alike if each.order >= work.id]
     return next((each for each in later if each.order == work.id), later[0] if len(later) == 1 else None)
 

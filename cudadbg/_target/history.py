@@ -16,7 +16,7 @@ KEPT_BYTES = 256  # of what a copy writes
 class HostCall:
     """The latest call of a kind from one place, on one range of memory or for one kernel."""
 
-    kind: Literal["allocation", "fill", "copy", "read-back", "launch"]
+    kind: Literal["allocation", "fill", "copy", "read-back", "launch", "callback", "download"]
     call: str  # such as "cudaMemset"
     address: int = 0  # on the device
     size: int = 0

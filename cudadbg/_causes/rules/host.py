@@ -25,13 +25,30 @@ def host_held_up(root: Root) -> Iterator[Grounds]:
             yield Grounds(wait, *held[:1], wait.one(facts.HostCanWrite), wait.one(facts.NoWriter))
 
 
+@rule("never-signalled", 33)
+def queued_callback(root: Root) -> Iterator[Grounds]:
+    for wait in root.ends("poll"):
+        if (callback := wait.one(facts.QueuedCallback)) and (wait.one(facts.NoWriter) or wait.one(facts.Elsewhere)):
+            yield Grounds(wait, wait.one(facts.HostCanWrite), callback)
+
+
+@rule("never-signalled", 33)
+def host_has_not_written(root: Root) -> Iterator[Grounds]:
+    for wait in root.ends("poll"):
+        reach, busy = wait.one(facts.HostCanWrite), wait.one(facts.HostBusy)
+        if reach and busy and (wait.one(facts.NoWriter) or wait.one(facts.Elsewhere)):
+            yield Grounds(wait, reach, busy)
+
+
 @rule("never-signalled", 34)
 def host_waits_first(root: Root) -> Iterator[Grounds]:
     """Only where no thread was meant to write the word."""
     for wait in root.ends("poll"):
         reach, blocked, near = wait.one(facts.HostCanWrite), wait.one(facts.HostBlocked), wait.one(facts.Elsewhere)
         if reach and blocked and (wait.one(facts.NoWriter) or near):
-            yield Grounds(wait, reach, blocked, near and facts.Elsewhere(near.at, observed=False))
+            yield Grounds(
+                wait, reach, blocked, wait.one(facts.HostIdle), near and facts.Elsewhere(near.at, observed=False)
+            )
 
 
 @rule("endless-loop", 10)

@@ -46,6 +46,15 @@ def count_not_reset(root: Root) -> Iterator[Grounds]:
             yield Grounds(wait, wait.one(facts.Start), count)
 
 
+@rule("never-signalled", 37)
+def left_by_earlier_launch(root: Root) -> Iterator[Grounds]:
+    """Nothing in this launch has changed it, and its own write cannot be reached or comes after the wait."""
+    for wait in root.ends("poll"):
+        start, is_unchanged = wait.one(facts.Start), not any(each.changed for each in wait.all(facts.Wrote))
+        if start and start.source == "launch" and start.value != "0" and is_unchanged:
+            yield Grounds(wait, start, facts.Unexplained(observed=False))
+
+
 @rule("never-signalled", 38)
 def count_past(root: Root) -> Iterator[Grounds]:
     yield from (Grounds(wait, each) for wait in root.ends("poll") for each in wait.all(facts.Count) if each.is_past)

@@ -4,26 +4,50 @@ from __future__ import annotations
 
 from cudadbg._causes import facts, phrases
 from cudadbg._causes.facts import Fact, Line, Threads
+from cudadbg._causes.past import Past
 from cudadbg._causes.search import Absent
 from cudadbg._causes.waits.base import Wait
+from cudadbg._ptx.graphs import reachable
 from cudadbg._report.model import Span
 from cudadbg._state import groups, residency
 from cudadbg._state.stall import Stall
+from cudadbg._target.worker import Work
 
 
-def about_absent(wait: Wait, absent: Absent) -> Fact:
+def about_absent(wait: Wait, absent: Absent, past: Past) -> Fact:
     kernel, exact = absent.offer.cohort.arguments.kernel, absent.offer.exact
     at = wait.line_of(kernel.frames(absent.offer.point))
     if absent.work:
-        host = wait.search.surroundings.host
-        is_ordered = bool(host and {work.id for work in host.pending}.intersection(absent.work.after))
-        return facts.QueuedLaunch(at, kernel.name, wait.stall.kernel.name, is_ordered, observed=exact)
+        return _queued(
+            wait, absent.work, facts.QueuedLaunch(at, kernel.name, wait.stall.kernel.name, False, observed=exact), past
+        )
     assert absent.stall
     return (
         later_warps(wait.stall, at, exact)
         if absent.stall.schedule == "serial"
         else _unstarted(wait, absent.stall, at, exact)
     )
+
+
+def _queued(wait: Wait, work: Work, fact: facts.QueuedLaunch, past: Past) -> facts.QueuedLaunch:
+    """Adds what keeps it from starting."""
+    host, own = wait.search.surroundings.host, {past.order_of(each) for each in wait.search.stalls}
+    pending = {each.id: each for each in (host.pending if host else ())}
+    before = [
+        pending[each]
+        for each in sorted(reachable(work.after, lambda at: pending[at].after if at in pending else ()))
+        if each in pending
+    ]
+    calls = {each.order: each for each in past.calls}
+    fact.launched_at = past.place_of(calls[work.id])[1] if work.id in calls else None
+    fact.is_ordered = any(each.id in own for each in before)
+    fact.is_other_stream = all(each.stream != work.stream for each in before if each.id in own)
+    if before and not fact.is_ordered and before[0].kind != "kernel":
+        fact.behind, fact.observed = before[0].call, False
+    ties = [each for each in before if each.kind == "copy" and each.stream != work.stream and each.id in calls]
+    if fact.is_ordered and fact.is_other_stream and ties and own.isdisjoint(work.after):
+        fact.through = past.place_of(calls[ties[-1].id])
+    return fact
 
 
 def later_warps(stall: Stall, at: Line | None = None, exact: bool = True) -> facts.LaterWarps:

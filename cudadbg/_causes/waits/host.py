@@ -8,7 +8,7 @@ from cudadbg._causes import facts, phrases
 from cudadbg._causes.facts import Fact
 from cudadbg._causes.past import Past
 from cudadbg._causes.waits.base import Wait
-from cudadbg._causes.waits.reads import shown
+from cudadbg._causes.waits.reads import name_of, shown
 from cudadbg._causes.writers import Wanted, is_shared
 
 # Calls that a program makes to wait for a result. Others wait for the device only on the side.
@@ -22,9 +22,18 @@ def about_host(wait: Wait, wanted: Wanted, past: Past) -> Iterator[Fact]:
     yield from _queued_copies(wait, wanted, past)
     buffer = arguments.memory.holding(wanted.address or 0)
     if buffer and buffer.kind in ("host", "managed"):
-        yield facts.HostCanWrite(buffer.kind)
+        yield facts.HostCanWrite(name_of(wait.thread, wanted), buffer.kind)
+        for work in (
+            each for each in wait.search.surroundings.held_back if each.kind == "host-function" and each.after
+        ):
+            calls = [each for each in past.calls if each.kind == "callback" and each.order >= work.id]
+            yield facts.QueuedCallback(*(past.place_of(calls[0]) if calls else (work.call, None)), observed=False)
     for thread, place in past.host_threads:
-        at = phrases.host_line(catalogue, place.frames)
+        at = phrases.host_line(catalogue, place.frames, calls=thread.state == "waiting")
+        if thread.state == "idle" and at and not thread.is_main:
+            yield facts.HostIdle(at, observed=False)
+        elif thread.state == "active" and not place.polls:
+            yield facts.HostBusy(at, observed=False)
         if thread.state == "waiting" and place.call:
             is_for_result = any(each in place.call for each in _FOR_RESULTS)
             # That the host would go on to answer is never seen, since it does not get that far.

@@ -162,7 +162,7 @@ class LockWait(PollWait):
     def study(self, past: Past) -> Iterator[Fact]:
         wanted, taker = self.wanted, self.taker
         if self.absent:
-            yield about_absent(self, self.absent)
+            yield about_absent(self, self.absent, past)
             return
         if not _holds_ticket(wanted):
             yield from releases.too_many(self, wanted, past)

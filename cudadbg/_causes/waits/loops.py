@@ -61,7 +61,7 @@ class LoopWait(Wait):
         elif any(is_fixed_address(loop, each) for each in swaps) and _compares_floats(loop):
             yield facts.ComparesFloats()
         elif self._period > 1 and (loop.polls or (loop.inputs and not loop.writes)):
-            yield facts.Searches()
+            yield facts.Searches(bool(swaps))
         yield from self._about_variables(source) if source else ()
         yield from about_exit(self.stall, self.place, past)
 

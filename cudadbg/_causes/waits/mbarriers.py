@@ -66,7 +66,7 @@ class MbarrierWait(PollWait):
 
     def study(self, past: Past) -> Iterator[Fact]:
         if self.absent:
-            yield about_absent(self, self.absent)
+            yield about_absent(self, self.absent, past)
             return
         if not self.link and not (self.state and self.state.bytes):
             yield from self.exited_neighbours()

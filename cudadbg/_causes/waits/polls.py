@@ -155,7 +155,7 @@ class PollWait(Wait):
         elif found := self._stale or self._never_cleared:
             yield found
         elif self.absent:
-            yield about_absent(self, self.absent)
+            yield about_absent(self, self.absent, past)
             yield from chain(self._doubts(self._other_words), doubts.about_queued(self, wanted, self.absent))
             return
         elif self.is_sync:
@@ -219,7 +219,8 @@ class PollWait(Wait):
         writes = sorted(
             self.search.anyone(stall, wanted), key=lambda each: (not each[2], not each[0].may_answer(wanted))
         )
-        found += [each.point for each, _, _ in writes] + [each.point for each in silence.signals_nearby(self, wanted)]
+        found += [each.point for each, _, exact in writes if exact or (each.is_signal and None not in each.regions)]
+        found += [each.point for each in silence.signals_nearby(self, wanted) if each.may_answer(wanted)]
         return list(dict.fromkeys(each for each in found if each and each != wanted.point))[:_MOST_ANSWERS]
 
     @property

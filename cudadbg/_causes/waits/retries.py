@@ -19,7 +19,14 @@ def changes_memory(write: Use) -> bool:
     access, loop = write.access, write.loop
     is_attempt = access.code.is_used(access.instruction) and not {"cas", "exch"}.isdisjoint(access.instruction.mods)
     readers = [read for each in stuck_loops([write.stall]) for read in each.inputs if each.facts.writes]
-    return not is_attempt and any(may_alias(read, write) for read in readers) and bool(loop.facts.inputs)
+    return not is_attempt and any(_feeds(write, read) for read in readers) and bool(loop.facts.inputs)
+
+
+def _feeds(write: Use, read: Use) -> bool:
+    """Sharing a buffer is not enough, unless a lock or a variable in shared memory is all that it can be."""
+    is_placed = write.addresses is not None and read.addresses is not None
+    is_likely = read.access.is_strong or read.stall.arguments.is_private(read.access)
+    return may_alias(read, write) and (is_placed or is_likely)
 
 
 class RetryWait(LoopWait):
@@ -31,9 +38,7 @@ class RetryWait(LoopWait):
             each for each in stuck_loops([self.stall]) if (self.stall, each.facts) in self.search.surroundings.disturbed
         ]
         own = next(each for each in loops if each.facts is self._loop)
-        writes = [
-            write for each in loops for write in each.writes if any(may_alias(read, write) for read in own.inputs)
-        ]
+        writes = [write for each in loops for write in each.writes if any(_feeds(write, read) for read in own.inputs)]
         points = [
             next(each for each in self.stall.kernel.points if each.instruction is use.access.instruction)
             for use in writes
@@ -54,5 +59,10 @@ class RetryWait(LoopWait):
         # Threads that meet at a sync work together, and one thread has nobody to contend with.
         is_contest = own.facts.waits and not own.facts.meets and sum(int(each.threads.sum()) for each in loops) > 1
         if lines:
-            yield facts.Retries(tuple(lines[:_MOST_LINES]), names, is_contest)
+            yield facts.Retries(
+                tuple(lines[:_MOST_LINES]),
+                names,
+                any("cas" in each.access.instruction.mods for each in writes),
+                is_contest,
+            )
         yield from about_exit(self.stall, self.place, past)

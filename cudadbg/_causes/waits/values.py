@@ -59,17 +59,24 @@ def how_it_began(wait: Wait, wanted: Wanted, past: Past) -> Iterator[Fact]:
     if address is None or address & SHARED_TAG:
         return
     earlier = [each for each in history.changes if each.is_earlier] if history else []
-    calls = [each for each in past.calls if each.kind != "read-back" and each.order < past.order_of(wait.stall)]
+    calls = [
+        each
+        for each in past.calls
+        if each.kind in ("allocation", "fill", "copy", "launch") and each.order < past.order_of(wait.stall)
+    ]
     covering = [each for each in calls if each.covers(address, size)]
     call, value = (covering[-1], covering[-1].value_at(address, size)) if covering else (None, None)
     if history and earlier and earlier[-1].call:
-        yield facts.Start(shown(wanted, history.initial), "call", *past.place_of(earlier[-1].call))
+        is_bytewise = _is_bytewise(earlier[-1].call, size)
+        yield facts.Start(shown(wanted, history.initial), "call", *past.place_of(earlier[-1].call), True, is_bytewise)
     elif history and earlier:
         source = "launch" if earlier[-1].site else "store"
         yield facts.Start(shown(wanted, history.initial), source, None, line_of_change(wait, earlier[-1]))  # type: ignore[arg-type]
     elif call and value is not None and (not history or value == history.initial):
         is_latest = bool(history) or not _has_launched_since(call, calls, wait, past)
-        yield facts.Start(shown(wanted, value), "call", *past.place_of(call), is_latest, observed=is_latest)
+        yield facts.Start(
+            shown(wanted, value), "call", *past.place_of(call), is_latest, _is_bytewise(call, size), observed=is_latest
+        )
     elif (
         history
         and call
@@ -82,8 +89,10 @@ def how_it_began(wait: Wait, wanted: Wanted, past: Past) -> Iterator[Fact]:
         yield facts.Start(shown(wanted, history.initial), "none")
     buffer = wait.stall.arguments.memory.holding(address)
     since = calls[calls.index(call) + 1 :] if call else calls
-    for each in since[::-1] if buffer and not (call and call.kind != "allocation") else ():
-        name, at = past.place_of(each) if buffer and 0 <= each.address - buffer.address < buffer.size else ("", None)
+    for each in since[::-1] if buffer else ():
+        name, at = (
+            past.place_of(each) if buffer and each.address == buffer.address and each.kind == "fill" else ("", None)
+        )
         if at:
             yield facts.ShortFill(at, name)
 
@@ -106,6 +115,10 @@ def missed_value(wait: Wait, wanted: Wanted, past: Past) -> Iterator[facts.Overw
         yield facts.Overwritten(
             value, line_of_change(wait, spell[-1]), new, line_of_change(wait, after), observed=is_lost
         )
+
+
+def _is_bytewise(call: HostCall, size: int) -> bool:
+    return call.kind == "fill" and size > 1 and len(call.data) == 1 and call.data[0] not in (0, 0xFF)
 
 
 def _is_on_device(wait: Wait, address: int) -> bool:

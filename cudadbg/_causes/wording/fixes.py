@@ -14,6 +14,7 @@ _BY_RULE = {
     "overwritten": "wait for a test that the later value meets too, or keep the value until it has been seen.",
     "count_wraps": "count with atomicAdd, or give the increment a bound above the value awaited.",
     "count_not_reset": "set {name} to 0 before each launch.",
+    "left_by_earlier_launch": "give {name} its starting value again before each launch.",
     "count_past": "wait for the number that really arrive, and wait with `<`, since a count can pass a value unseen.",
     "count_short": "make the number of arrivals and the value awaited agree.",
     "write_unreached": "let a thread get to that write: check its conditions against the launch's shape and arguments.",
@@ -40,8 +41,7 @@ _BY_RULE = {
     "tested_word_never_changed": "change {name} in the loop, so that each pass moves towards the exit.",
     "outdated_swap": "when the compare-and-swap fails, expect the value that it returned.",
     "swap_compares_floats": "compare the bits as integers.",
-    "search_finds_nothing": "bound the search, and handle the case where it finds nothing, such as a full table.",
-    "threads_undo_each_other": "break the symmetry: take locks in one order, or back off for times that differ.",
+    "queued_callback": "queue that function in a non-blocking stream of its own, or before this launch.",
 }
 _COOPERATIVELY = {
     "cuda": "cooperatively and use grid.sync()",
@@ -67,6 +67,8 @@ def fix(candidate: Candidate, language: str) -> str | None:
             return "compare both under the same mask." if is_masked else f"give {name} a wider type."
         case "host_held_up", [facts.HostBlocked(call), *_]:
             return f"move {call} to before the first of these launches, or to after the host has done its part."
+        case "host_waits_first", [_, _, facts.HostIdle(), *_]:
+            return None
         case "host_waits_first", [_, facts.HostBlocked(call), *_]:
             return f"have the host write {name} before it calls {call}, or from another thread."
         case _, [facts.Unstarted() as blocks]:
@@ -75,7 +77,7 @@ def fix(candidate: Candidate, language: str) -> str | None:
                 f"launch at most {most} {_COOPERATIVELY[language]}, or split the kernel in two. "
                 f"Where {noun}s only wait for earlier ones, number them with an atomic counter as they start."
             )
-        case _, [facts.QueuedLaunch(_, kernel, waiting)]:
+        case _, [facts.QueuedLaunch(_, kernel, waiting, behind=None)]:
             return (
                 f"{'make that launch' if kernel == waiting else f'launch {kernel}'} first. To run both at once, give "
                 "each a non-blocking stream, with no event that orders them, and leave room for both."
@@ -92,6 +94,12 @@ def fix(candidate: Candidate, language: str) -> str | None:
             return _for_cycle(root)
         case "mask_names_absent_lanes", _:
             return _for_mask(wait)
+        case _, [facts.Searches(is_for_slot)]:
+            return (
+                f"bound the search, and handle the case where it finds nothing{', such as a full table' * is_for_slot}."
+            )
+        case "threads_undo_each_other", [facts.Retries(takes_locks=True)]:
+            return "take the locks in the same order in every thread."
         case _, [facts.FullRange(name)]:
             return f"widen {name}, so that it can hold the bound."
         case "loop_repeats", [facts.Unchanged(names)]:

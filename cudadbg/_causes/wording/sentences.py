@@ -30,15 +30,10 @@ _RUNAWAYS = {
     "has-passed": "Its counter has passed the bound, and must wrap around before it can equal it.",
 }
 _DEFINED = {
-    "test": "Its test is on {}.",
-    "call": "It is called from {}.",
-    "awaited": "What it waits for depends on {}.",
-    "operand": "Its count or mask depends on {}.",
-    "written": "What is written, or where, depends on {}.",
-    "condition": "Who gets there depends on {}.",
-    "exit": "The loop's test depends on {}.",
-    "path": "What a pass changes is decided on {}.",
-    "step": "How far a pass goes depends on {}.",
+    "test": "a test that can end the loop is on {0}",
+    "call": "{1} is called from {0}",
+    "caller": "{1} is called from {0}",
+    "path": "what a pass changes is decided on {0}",
 }
 
 
@@ -52,12 +47,13 @@ def tell(fact: facts.Fact, cite: Citer) -> str | None:
 
 def _of_word(fact: facts.Fact, cite: Citer) -> str | None:
     match fact:
-        case facts.Start(value, "call", call, at, is_latest):
-            return f"{call}{cite.on(at)} set it to {value} {'before this launch' if is_latest else 'earlier'}."
+        case facts.Start(value, "call", call, at, is_latest, is_bytewise):
+            when = "before this launch" if is_latest else "earlier"
+            return f"{call}{cite.on(at)} set it to {value} {when}{': it gives every byte its value' * is_bytewise}."
         case facts.Start(value, "launch", _, at):
             return f"An earlier launch left it at {value}{f', on {cite(at)}' if at else ''}."
         case facts.Start(value, "store"):
-            return f"The host had stored {value} there."
+            return f"The host had made it {value} before this launch."
         case facts.Start(value, "none", call, at):
             return (
                 f"Nothing has set it since {call}{cite.on(at)}." if call else f"It was {value} when the launch began."
@@ -145,12 +141,18 @@ def _of_absent(fact: facts.Fact, cite: Citer) -> str | None:
             return "The serial schedule runs each warp to its end before the next."
         case facts.QueuedLaunch(at, kernel, waiting):
             who = "That launch" if kernel == waiting else kernel
-            return f"{who} {would_write(fact, at, cite)}, but it {held_up(fact)}."
+            return f"{who} {would_write(fact, at, cite)}, but it {held_up(fact)}{_order(fact, cite)}."
         case facts.QueuedCopy(call, at, value):
             deed = f"make it {value}" if value else "write it"
             return f"{call}{cite.on(at)} would {deed}, but is queued behind this launch."
-        case facts.HostCanWrite(memory):
-            return f"It is in {memory} memory, which the host can write."
+        case facts.HostCanWrite(name, memory):
+            return f"{name} is in {memory} memory, which the host can write."
+        case facts.HostIdle(at):
+            return f"Another host thread is blocked on {cite(at)}, and may be the one that was to write it."
+        case facts.HostBusy(at):
+            return f"The host has not done so, and is still running{cite.on(at)}."
+        case facts.QueuedCallback(call, at):
+            return f"The function that {call}{cite.on(at)} queued might write it, but it runs only after this launch."
         case facts.HostBlocked(call, at, is_for_result, is_other_thread):
             waits = (
                 "waiting for this launch"
@@ -169,8 +171,20 @@ def _of_absent(fact: facts.Fact, cite: Citer) -> str | None:
     return None
 
 
+def _order(launch: facts.QueuedLaunch, cite: Citer) -> str:
+    told = f". It is launched on {cite(launch.launched_at)}" if launch.launched_at else ""
+    if launch.through:
+        return (
+            f"{told}. Its stream waits for {launch.through[0]}{cite.on(launch.through[1])}, which waits for the other"
+        )
+    is_tied = launch.is_ordered and launch.is_other_stream
+    return told + ". An event, or the default stream, orders its stream after the other" * is_tied
+
+
 def held_up(launch: facts.QueuedLaunch) -> str:
     waiting = "this launch" if launch.kernel == launch.waiting else launch.waiting
+    if launch.behind:
+        return f"is queued behind {launch.behind}"
     return f"is queued behind {waiting}" if launch.is_ordered else f"has no room on the GPU beside {waiting}"
 
 
@@ -229,7 +243,7 @@ def _of_loop(fact: facts.Fact, cite: Citer) -> str | None:
             return _RUNAWAYS[why].format(step)
         case facts.Retries(lines, names):
             what = listed(names, most=3) if names else "what the loop reads"
-            return f"The writes to {what} on {cite.listed(lines)} keep bringing it back to the same state."
+            return f"It keeps coming back to the same state, though it has writes to {what}, on {cite.listed(lines)}."
     return None
 
 
@@ -238,19 +252,18 @@ def _of_lead(fact: facts.Fact, cite: Citer) -> str | None:
         case facts.Diversion(at, around, "loop"):
             return f"How often {cite(around)} runs is set by the loop on {cite(at)}."
         case facts.Diversion(at, around, way, who, count) if who:
-            how = "went around" if way == "branch" else "missed"
-            more = f", the first of {count:,} times" if count > 1 else ""
-            return sentence(f"{who} {how} {cite(around)} by the {way} on {cite(at)}{more}")
+            more = f", which was taken {count:,} times in all" if count > 1 else ""
+            return sentence(f"{who} went around {cite(around)} by the {way} on {cite(at)}{more}")
         case facts.Diversion(at, around, way):
-            return f"The {way} on {cite(at)} can lead around {cite(around)}."
+            return f"Which threads come to {cite(around)} depends on the {way} on {cite(at)}."
         case facts.EarlyReturn(at):
             return f"A thread can leave midway, by the return on {cite(at)}."
         case facts.Definition(at, "copied", name):
-            return f"It copies {name}, which is set on {cite(at)}."
+            return f"The host copies it from {name}, which is set on {cite(at)}."
         case facts.Definition(at, _, name) if name:
             return f"{name} is assigned on {cite(at)}."
-        case facts.Definition(at, of):
-            return _DEFINED[of].format(cite(at))
+        case facts.Definition(at, of, _, _, about):
+            return sentence(_DEFINED.get(of, "{1} uses what {0} computes").format(cite(at), about and cite(about)))
         case facts.Arrival(at, is_setup) if fact.observed:
             return f"It {'is set up' if is_setup else 'can also be written'} on {cite(at)}."
         case facts.Arrival(at):

@@ -19,10 +19,12 @@ _BY_KIND = {
     "warp-lockstep": "a lane spins on something that only a parked lane of its own warp can provide.",
     "wait-cycle": "the threads on {line} seem to wait for one another.",
     "endless-loop": "the loop on {line} never ends.",
-    "livelock": "the threads in the loop on {line} keep undoing one another's work, and none gets further.",
+    "livelock": "the threads in the loop on {line} keep writing, and none gets further.",
 }
 _BY_RULE = {
     "overwritten": "{name} had the value that {line} waits for, but was overwritten before it was seen.",
+    "host_has_not_written": "{line} waits for {name}, which no thread of the launch writes.",
+    "queued_callback": "{line} waits for {name}, and a host function is queued behind the launch.",
     "host_polls_too": "{line} waits for {name} while the host waits for the kernel, each by polling.",
     "one_warp_at_a_time": "a running warp waits for warps that cannot start until it has finished.",
     "released_too_often": "the lock in {name} is released more often than it is taken, so it never looks free.",
@@ -53,6 +55,8 @@ def summary(candidate: Candidate, cite: Citer) -> str:
         case "waits_in_a_cycle", _:
             lines = list({each.at.label: each.at for each in root.waits}.values())[:_MOST_LINES]
             return f"the threads on {cite.listed(lines)} wait for one another in a cycle."
+        case "queued_launch", [facts.QueuedLaunch(_, kernel, waiting, behind=str())]:
+            return f"{waiting} waits for {kernel}, which has not started."
         case "queued_launch", [facts.QueuedLaunch(_, kernel, waiting)]:
             if kernel == waiting:
                 kernel, waiting = f"a later launch of {kernel}", "this launch"

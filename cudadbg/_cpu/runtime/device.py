@@ -76,7 +76,7 @@ class Device:
         self.lock, self.log = FairLock(), CallLog()
         self.pending: dict[int, Task] = {}
         self.waits: dict[int, Task] = {}  # the marker that each blocked host thread waits for
-        self.host_function_thread = 0
+        self.host_function_thread = self.calling_back = 0  # the latter is set while that thread runs the program's code
         self._on_fault = on_fault
         self._numbers = itertools.count(1)
         self._ready: list[Task] = []  # kernels
@@ -191,9 +191,11 @@ class Device:
             task = self._host_functions.get()
             with self.lock:
                 before_each()
+                self.calling_back = self.host_function_thread
             assert task.operation.action
             task.operation.action()
             with self.lock:
+                self.calling_back = 0
                 self._finish(task)
 
     def _can_go_straight_on(self) -> bool:

@@ -47,7 +47,9 @@ def _threads(context: Context) -> Iterable[HostThread]:
             yield HostThread("waiting", marker.operation.call, _unfinished(marker.after), marker.id, tid == pid, tid)
         elif call := context.in_call.get(tid):
             yield host_threads.active_thread(pid, tid, call)
-        elif tid not in context.own_threads and (state := host_threads.thread_state(pid, tid)):
+        elif (tid not in context.own_threads or tid == context.device.calling_back) and (
+            state := host_threads.thread_state(pid, tid)
+        ):
             # It may have begun a call since, and be blocked on our lock.
             yield host_threads.active_thread(pid, tid) if tid in context.in_call else state
     if before is None or before != host_threads.thread_ids(pid):

@@ -47,7 +47,9 @@ class Overlap:
         reads, writes = task.operation.reads, task.operation.logged
         if task in self._rivals and (call := reads or writes):
             rivals = self._begun(self._rivals[task])
-            self._numbers[task] = self._checker.copied(call, reads and reads.address, writes and writes.address, rivals)
+            self._numbers[task] = self._checker.copied(
+                call, reads and reads.address, writes.address if writes and writes.kind != "download" else None, rivals
+            )
 
     def guard(self, tasks: Sequence[Task]) -> None:
         """Takes away the host's access to their mapped arguments. That can fail a system call, so only if asked."""

@@ -62,6 +62,7 @@ inline HostCall* log_work(const Arguments& a, Text kernel) {
     const Work& work = a.work;
     u8 data[KEPT_BYTES];
     if (work.kind == KERNEL) return log_call(LAUNCH_CALL, work.call, 0, 0, kernel, nullptr, 0);
+    if (work.kind == HOST_FUNCTION) return log_call(CALLBACK_CALL, work.call, 0, 0, 0, nullptr, 0);
     if (work.kind != COPY || !work.size) return nullptr;
     if (a.fill_bytes) return log_call(FILL_CALL, work.call, work.address, work.size, 0, &a.fill, a.fill_bytes);
     return log_call(COPY_CALL, work.call, work.address, work.size, 0, data, read_own(a.source, work.size, data));

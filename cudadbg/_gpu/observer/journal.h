@@ -23,7 +23,7 @@ enum StreamKind : u32 { NON_BLOCKING, BLOCKING, LEGACY };
 enum MemoryKind : u32 { DEVICE, HOST, MANAGED, SYMBOL, REGISTERED };
 // What a call waits for: one stream; also those that the legacy stream's rule ties to it; or a whole context.
 enum Scope : u32 { NOTHING, ONE_STREAM, TIED_STREAMS, CONTEXT };
-enum CallKind : u32 { UNLOGGED, ALLOCATION_CALL, FILL_CALL, COPY_CALL, READ_BACK_CALL, LAUNCH_CALL };
+enum CallKind : u32 { UNLOGGED, ALLOCATION_CALL, FILL_CALL, COPY_CALL, READ_BACK_CALL, LAUNCH_CALL, CALLBACK_CALL };
 enum Request : u32 { REFRESH, READ, WRITE_TABLE };
 enum Event : u32 {
     NAMELESS_KERNELS = 1,

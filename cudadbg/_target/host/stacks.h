@@ -70,13 +70,15 @@ inline bool is_system_call(uint64_t at) {
     return code[0] == 0x0F && code[1] == 0x05;
 }
 
-// Stepping ends before a system call, in which the thread could block or change its handlers.
+// Stepping ends before a system call in which the thread could block or change its handlers.
+inline bool must_stop(const greg_t* registers) { return is_system_call(registers[REG_RIP]) && registers[REG_RAX] != SYS_sched_yield; }
+
 inline void on_step(int, siginfo_t*, void* context) {
     greg_t* registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
     Step& step = sample->steps[sample->step_count++];
     step.counter = offset_in_program(registers[REG_RIP]);
     for (int at = 0; at < 16; ++at) step.registers[at] = registers[at];
-    if (sample->step_count < sizeof sample->steps / sizeof step && !is_system_call(registers[REG_RIP])) return;
+    if (sample->step_count < sizeof sample->steps / sizeof step && !must_stop(registers)) return;
     registers[REG_EFL] &= ~TRAP_FLAG;
     sigaction(SIGTRAP, &trap_before, nullptr);
     answer();
@@ -84,7 +86,7 @@ inline void on_step(int, siginfo_t*, void* context) {
 
 inline bool begin_stepping(ucontext_t& context) {
     greg_t* registers = context.uc_mcontext.gregs;
-    if (!offset_in_program(registers[REG_RIP]) || is_system_call(registers[REG_RIP])) return false;
+    if (must_stop(registers) || registers[REG_RAX] == -EINTR) return false;
     if (sigismember(&context.uc_sigmask, SIGTRAP)) return false;
     struct sigaction action {};
     action.sa_sigaction = on_step;

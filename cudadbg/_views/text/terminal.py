@@ -12,7 +12,7 @@ from cudadbg._views.text.report import cause_lines
 
 _QUIET_SECONDS = 1.0
 REDRAW_SECONDS = 0.2
-_FIRST_LOGGED_SECONDS = 5.0
+_FIRST_LOGGED_SECONDS = 3.0
 
 
 def status_line(status: Status) -> str:

@@ -60,14 +60,14 @@ class Copy:
         if self.of and self._extent[1:] == (1, 1):
             reads = HostCall("read-back", self._call, self._source.address, self._extent[0], offsets=self._stack)
         writes = self._target.address, self._target.span(self._extent)
-        return Operation(
-            "copy", self._call, self._run, writes=writes, logged=self._logged() if self.to else None, reads=reads
-        )
+        return Operation("copy", self._call, self._run, writes=writes, logged=self._logged(), reads=reads)
 
     def _logged(self) -> HostCall:
         logged = HostCall(
             "copy", self._call, self._target.address, self._target.span(self._extent), offsets=self._stack
         )
+        if not self.to:
+            return replace(logged, kind="download")
         if self.of is not None or self._extent[1:] != (1, 1):  # what it copies may yet change, or lies in rows
             return logged
         size = min(logged.size, KEPT_BYTES)

@@ -10,6 +10,7 @@ from cudadbg._cpu.runtime.api.registry import implements, put, put_int, require,
 from cudadbg._cpu.runtime.context import Call, Refusal, Stream, spoil
 from cudadbg._cpu.runtime.device import Operation, Task
 from cudadbg._cpu.runtime.graph import Event
+from cudadbg._target.history import HostCall
 
 HIGHEST_PRIORITY = -5
 _NON_BLOCKING = 1
@@ -178,7 +179,7 @@ def wait_event(call: Call, stream_handle: int, handle: int, flags: int) -> None:
 
 def host_function(call: Call, function: int, data: int) -> Operation:
     require(function, "the function is null")
-    return Operation("host-function", call.name, lambda: _HostFunction(function)(data))
+    return Operation("host-function", call.name, lambda: _HostFunction(function)(data), logged=_logged(call))
 
 
 @implements("cudaLaunchHostFunc")
@@ -191,4 +192,11 @@ def add_callback(call: Call, handle: int, function: int, data: int, flags: int) 
     require(function and not flags, "the function is null, or the flags are not zero")
     if (stream := call.stream(handle)).capture:
         spoil(stream.capture)
-    call.enqueue(stream, Operation("host-function", call.name, lambda: _Callback(function)(handle, 0, data)))
+    call.enqueue(
+        stream,
+        Operation("host-function", call.name, lambda: _Callback(function)(handle, 0, data), logged=_logged(call)),
+    )
+
+
+def _logged(call: Call) -> HostCall:
+    return HostCall("callback", call.name, offsets=call.context.stack())
