@@ -24,10 +24,12 @@ def examine(arguments: argparse.Namespace, indices: list[int]) -> list[Finding]:
     spaces = [generate(arguments.seed, index) for index in indices]
     programs = [space.program for space in spaces]
     if arguments.backend == "gpu" or arguments.workers:
-        runs = run_in_workers(programs, arguments.deadline, arguments.backend)
-    else:
-        runs = run_in_forks(programs, arguments.deadline)
-    return [judge(space, seen) for space, seen in zip(spaces, runs, strict=True)]
+        return list(map(judge, spaces, run_in_workers(programs, arguments.deadline, arguments.backend)))
+    findings = list(map(judge, spaces, run_in_forks(programs, arguments.deadline)))
+    for at, finding in enumerate(findings):
+        if finding[:2] == ("hung", "unclear"):
+            findings[at] = judge(spaces[at], *run_in_forks([programs[at]], arguments.deadline, runs_on=True))
+    return findings
 
 
 def main() -> int:

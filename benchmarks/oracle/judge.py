@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from checker import EXITED, Space
+from checker import EXITED, Space, advance
 from programs import onward, source
 from runner import Seen
 
@@ -67,6 +67,8 @@ def fitting_states(space: Space, seen: Seen) -> list[int]:
         and all(threads[me] == EXITED for me in exited)
         and all(threads[me] != EXITED for me in moving)
     ]
+    if seen.is_quiet:
+        numbers = [number for number in numbers if not any(_writes_alone(space, number, me) for me in moving)]
     # After thousands of passes a run is in a state that it can come back to, with a step of every moving thread.
     numbers = [number for number in numbers if moving <= space.circling[number]] or numbers
     for me in moving:
@@ -76,6 +78,15 @@ def fitting_states(space: Space, seen: Seen) -> list[int]:
             # The compiler may have given the loop a line from outside it.
             numbers = [number for number in numbers if space.states[number].threads[me][0] in loop] or numbers
     return numbers
+
+
+def _writes_alone(space: Space, number: int, me: int) -> bool:
+    """While memory stands still, a thread goes just as it would alone."""
+    state, passed = space.states[number], set()
+    while state not in passed and state.threads[me] != EXITED and state.memory == space.states[number].memory:
+        passed.add(state)
+        state = advance(space.program, state, me)
+    return state.memory != space.states[number].memory
 
 
 def summary(findings: Sequence[Finding]) -> str:

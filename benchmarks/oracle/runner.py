@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import dataclasses
 import gc
 import multiprocessing
@@ -21,6 +22,7 @@ from cudadbg._build.source import make_source
 from cudadbg._card import Card
 from cudadbg._cpu.cards import named_card
 from cudadbg._cpu.driver import CpuDriver
+from cudadbg._cpu.machine.records import Event, Happening
 from cudadbg._options import Backend, Options
 from cudadbg._report.model import Record, ThreadGroup
 from cudadbg._session.run import watch
@@ -30,6 +32,7 @@ from cudadbg._target.launcher.running import RunningLaunch
 from cudadbg._target.worker import Allocation, Ending, HostState, Launch
 
 _SLOWDOWN = 50  # of the device against the watchdog's clock; a cycle here is a few steps, so little work shows it
+_RUN_ON_S = 0.001  # thousands of steps of each thread
 
 
 class Seen(NamedTuple):
@@ -39,6 +42,7 @@ class Seen(NamedTuple):
     memory: tuple[int, ...] | None  # None for shared memory, which a report does not hold
     states: tuple[str, ...] = ()  # of each thread
     steps: tuple[int | None, ...] = ()  # at each thread's line, if that is one of its own
+    is_quiet: bool = False  # it was run on after its verdict, and no word changed
 
 
 def run_in_workers(programs: Sequence[Program], deadline: float, backend: Backend) -> Iterator[Seen]:
@@ -54,7 +58,7 @@ def run_in_workers(programs: Sequence[Program], deadline: float, backend: Backen
             yield Seen("finished", _words(program, memory.tobytes()))
 
 
-def run_in_forks(programs: Sequence[Program], deadline: float) -> Iterator[Seen]:
+def run_in_forks(programs: Sequence[Program], deadline: float, *, runs_on: bool = False) -> Iterator[Seen]:
     """On a slowed CPU device in the watchdog's own process. The deadline is on the watchdog's clock, so runs repeat."""
     card, options = named_card(), Options(backend="cpu")
     library = build_kernels(make_source("source.cu", _source(programs)), options, card)
@@ -68,7 +72,7 @@ def run_in_forks(programs: Sequence[Program], deadline: float) -> Iterator[Seen]
         if record.verdict == "finished":
             results.send(Seen("finished", _words(programs[index], device.memory())))
         else:
-            results.send(_seen(programs, index, record))
+            results.send(_seen(programs, index, record)._replace(is_quiet=runs_on and device.stays_quiet()))
 
     # A driver cannot stop a kernel, so each launch gets a copy of it.
     context = multiprocessing.get_context("fork")
@@ -104,6 +108,24 @@ class _Device:
 
     def memory(self) -> bytes | None:
         return self._driver.read_memory(self._words.address, self._words.size)
+
+    def stays_quiet(self) -> bool:
+        """Runs on, and says whether every access left each word at one value."""
+        executor, values, before = self._driver._executor, set(), self.memory()
+
+        @ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)
+        def listener(_state: int, address: int, *_: int) -> int:
+            event = Event(address)
+            for lane in range(32 * (event.kind <= Happening.UPDATE)):
+                if event.mask >> lane & 1:
+                    values.add((event.places[lane], ctypes.string_at(event.places[lane], 4)))
+            return 0
+
+        (launch,) = executor.running
+        executor.tool, executor._machine.listener = None, ctypes.cast(listener, ctypes.c_void_p).value
+        launch.switch_to(launch.kernel.telling(executor.backing))
+        executor.run(_RUN_ON_S)
+        return 0 < len(values) == len(dict(values)) and self.memory() == before
 
     def call(self, method: str, *arguments: Any, patience: float) -> Any:
         if method == "describe":

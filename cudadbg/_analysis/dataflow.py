@@ -100,6 +100,20 @@ class Code:
         found = candidates[earlier - 1] if is_near else candidates[0] if len(candidates) == 1 else None
         return found if found and not found.guard else None
 
+    def reaching(self, operand: Reg, use: Instruction) -> Instruction | None:
+        """As `definition`, but it also looks back through blocks that have one way in."""
+        found, block = self.definition(operand, use), self.block(use)
+        candidates = self.definitions.get(operand.name, [])
+        if found or any(self.block(each) == block and each.index < use.index for each in candidates):
+            return found
+        for _ in range(_MAX_CHAIN):
+            if len(before := self.graph.predecessors(block)) != 1 or not block:
+                break
+            block = before[0]
+            if made := [each for each in candidates if self.block(each) == block]:
+                return None if made[-1].guard else made[-1]
+        return None
+
     def origin(self, operand: Operand, use: Instruction) -> tuple[Operand, Instruction | None]:
         """The operand behind any copies, with its definition."""
         made = self.definition(operand, use)

@@ -90,7 +90,7 @@ class Evaluator:
         return (bits != 0) | ~known, (bits == 0) | ~known
 
     def _register(self, register: Reg, use: Point) -> Value:
-        made = use.code.definition(register, use.instruction)
+        made = use.code.reaching(register, use.instruction)
         if not made or self._depth > _MAX_DEPTH:
             return UNKNOWN
         key = use.at(made), register.name

@@ -60,10 +60,14 @@ def stream_queues(
             call = _call_of(work, calls)
             place = worker.place_of(call) if call and isinstance(worker, Journalled) else Whereabouts()
             name = catalogue.name_of(work.launch.kernel) if work.launch else place.call or work.call
-            state = "running" if tracker else "next" if is_next else "queued"
             queue.items.append(
-                QueuedWork(name, state, _own(catalogue, place.frames), _lines(tracker) if tracker else [])
-            )  # type: ignore[arg-type]
+                QueuedWork(
+                    name,
+                    "running" if tracker else "next" if is_next else "queued",
+                    _own(catalogue, place.frames),
+                    _lines(tracker) if tracker else [],
+                )
+            )
         queues.append(queue)
     return queues
 

@@ -115,7 +115,10 @@ def loop_instruction(facts: LoopFacts) -> Instruction:
     """The one whose line stands for the loop."""
     code, loop = facts.code, facts.loop
     branches = [code.graph.last(block) for block in (*code.exiting_blocks(loop), *code.latches(loop))]
-    reads = sorted((poll.access.instruction for poll in facts.polls), key=lambda each: each.loc.line if each.loc else 0)
+    reads = sorted(
+        (poll.access.instruction for poll in facts.polls),
+        key=lambda each: (not code.on_every_pass(code.block(each), loop), each.loc.line if each.loc else 0),
+    )
     choices = [*reads, *branches, *code.body(loop)]
     return next(filter(has_line, choices), choices[0])
 

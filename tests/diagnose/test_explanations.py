@@ -11,7 +11,7 @@ def run(name, **options):
 
 
 def told(record):
-    return " ".join([record.cause.summary, *record.cause.details, record.cause.fix])
+    return " ".join([record.cause.summary, *record.cause.details, record.cause.fix or ""])
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ def runs():
             run, label = (PATHS[name], options, answer), "-".join(filter(None, (name, variant)))
             if not case.get("heavy"):
                 yield pytest.param(*run, "cpu", id=f"{label}-cpu")
-            if not case.get("managed") and schedule == "independent":
+            if not case.get("managed") and schedule == "independent" and not {"sanitize", "explore"} & options.keys():
                 yield pytest.param(*run, "gpu", id=f"{label}-gpu", marks=pytest.mark.gpu)
 
 
@@ -41,7 +41,8 @@ def check(record, answer):
     assert record.stdout.startswith(answer.get("printed", ""))
     assert all(word in " ".join(record.notes) for word in answer.get("mentions", []))
     if record.verdict == "finished":
-        assert (record.stdout, record.exit_code) == (answer["stdout"], answer.get("exit", 0))
+        assert (record.stdout, record.exit_code) == (answer.get("stdout", record.stdout), answer.get("exit", 0))
+        check_findings(record.findings, answer)
     elif answer["verdict"] == "timeout":
         assert record.cause is None
     elif "cause" in answer:
@@ -53,6 +54,12 @@ def check(record, answer):
         assert record.threads[0].role == "root"
         assert {group.line for group in record.threads} & {*answer["lines"], *answer.get("victims", [])}
         assert any(node.root for node in record.graph.nodes)
+
+
+def check_findings(findings, answer):
+    assert {each.kind for each in findings} <= {answer.get("finding")}, findings
+    if "lines" in answer and "finding" in answer:
+        assert any(set(answer["lines"]) <= set(each.lines) for each in findings), findings
 
 
 def check_cause(cause, answer):

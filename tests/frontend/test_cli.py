@@ -26,7 +26,7 @@ def test_a_hang_is_diagnosed_saved_and_shown_again(program, backend, tmp_path):
     report = json.loads(saved.read_text())
     assert (done.returncode, done.stdout) == (124, "started\n")
     assert "HUNG" in done.stderr and "while (*flag == 0)" in done.stderr
-    assert (report["format"], report["verdict"], report["stdout"]) == (1, "hung", "started\n")
+    assert (report["format"], report["verdict"], report["stdout"]) == (2, "hung", "started\n")
     assert report["cause"]["lines"][0] == WAITING_LINE
     assert str(program.parent) not in saved.read_text() + page.read_text()
     assert "HUNG" in cudadbg("show", saved).stdout

@@ -40,6 +40,16 @@ STORIES = {
         "^127$",
     ],
     "not_a_deadlock": ["FAULT  square", "> +4 ", "Note: .*cudaMemcpy", "^49$", "TIMED OUT  power", "advancing", "^9$"],
+    "races": [
+        r"Race: .*part\[",
+        "^sum 8128$",
+        "^2 moves$",
+        "Lock order: ",
+        r"HUNG  transfer.*Cause \(proven\)",
+        "--seed ",
+        "^2 moves$",
+        "200 schedules were tried",
+    ],
     "hopper_pipeline": [r"HUNG  column_sums.*Cause \(proven\)", "256", "at mbarrier", "^24$"],
 }
 
