@@ -67,9 +67,8 @@ def main():
     parser.add_argument("kernels", nargs="*", default=list(cases(False)))
     options = parser.parse_args()
     measure(options.kernels[0], False, True)  # fills the cache
-    print(
-        "| kernel | size | plain launch, ms | first launch | later launch | more memory, MB |\n|---|--:|--:|--:|--:|--:|"
-    )
+    print("| kernel | size | plain launch, ms | first launch | later launch | more memory, MB |")
+    print("|---|--:|--:|--:|--:|--:|")
     for is_large in (False, True):
         ratios = []
         for name in options.kernels:

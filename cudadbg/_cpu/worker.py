@@ -78,6 +78,7 @@ class CpuWorker:
             resources.callback(os.close, file)
         self._table, self._last_words = (resources.enter_context(mmap.mmap(file, 0)) for file in files[:2])
         self._sample = np.frombuffer(mmap.mmap(files[2], 0), SAMPLE, 1).reshape(())
+        resources.callback(setattr, self, "_sample", np.zeros((), SAMPLE))  # the last view of it unmaps it
         ours, theirs = socket.socketpair()
         ours.setblocking(True)
         theirs.setblocking(True)

@@ -60,6 +60,8 @@ class Replay:
 
     def __getattr__(self, method):
         answers = {"runnable_lanes": None, "read_memory": None, "notes": []}
+        if method not in answers and not hasattr(self._recording, method):
+            raise AttributeError(method)
         return lambda *_: answers[method] if method in answers else getattr(self._recording, method)
 
 

@@ -36,7 +36,8 @@ def told(record):
 def test_a_cause_sets_what_is_awaited_against_what_is_there(name, phrases):
     record = run(name)
     assert [each for each in phrases if each not in told(record)] == [], told(record)
-    assert record.cause.certainty == "proven"
+    # That the earlier launch's value was not meant to stay is only the likeliest reading.
+    assert record.cause.certainty == ("suspected" if name == "frame_encode" else "proven")
 
 
 def test_the_graph_leads_from_those_behind_through_the_root_to_the_blocks_that_never_started():

@@ -43,10 +43,10 @@ def check(record, answer):
     if record.verdict == "finished":
         assert (record.stdout, record.exit_code) == (answer.get("stdout", record.stdout), answer.get("exit", 0))
         check_findings(record.findings, answer)
-    elif answer["verdict"] == "timeout":
-        assert record.cause is None
     elif "cause" in answer:
         check_cause(record.cause, answer)
+    elif answer["verdict"] == "timeout":
+        assert record.cause is None
     if record.verdict == "timeout" and record.cause:
         assert record.cause.certainty == "suspected"
     if record.verdict == "hung":

@@ -108,5 +108,5 @@ def test_fine():
     environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
     done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, env=environment, timeout=PATIENCE_S)
     assert "3 failed, 1 passed, 1 error" in done.stdout, done.stdout
-    assert "HUNG" in done.stdout and "the test's deadline of 1 s" in done.stdout
+    assert "HUNG" in done.stdout and "The test's deadline is 1 s" in done.stdout
     assert "_frontend" not in done.stdout

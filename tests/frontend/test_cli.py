@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -76,9 +77,10 @@ def test_long_binary_output_is_passed_on_whole(tmp_path, way):
     with (tmp_path / "out").open("wb") as out:
         done = subprocess.run(words, cwd=tmp_path, stdout=out, stderr=subprocess.PIPE, timeout=PATIENCE_S)
     expected = bytes(range(256)) * (17 << 12)
-    whole = (tmp_path / "out").read_bytes() == expected + b"\xe2", done.stderr.startswith(expected)
+    stderr = re.sub(rb"cudadbg: running [^\n]*\n", b"", done.stderr)  # on a slow machine
+    whole = (tmp_path / "out").read_bytes() == expected + b"\xe2", stderr.startswith(expected)
     assert whole == (True, True)
-    assert b"the report's copy lacks" in done.stderr[len(expected) :]
+    assert b"the report's copy lacks" in stderr[len(expected) :]
 
 
 def test_auto_says_that_it_fell_back(program):

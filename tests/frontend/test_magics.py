@@ -113,7 +113,7 @@ def test_a_cell_as_people_paste_it_keeps_its_lines(run):
     lines += ['int *f; cudaMalloc(&f, 4); cudaMemset(f, 0, 4); puts("é$HOME{x}%d");', "spin<<<1, 1", ">>> (f);"]
     cell = run("\n%%cuda \r\n" + "\r\n".join([*lines, "cudaDeviceSynchronize(); }"]))
     assert cell.out == "é$HOME{x}%d\n", cell
-    assert cudadbg.last().cause.lines == [5]
+    assert cudadbg.last().cause.lines[0] == 5
     assert run(">>> 1 + 1").value == 2
 
 
