@@ -5,6 +5,8 @@ from typing import Literal
 
 from cudadbg._card import Card
 
+EXECUTABLE_HEAD = b"#!/bin/sh\n# A CUDA program, made by cudadbg nvcc.\n"
+
 
 @dataclass(frozen=True)
 class SourceFile:
@@ -15,6 +17,15 @@ class SourceFile:
     @property
     def data(self) -> bytes:
         return self.text.encode() if self.saved is None else self.saved
+
+
+@dataclass(frozen=True)
+class Preprocessed:
+    """A CUDA file with all its headers, as the device's compiler read it. It outlasts changes to them."""
+
+    arguments: tuple[str, ...]  # for nvcc
+    module_id: str
+    packed: bytes  # by zlib
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,7 @@ class Recipe:
     include_dirs: tuple[str, ...] = ()
     instantiate: tuple[str, ...] = ()
     unit: int | None = None  # which of a program's CUDA files; None if the module links them all
+    preprocessed: tuple[Preprocessed, ...] = ()  # in place of `sources`, for a program from `cudadbg nvcc`
 
 
 @dataclass(frozen=True)
@@ -84,6 +96,7 @@ class Program:
     sources: list[SourceFile]
     toolkit: str
     notes: list[str] = field(default_factory=list)
+    name: str | None = None  # its argv[0], if the user has an executable
 
 
 @dataclass

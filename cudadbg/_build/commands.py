@@ -15,7 +15,14 @@ from cudadbg._build.source import with_bytes_escaped
 from cudadbg._build.toolkit import Toolkit, wheel_folders
 from cudadbg._build.tree import OWN_HEADERS, SourceTree
 
-_NVIDIA_LIBRARY = re.compile(r"-l(?:cu(?!rl|ps|rses)|nv|npp|nccl)\w*(?:-ml)?")
+NVIDIA_LIBRARY = re.compile(
+    r"-l(?:cuda|(?:cu(?:dart|dadevrt|blas|dnn|fft|file|libos|pti|rand|solver|sparse|tensor)|nv|npp|nccl)[\w-]*)"
+)
+# The runtime, the driver, and libraries such as cuBLAS, cuFFT, NPP, NCCL, NVRTC and NVML.
+NVIDIA_FUNCTION = re.compile(
+    r"(?:__cuda|cuda|cu(?:blas|dnn|fft|rand|solver|sparse|tensor|pti)?|nccl|npp[is]?|nv(?:rtc|ml|jpeg|tx)?)[A-Z]\w*"
+)
+STAND_IN_HEADERS = OWN_HEADERS / "stand_ins"
 _OLD_CALLS = {
     "cudaThreadSynchronize": "cudaDeviceSynchronize()",
     "cudaThreadExit": "cudaDeviceReset()",
@@ -40,7 +47,6 @@ def nvcc_flags(settings: Settings, toolkit: Toolkit, on_cpu: bool, observed: boo
 
 
 def adjust(plan: Plan, tree: SourceTree, toolkit: Toolkit, on_cpu: bool) -> None:
-    wheels = [word for folder in wheel_folders(toolkit.version[0]) for word in ("-idirafter", f"{folder}/include")]
     names = [f"-fmacro-prefix-map={path}={name}" for path, name in tree.prefix_map().items() if "=" not in name]
     for unit in plan.units:
         unit.to_object.argv += names
@@ -48,14 +54,26 @@ def adjust(plan: Plan, tree: SourceTree, toolkit: Toolkit, on_cpu: bool) -> None
         source = next((path for path in tree.units if str(path) in step.argv), tree.units[0])
         step.argv = [str(tree.compiled_for(source)) if word == str(source) else word for word in step.argv]
         step.last_resort = tree.last_resort(source)
-        step.argv += [*tree.search_flags(source), *wheels, *names, "-MD", "-MF", f"{step.output}.d"]
-        if toolkit.version[0] >= 13 and step not in plan.host_files:
-            step.argv += ["-include", str(OWN_HEADERS / "old_calls.h")]
+        step.argv += [*tree.search_flags(source), *library_headers(toolkit, on_cpu), *names]
+        step.argv += ["-MD", "-MF", f"{step.output}.d", *([] if step in plan.host_files else old_calls(toolkit))]
     for step in (*plan.host_files, *(unit.to_object for unit in plan.units)):
         step.argv[1:1] = tree.debug_flags()  # first, so that the user's own -g wins
-    link = plan.link[-1]
+    adjust_link(plan.link[-1], toolkit, on_cpu)
+
+
+def library_headers(toolkit: Toolkit, on_cpu: bool) -> list[str]:
+    """For g++: where to look for the headers that the toolkit lacks."""
+    folders = [folder / "include" for folder in wheel_folders(toolkit.version[0])] + [STAND_IN_HEADERS] * on_cpu
+    return [word for folder in folders for word in ("-idirafter", str(folder))]
+
+
+def old_calls(toolkit: Toolkit) -> list[str]:
+    return ["-include", str(OWN_HEADERS / "old_calls.h")] if toolkit.version[0] >= 13 else []
+
+
+def adjust_link(link: Step, toolkit: Toolkit, on_cpu: bool) -> None:
     if on_cpu:
-        link.argv = [word for word in link.argv if not _NVIDIA_LIBRARY.fullmatch(word)]
+        link.argv = [word for word in link.argv if not NVIDIA_LIBRARY.fullmatch(word)]
         # As in an executable, the program's own globals win over the C library's, and `main` must exist.
         link.argv += ["-Wl,-Bsymbolic,-z,defs,--warn-unresolved-symbols,--require-defined=main", "-pthread", "-ldl"]
     else:
@@ -108,7 +126,7 @@ def _library_dirs(toolkit: Toolkit) -> list[Path]:
 
 def _versioned(word: str, folders: Sequence[Path]) -> str:
     """Wheels hold `libcublas.so.13` but no `libcublas.so`, which is what `-lcublas` looks for."""
-    if _NVIDIA_LIBRARY.fullmatch(word):
+    if NVIDIA_LIBRARY.fullmatch(word):
         for folder in folders:
             if any((folder / f"lib{word[2:]}{suffix}").exists() for suffix in (".so", ".a")):
                 break

@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+import os
+import re
 import threading
+import zlib
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from cudadbg._artifacts import ProbedModule, Recipe
+from cudadbg._artifacts import Preprocessed, ProbedModule, Recipe
 from cudadbg._build import cache, commands
 from cudadbg._build.flags import Settings, read_settings
 from cudadbg._build.nvrtc import compile_as_given, compile_kernels, compile_with_nvcc, kernel_toolkit
+from cudadbg._build.objects import plan_again
 from cudadbg._build.plan import Unit, make_plan
 from cudadbg._build.runner import Runner, ToolError
 from cudadbg._build.toolkit import Toolkit, find_toolkit
 from cudadbg._build.tree import OWN_HEADERS, SourceTree
 from cudadbg._options import Options
+from cudadbg._ptx.files import file_table
 
 _HEADER = OWN_HEADERS / "debug_info.h"
 # `-G` alone would define a macro that the module's own build lacked, and some libraries' layouts depend on it.
 _FLAGS = ("-G", "-U__CUDACC_DEBUG__", "-w")
+_GRID_CONSTANT = re.compile(rb"__attribute__\(\(grid_constant\)\)")  # as in that header
 
 
 @dataclass
@@ -34,6 +40,9 @@ def build_debug(module: ProbedModule, recipe: Recipe, cancelled: threading.Event
     if found := cache.load(key, list[DebugPtx]):
         return found
     toolkit = find_toolkit(recipe.card) if recipe.route in ("program", "nvcc") else kernel_toolkit(recipe.card)
+    if recipe.preprocessed:
+        cache.store(key, built := _from_preprocessed(module, recipe, toolkit, cancelled))
+        return built
     with Runner(cancelled, recipe.working_dir) as runner:
         folders = list(map(Path, recipe.include_dirs))
         tree = SourceTree(runner.folder, recipe.sources, folders, toolkit, kernels_only=recipe.route != "program")
@@ -44,6 +53,26 @@ def build_debug(module: ProbedModule, recipe: Recipe, cancelled: threading.Event
                 raise ToolError(f"{source.name} has changed since the build")
     cache.store(key, built)
     return built
+
+
+def _from_preprocessed(
+    module: ProbedModule, recipe: Recipe, toolkit: Toolkit, cancelled: threading.Event
+) -> list[DebugPtx]:
+    names = {os.path.normpath(path): source.name for path, source in module.sources.items()}
+
+    def compile_(index: int, source: Preprocessed) -> DebugPtx:
+        _, plan = plan_again(runner, index, (*source.arguments, "-G", "-w"), recipe.card, toolkit)
+        (unit,) = plan.units
+        unit.fix_module_id(source.module_id)
+        first, last = unit.to_ptx
+        Path(first.output).write_bytes(_GRID_CONSTANT.sub(b"", zlib.decompress(source.packed)))
+        runner.run([commands.locate(plan, last.argv[0]), *last.argv[1:]], plan.env)
+        text = unit.ptx_file.read_text(errors="replace")
+        paths = file_table(text).values()
+        return DebugPtx(text, {path: name for path in paths if (name := names.get(os.path.normpath(path)))})
+
+    with Runner(cancelled, recipe.working_dir) as runner:
+        return runner.together([partial(compile_, *each) for each in enumerate(recipe.preprocessed)])
 
 
 def _compile(runner: Runner, tree: SourceTree, recipe: Recipe, toolkit: Toolkit) -> list[str]:

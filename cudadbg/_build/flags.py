@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from cudadbg._build.pasted import complaint, odd_characters
@@ -38,8 +38,15 @@ _SHORT_NAMES = {
     "--maxrregcount": "-maxrregcount",
     "--Werror": "-Werror",
     "--x": "-x",
+    "--nvlink-options": "-Xnvlink",
+    "--output-directory": "-odir",
+    "--dependency-output": "-MF",
+    "--dependency-target-name": "-MT",
+    "--run-args": "-run-args",
+    "--options-file": "-optf",
+    "--archiver-binary": "-arbin",
 }
-_JOINED = re.compile(r"(-[IDULO]|-l(?!ineinfo$|ib$|ink$|to$|dir\b))(?!=)(.+)", re.S)
+_JOINED = re.compile(r"(-[IDUL]|-O(?!fc\b)|-l(?!ineinfo$|ib$|ink$|to$|toir$|dir\b))(?!=)(.+)", re.S)
 _IGNORED = {"-o", "-t", "-keep-dir", "-code", "-run", "--run", "-keep", "--keep", "-lineinfo", "--generate-line-info"}
 _NO_PROGRAM = re.compile(
     r"--?(?:c|compile|ptx|cubin|fatbin|cuda|E|preprocess|MM?|lib|shared|dlink|device-link|dw|device-w|dryrun|"
@@ -77,6 +84,10 @@ class Settings:
     @property
     def relocatable(self) -> bool:
         return self.values("-rdc")[-1:] == ["true"]
+
+    def arguments(self, without: Collection[str] = ()) -> tuple[str, ...]:
+        """They leave out the architecture."""
+        return tuple(word for flag in self.flags if flag.name not in without for word in flag.words())
 
 
 def parse_flags(arguments: Sequence[str]) -> Iterator[Flag]:

@@ -35,6 +35,12 @@ def link_ptx(texts: Sequence[str]) -> str:
     return "".join([*output, "\n", *(f'.file {number} "{path}"\n' for number, path in enumerate(paths, 1))])
 
 
+def shared_names(ptx: str) -> dict[str, bool]:
+    """Those that link to other files, and whether this one defines each."""
+    items = _items(_COMMENT_OR_STRING.sub("", _FILE.sub("", _HEADER.sub("", ptx))))
+    return dict(sorted((name, defines) for name, linkage, defines, _ in items if linkage and name))
+
+
 def _renumbered(text: str, paths: list[str]) -> str:
     """Without comments, header and file table, and with file numbers that index `paths`."""
     numbers = {old: paths.index(path) + 1 for old, path in spelled_file_table(text).items()}

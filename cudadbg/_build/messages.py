@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from cudadbg._artifacts import SourceFile
@@ -13,12 +14,14 @@ from cudadbg._build.tree import SourceTree
 from cudadbg._errors import CompileError, CudadbgError, SetupError, UnsupportedError
 from cudadbg._process.child import readable
 from cudadbg._ptx.files import file_table
+from cudadbg._ptx.names import demangle
 
 _MAX_MESSAGE = 20_000
 _MAX_NAMED_CHARACTERS = 10
+_MAX_USES = 20
 _MISSING_LIBRARY = re.compile(
     r"^(?P<file>.+?)[:(](?P<line>\d+)\S* .*error.*?\b"
-    r"(?P<library>cublas|cufft|curand|cusparse|cusolver|cudnn|nccl|npp|nvml|nvjpeg)\w*\.h\b(?:: No such file|\")",
+    r"(?P<library>cublas|cufft|curand|cusparse|cusolver|cudnn|nccl|npp|nvml|nvjpeg)(?P<rest>\w*)\.h\b(?:: No such file|\")",
     re.M,
 )
 _REMOVED_PROPERTIES = {
@@ -29,17 +32,25 @@ _REMOVED_PROPERTIES = {
     "kernelExecTimeoutEnabled": "KernelExecTimeout",
 }
 _PTX_PLACE = re.compile(r"^ptxas (.+\.ptx), line (\d+); (\w+)\s*:", re.M)
+_UNDEFINED = re.compile(
+    r"^(?:(?P<is_alone>ptxas).*Unresolved extern function|nvlink.*Undefined reference to) '(?P<symbol>[\w$]+)'.*", re.M
+)
+_GAVE_UP = re.compile(r"^nvlink fatal *: merge_elf failed\n?", re.M)
+_QUOTED_SYMBOL = re.compile(r"'(_Z[\w$]+)'")
 
 
 def compile_error(output: str, tree: SourceTree, backend: str) -> CudadbgError:
     if "No space left on device" in output:
         return SetupError("The compiler ran out of disk space. Free some, or set TMPDIR.")
+    output = _UNDEFINED.sub(lambda found: _undefined(found["symbol"], bool(found["is_alone"]), tree), output)
+    output = _QUOTED_SYMBOL.sub(lambda found: f"'{demangle(found[1])}'", _GAVE_UP.sub("", output))
     text = readable(tree.scrub(_PTX_PLACE.sub(lambda found: _source_place(found, tree), output))).strip()
     if missing := _MISSING_LIBRARY.search(text):
         place = f"{missing['file']}, line {missing['line']}"
         # cuRAND's device functions are all in its headers, so the CPU back end runs them.
         if backend == "cpu" and missing["library"] != "curand":
-            return UnsupportedError(f"{place}: the CPU back end cannot run {missing['library']}. Use --backend gpu.")
+            header = f"{missing['library']}{missing['rest']}.h"
+            return UnsupportedError(f"{place}: the CPU back end cannot run what {header} declares. Use --backend gpu.")
         text += f"\nThis toolkit lacks {missing['library']}. Install it, from NVIDIA's wheel or with the full toolkit."
     if len(text) > _MAX_MESSAGE:
         text = f"{text[:_MAX_MESSAGE]}\n[{len(text) - _MAX_MESSAGE:,} more characters of messages were cut]"
@@ -67,12 +78,35 @@ def _hints(messages: str) -> Iterator[str]:
         yield f"Instructions that only one generation has need --arch {found[1]}a."
 
 
+def _undefined(symbol: str, is_alone: bool, tree: SourceTree) -> str:
+    """The tools give only the symbol. The instructions that name it say where it is used."""
+    use = re.compile(rf"^[ \t]*(?![ \t./]).*?(?<![\w$]){re.escape(symbol)}(?![\w$])", re.M)
+    places, kind = [], "variable"
+    for path in sorted(tree.scratch.rglob("*plain.ptx")):
+        ptx = path.read_text(errors="replace")
+        places += [_place_above(ptx, found.start(), tree) for found in islice(use.finditer(ptx), _MAX_USES)]
+        if re.search(rf"\.func\b[^;{{]*?(?<![\w$]){re.escape(symbol)}(?![\w$])", ptx):
+            kind = "function"
+    error = f"error: the device {kind} {demangle(symbol)} is used, but is not defined"
+    lines = [f"{place}: {error}" for place in dict.fromkeys(places) if place] or [error]
+    hint = "If another file defines it, compile both with -rdc=true."
+    return "\n".join([*lines, *[hint] * is_alone])
+
+
 def _source_place(found: re.Match[str], tree: SourceTree) -> str:
-    """ptxas names a line of the PTX. The nearest `.loc` above it in a file of the user's says where that came from."""
+    """ptxas names a line of the PTX."""
     ptx = Path(found[1]).read_text(errors="replace")
+    place = _place_above(ptx, len("\n".join(ptx.split("\n")[: int(found[2])])), tree)
+    return f"{place}: {found[3]}:" if place else found[0]
+
+
+def _place_above(ptx: str, offset: int, tree: SourceTree) -> str | None:
+    """The nearest `.loc` in a file of the user's says where the instruction at that offset came from."""
     sources, paths = tree.sources_of(ptx), file_table(ptx)
-    for line in reversed(ptx.split("\n")[: int(found[2])]):
-        for file, number in re.findall(r"(?:\.loc|inlined_at)\s+(\d+) (\d+)", line):
+    for line in reversed(ptx[:offset].split("\n")):
+        for file, number in re.findall(r"(?:\.loc|inlined_at)\s+(\d+) ([1-9]\d*)", line):
             if source := sources.get(paths.get(int(file), "")):
-                return f"{source.name}({number}): {found[3]}:"
-    return found[0]
+                return f"{source.name}({number})"
+        if re.search(r"\.(?:entry|func)\b", line):
+            break
+    return None

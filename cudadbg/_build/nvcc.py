@@ -32,7 +32,7 @@ alignas(8) static const char __cudadbg_image[] = "cudadbg-module:{index}";
 static const __fatBinC_Wrapper_t __fatDeviceText = {{0x466243b1, 1, (const unsigned long long*)__cudadbg_image, 0}};
 #define ____cudaRegisterLinkedBinary(callback) __cudaRegisterBinary(callback)
 """
-_UNDEFINED = re.compile(r"(\S+:\d+: )?warning: (undefined reference to [`'](?!_*(?:cu|nv|nccl|npp)).*')$", re.M)
+_UNDEFINED = re.compile(r"(\S+:\d+: )?warning: (undefined reference to [`'](.*)')$", re.M)
 
 
 def build(
@@ -48,7 +48,7 @@ def build(
             flags = commands.nvcc_flags(settings, toolkit, on_cpu, observed=not plain)
             plan = make_plan(runner, toolkit.tool("nvcc"), flags, tree.units, output)
             commands.adjust(plan, tree, toolkit, on_cpu)
-            steps = _Steps(runner, plan, settings, card)
+            steps = Steps(runner, plan, settings, card)
             texts = [tree.with_stable_paths(text) for text in steps.compile_to_ptx()]
             probing = Probing(instrument=False) if plain else Probing.of(options)
             modules = steps.finish_for_cpu(texts, probing) if on_cpu else steps.finish_for_gpu(texts, probing)
@@ -70,18 +70,18 @@ def build(
     return program, reading
 
 
-class _Steps:
+class Steps:
     def __init__(self, runner: Runner, plan: Plan, settings: Settings, card: Card) -> None:
         self._runner, self._plan, self._settings, self._card = runner, plan, settings, card
         self.messages: dict[str, None] = {}  # an ordered set: the host's pass and the device's say the same
         self.searched: set[str] = set()  # for headers
 
-    def compile_to_ptx(self) -> list[str]:
+    def compile_to_ptx(self, module_id: str = "") -> list[str]:
         chains = [[step] for step in self._plan.host_files]
         for unit in self._plan.units:
-            unit.fix_module_id()
+            unit.fix_module_id(module_id)
             chains += [unit.to_host_source, unit.to_ptx]
-        self._runner.together([partial(self._run, chain) for chain in chains])
+        self._runner.together([partial(self.run, chain) for chain in chains])
         return [unit.ptx_file.read_text(errors="replace") for unit in self._plan.units]
 
     def finish_for_cpu(self, texts: list[str], probing: Probing) -> list[ProbedModule]:
@@ -91,35 +91,46 @@ class _Steps:
             image.write_text(_CPU_IMAGE.format(index=0 if linked else index))
 
         def link_host() -> None:
-            self._runner.together([partial(self._run, [unit.to_object]) for unit in self._plan.units])
-            output = self._runner.run(self._plan.link[-1].argv, self._plan.env)
-            # A shared library may leave anything undefined, but only CUDA's functions will be supplied.
-            if missing := dict.fromkeys(_UNDEFINED.findall(output)):
-                raise ToolError("\n".join(map("".join, missing)))
+            self._runner.together([partial(self.run, [unit.to_object]) for unit in self._plan.units])
+            self.link_for_cpu()
 
-        def device_code() -> list[ProbedModule]:
-            plain, modules = self._runner.both(
-                partial(self._assemble_plain, texts), lambda: probe([link_ptx(texts)] if linked else texts, probing, self._card)
-            )
-            usages = [self._linked_usage(plain)] if self._settings.relocatable else [each.usage for each in plain]
-            for module, usage in zip(modules, usages, strict=True):
-                set_usage(module, usage, usage)
-            return modules
+        return self._runner.both(partial(self.modules_for_cpu, texts, probing), link_host)[0]
 
-        return self._runner.both(device_code, link_host)[0]
+    def link_for_cpu(self) -> None:
+        output = self._runner.run(self._plan.link[-1].argv, self._plan.env)
+        # A shared library may leave anything undefined, but only CUDA's functions will be supplied.
+        undefined = _UNDEFINED.findall(output)
+        if missing := [place + text for place, text, name in undefined if not commands.NVIDIA_FUNCTION.fullmatch(name)]:
+            raise ToolError("\n".join(dict.fromkeys(missing)))
 
-    def finish_for_gpu(self, texts: list[str], probing: Probing) -> list[ProbedModule]:
-        plain, modules = self._runner.both(partial(self._assemble_plain, texts), partial(probe, texts, probing, self._card))
-        if self._settings.relocatable:
-            modules = self._probe_together(modules, plain)
-        else:
-            jobs = zip(self._plan.units, modules, plain, strict=True)
-            modules = self._runner.together([partial(self._probe_alone, *job) for job in jobs])
-        self._runner.together([partial(self._run, [unit.fatbinary, unit.to_object]) for unit in self._plan.units])
-        self._run(self._plan.link)
+    def modules_for_cpu(self, texts: list[str], probing: Probing) -> list[ProbedModule]:
+        linked = self._settings.relocatable and len(texts) > 1
+        plain, modules = self._runner.both(
+            partial(self.assemble_plain, texts),
+            lambda: probe([link_ptx(texts)] if linked else texts, probing, self._card),
+        )
+        usages = [self._linked_usage(plain)] if self._settings.relocatable else [each.usage for each in plain]
+        for module, usage in zip(modules, usages, strict=True):
+            set_usage(module, usage, usage)
         return modules
 
-    def _assemble_plain(self, texts: Sequence[str]) -> list[Assembled]:
+    def finish_for_gpu(self, texts: list[str], probing: Probing) -> list[ProbedModule]:
+        modules = self.modules_for_gpu(texts, probing)
+        self._runner.together([partial(self.run, [unit.fatbinary, unit.to_object]) for unit in self._plan.units])
+        self.run(self._plan.link)
+        return modules
+
+    def modules_for_gpu(self, texts: list[str], probing: Probing) -> list[ProbedModule]:
+        """Leaves the cubins where nvcc's next step expects them."""
+        plain, modules = self._runner.both(
+            partial(self.assemble_plain, texts), partial(probe, texts, probing, self._card)
+        )
+        if self._settings.relocatable:
+            return self._probe_together(modules, plain)
+        jobs = zip(self._plan.units, modules, plain, strict=True)
+        return self._runner.together([partial(self._probe_alone, *job) for job in jobs])
+
+    def assemble_plain(self, texts: Sequence[str]) -> list[Assembled]:
         jobs = [
             partial(assemble, self._runner, self._ptxas(unit), text, _stem(unit, "plain"))
             for unit, text in zip(self._plan.units, texts, strict=True)
@@ -127,10 +138,11 @@ class _Steps:
         results = self._runner.together(jobs)
         if any({"-v", "--verbose"} & set(unit.ptxas.argv) for unit in self._plan.units):
             self.messages |= dict.fromkeys(each.output for each in results)
+        else:
+            self.messages |= dict.fromkeys(re.findall(r"(?m)^ptxas.*warning.*\n", "".join(it.output for it in results)))
         return results
 
     def _probe_alone(self, unit: Unit, module: ProbedModule, plain: Assembled) -> ProbedModule:
-        """Leaves the cubin where nvcc's next step expects it."""
         result = plain
         if module.ptx != module.plain_ptx:
             try:
@@ -186,7 +198,7 @@ class _Steps:
     def _ptxas(self, unit: Unit) -> list[str]:
         return [commands.locate(self._plan, "ptxas"), *unit.ptxas_command[1:]]
 
-    def _run(self, steps: Sequence[Step]) -> None:
+    def run(self, steps: Sequence[Step]) -> None:
         for step in steps:
             if step in self._plan.preprocessing:
                 output, searched = commands.run_preprocessor(self._runner, self._plan, step)

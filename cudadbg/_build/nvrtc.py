@@ -166,6 +166,7 @@ def compile_with_nvcc(
     first, *rest = unit.to_ptx
     source = str(tree.compiled_for(tree.units[0]))
     first.argv = [*(str(instances) if word == source else word for word in first.argv), "-include", source]
+    first.argv += ["-idirafter", str(commands.STAND_IN_HEADERS)]  # no host code will run, on either back end
     _, searched = commands.run_preprocessor(runner, plan, first)
     for step in rest:
         runner.run([commands.locate(plan, step.argv[0]), *step.argv[1:]], plan.env)

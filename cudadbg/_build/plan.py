@@ -63,12 +63,11 @@ class Unit:
         """Without its input and output."""
         return [word for word in self.ptxas.argv if word not in (str(self.ptx_file), "-o", self.ptxas.output)]
 
-    def fix_module_id(self) -> None:
+    def fix_module_id(self, given: str = "") -> None:
         """One of the two front ends makes up an id that the other reads. Given one, they can run side by side."""
         front_ends = (self.to_host_source[-1], self.to_ptx[-1])
         path = Path(front_ends[0].value("--module_id_file_name"))
-        name = re.sub(r"\W", "_", path.stem)
-        path.write_text(f"_{hashlib.sha256(name.encode()).hexdigest()[:8]}_{len(name)}_{name}")
+        path.write_text(given or module_id(path.stem, path.stem))
         for step in front_ends:
             step.argv = [word for word in step.argv if word != "--gen_module_id_file"]
 
@@ -86,7 +85,13 @@ class Plan:
         return [*(chain[0] for unit in self.units for chain in (unit.to_host_source, unit.to_ptx)), *self.host_files]
 
 
-def make_plan(runner: Runner, nvcc: Path, flags: Sequence[Flag], files: Sequence[Path], output: Path) -> Plan:
+def module_id(name: str, identity: object) -> str:
+    """In nvcc's form. It sets a file's private symbols apart from those of the others in a program."""
+    name = re.sub(r"\W", "_", name, flags=re.ASCII)
+    return f"_{hashlib.sha256(ascii(identity).encode()).hexdigest()[:8]}_{len(name)}_{name}"
+
+
+def make_plan(runner: Runner, nvcc: Path, flags: Sequence[Flag], files: Sequence[Path | str], output: Path) -> Plan:
     words = [word for flag in flags for word in _shielded(flag)]
     words += [_shield(str(word)) for word in ("--keep-dir", runner.folder, *files, "-o", output)]
     env: dict[str, str] = {}

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from itertools import pairwise
+
 import numpy as np
 
 from cudadbg._report import ranges
 from cudadbg._report.model import Cause, Dim3, Frame, Ranges, Span, ThreadGroup
+from cudadbg._state.groups import spans_of
 from cudadbg._state.places import Layout, Place
 from cudadbg._state.residents import Residents
 from cudadbg._symbols.kernels import Catalogue, user_frame
@@ -32,6 +36,8 @@ def fault_cause(fault: Fault, catalogue: Catalogue, threads: list[ThreadGroup]) 
         grid, block = (fault.launch.grid, fault.launch.block) if fault.launch else (fault.block, fault.thread)
         owner = f"{kernel.block_noun if kernel else 'block'} {_position(fault.block, grid)}"
         details.append(f"It happened in thread {_position(fault.thread, block)} of {owner}.")
+    if more := len(fault.others):
+        details.append(f"An assertion also failed in {more:,} other thread{'s' * (more > 1)}.")
     summary = fault.message if fault.message.endswith((".", "?")) else f"{fault.message}."
     files, fix = [file for file, _ in lines], fault.fix or _FIXES.get(fault.kind)
     in_groups = any("cooperative_groups" in path for path, _ in fault.frames)
@@ -39,6 +45,29 @@ def fault_cause(fault: Fault, catalogue: Catalogue, threads: list[ThreadGroup]) 
         details.append("The trap is inside cooperative groups, whose grid.sync() traps in an ordinary launch.")
         fix = "launch with cudaLaunchCooperativeKernel, or from Python with cooperative=True."
     return Cause(fault.kind, [line for _, line in lines], summary, "proven", files, details, fix, exact)
+
+
+def with_other_faulted(groups: list[ThreadGroup], fault: Fault, catalogue: Catalogue) -> list[ThreadGroup]:
+    """Adds to what `with_faulted_thread` gave the further threads of that launch whose assertions failed."""
+    alike = (each for each in (fault, *fault.others) if each.launch is fault.launch)
+    found = [it for each in alike if (it := _faulted_thread(each, catalogue)) and user_frame(it[2])]
+    if len(found) < 2 or groups[0].state != "faulted" or not fault.launch:
+        return groups
+    blocks, size = np.unique([block for block, _, _ in found]), int(np.prod(fault.launch.block))
+    places: dict[tuple[Frame, ...], int] = {}
+    index = np.full((len(blocks), size), -1)
+    for block, thread, frames in found:
+        index[blocks.searchsorted(block), thread] = places.setdefault(tuple(frames), len(places))
+    result = []
+    for chain, number in places.items():
+        frame, spans = user_frame(list(chain)), spans_of(blocks, index == number)
+        assert frame
+        count = sum(map(ranges.span_size, spans))
+        result.append(replace(groups[0], line=frame.line, file=frame.file, chain=list(chain), count=count, spans=spans))
+    edges = [-1, *blocks.tolist(), int(np.prod(fault.launch.grid))]
+    untouched = [(low + 1, high - 1) for low, high in pairwise(edges) if high - low > 1]
+    spans = [Span(untouched, [(0, size - 1)])] * bool(untouched) + spans_of(blocks, index < 0)
+    return result + [replace(groups[1], count=sum(map(ranges.span_size, spans)), spans=spans)] * bool(spans)
 
 
 def mark_faulted_thread(layout: Layout, residents: Residents, fault: Fault, catalogue: Catalogue) -> None:

@@ -92,7 +92,7 @@ class CpuDriver:
         self._executor.run(seconds)
         if fault := self._executor.fault:
             if fault.kind == "assert":
-                print(fault.message, file=sys.stderr, flush=True)
+                print(*(each.message for each in (fault, *fault.others)), sep="\n", file=sys.stderr, flush=True)
             return Ending(None, fault)
         if self._executor.busy and self._executor.stalled:
             time.sleep(seconds)  # or the watchdog would poll flat out

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import re
 import subprocess
 from pathlib import Path
 
+from cudadbg._build.commands import NVIDIA_FUNCTION
 from cudadbg._build.native import build_native
 from cudadbg._build.toolkit import Toolkit
 
 _RUNTIME = Path(__file__).with_name("runtime")
-# The runtime, the driver, and libraries such as cuBLAS, cuFFT, NPP, NCCL, NVRTC and NVML.
-_NVIDIA_FUNCTION = re.compile(
-    r"(__cuda|cuda|cu|cublas|cudnn|cufft|curand|cusolver|cusparse|cutensor|cupti|nccl|npp[is]?|nvrtc|nvml|nvjpeg)[A-Z]\w*"
-)
 
 
 def build_runtime() -> Path:
@@ -25,7 +21,7 @@ def build_runtime() -> Path:
 def stand_ins(program: str) -> list[str]:
     """The stand-in runtime, then stubs that refuse by name whatever else of NVIDIA's the program calls."""
     runtime = build_runtime()
-    wanted = filter(_NVIDIA_FUNCTION.fullmatch, _symbols(program, "--undefined-only"))
+    wanted = filter(NVIDIA_FUNCTION.fullmatch, _symbols(program, "--undefined-only"))
     missing = sorted(set(wanted) - set(_symbols(str(runtime), "--defined-only")))
     if not missing:
         return [str(runtime)]

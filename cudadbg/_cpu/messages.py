@@ -79,6 +79,7 @@ class Note(NamedTuple):
 
 class Faulted(NamedTuple):
     fault: Fault
+    frames: tuple[int, ...] = ()  # of the host's call, if a library's work faulted
 
 
 class Exiting(NamedTuple):

@@ -239,8 +239,8 @@ class CpuWorker:
                 self._checkup = message
             case messages.Note(text):
                 self._notes.append(text)
-            case messages.Faulted(fault):
-                self._fault = fault
+            case messages.Faulted(fault, frames):
+                self._fault = replace(fault, frames=self._lines.of(frames)[0]) if frames else fault
             case messages.Exiting(status):
                 self._exit_code = status & 0xFF
             case Exception():

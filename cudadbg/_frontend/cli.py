@@ -28,8 +28,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
+        words = list(sys.argv[1:] if argv is None else argv)
+        if words[:1] == ["nvcc"]:  # the rest is not ours to parse
+            from cudadbg._frontend.compiler import nvcc
+
+            return nvcc(words[1:])
         parser = _parser()
-        parsed = parser.read(sys.argv[1:] if argv is None else argv)
+        parsed = parser.read(words)
         if parsed.command is None:
             parser.print_help(sys.stderr)
             return _USAGE_STATUS
@@ -65,7 +70,7 @@ def _parser() -> Parser:
         epilog="Exit status: the program's own if it finished, 124 if it hung or timed out, 125 for a fault, "
         "123 if --check found something, 2 for a usage or compile error.",
     )
-    run.add_argument("files", nargs="+", type=Path, metavar="FILE", help="the program's source files, or one script")
+    run.add_argument("files", nargs="+", type=Path, metavar="FILE", help="source files, a script, or an executable")
     add_run_options(run)
     show = commands.add_parser(
         "show", help="print or convert a saved report", description="Prints a saved report, or converts it."
@@ -75,6 +80,7 @@ def _parser() -> Parser:
     show.add_argument("--format", choices=FORMS, default="txt", help="the form to print")
     show.add_argument("--json", metavar="OUT", help="save as JSON instead of printing")
     show.add_argument("--html", metavar="OUT", help="save the inspector as one HTML file instead of printing")
+    commands.add_parser("nvcc", help="take nvcc's command line, and write an executable that runs under the watchdog")
     commands.add_parser("doctor", help="say what was found on this machine and what to install")
     return parser
 

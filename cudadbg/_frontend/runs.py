@@ -15,6 +15,7 @@ from cudadbg._build.toolkit import require_supported_system
 from cudadbg._card import Card
 from cudadbg._errors import UsageError
 from cudadbg._frontend import deadline, head_start
+from cudadbg._frontend.linked import Linked
 from cudadbg._frontend.options import describe
 from cudadbg._frontend.project import Project
 from cudadbg._frontend.target import choose_target
@@ -31,6 +32,8 @@ _READS_STDIN = re.compile(r"\b(?:scanf|getchar|gets)\s*\(|\bcin\s*(?:>>|[.,])|\b
 
 
 def run_files(paths: Sequence[Path], options: Options, echo: OnOutput, on_status: OnStatus) -> Record:
+    if executable := Linked.read(paths, options):
+        return run_program(executable, options, echo, on_status)
     if paths[0].suffix != ".py":
         return run_program(Project.read(paths), options, echo, on_status)
     if len(paths) > 1:
@@ -38,7 +41,7 @@ def run_files(paths: Sequence[Path], options: Options, echo: OnOutput, on_status
     return _run_script(paths[0], options, echo, on_status)
 
 
-def run_program(project: Project, options: Options, echo: OnOutput, on_status: OnStatus) -> Record:
+def run_program(project: Project | Linked, options: Options, echo: OnOutput, on_status: OnStatus) -> Record:
     head_start.load_watchdog()
     card, notes = choose_target(options)
     if not project.is_program(options):

@@ -44,7 +44,8 @@ _FLUSH_S = 0.2
 
 
 def start_program(program: Program, options: Options, on_output: OnOutput) -> GpuWorker:
-    return GpuWorker([program.path, *options.args], options, on_output, {}, program)
+    env = {"CUDADBG_ARGV0": program.name} if program.name else {}
+    return GpuWorker([program.path, *options.args], options, on_output, env, program)
 
 
 def start_command(

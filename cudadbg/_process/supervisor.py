@@ -46,7 +46,7 @@ def _start(argv: list[str], environment: dict[str, str], under_mps: bool) -> int
             _volunteer_for_the_oom_killer()
             for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(ignored_by_python, signal.SIG_DFL)
-            os.execvpe(argv[0], argv, environment)
+            os.execvpe(argv[0], [environment.pop("CUDADBG_ARGV0", argv[0]), *argv[1:]], environment)
         except OSError as error:
             _tell(report_error, -(error.errno or 1))
         finally:

@@ -7,7 +7,7 @@ import math
 
 from cudadbg._causes import phrases
 from cudadbg._causes.diagnosis import diagnose
-from cudadbg._causes.faults import fault_cause, mark_faulted_thread, with_faulted_thread
+from cudadbg._causes.faults import fault_cause, mark_faulted_thread, with_faulted_thread, with_other_faulted
 from cudadbg._causes.host_loops import suspect_host
 from cudadbg._causes.past import Past
 from cudadbg._causes.runaway import suspect_runaway
@@ -101,11 +101,13 @@ def record_fault(record: Record, watcher: Watcher, fault: Fault) -> None:
         )
         if tracker:
             layout = lay_out(tracker.kernel, tracker.snapshot)
-            mark_faulted_thread(layout, tracker.snapshot.residents, fault, watcher.catalogue)
+            for each in (fault, *(each for each in fault.others if each.launch is launch)):
+                mark_faulted_thread(layout, tracker.snapshot.residents, each, watcher.catalogue)
             _record_threads(record, tracker, layout)
         else:
             _record_unseen(record, watcher, launch)
             record.threads = with_faulted_thread(record.threads[0], fault, watcher.catalogue)
+            record.threads = with_other_faulted(record.threads, fault, watcher.catalogue)
     record.cause = fault_cause(fault, watcher.catalogue, record.threads)
 
 

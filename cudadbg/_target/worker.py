@@ -104,6 +104,7 @@ class Fault:
     thread: Dim3 | None = None
     address: int | None = None
     fix: str | None = None  # if the device knows a better one than its kind has
+    others: tuple[Fault, ...] = ()  # of further threads whose assertions failed before the device stopped
 
 
 @dataclass(frozen=True)

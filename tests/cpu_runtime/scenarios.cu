@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-extern "C" int cublasCreate_v2(void **);
+extern "C" int cufftCreate(int *);
 
 __device__ int level = 7;
 __managed__ int total = 5;
@@ -77,10 +77,10 @@ int main(int argc, char **argv) {
         assert(argc == 9);  // abort
     } else if (scenario == "overflow") {
         return deep(argc);
-    } else if (scenario == "cublas") {
-        void *handle;
+    } else if (scenario == "cufft") {
+        int plan;
         printf("before");
-        cublasCreate_v2(&handle);  // cublas
+        cufftCreate(&plan);  // cufft
     } else if (scenario == "ipc") {
         cudaIpcMemHandle_t handle;
         cudaIpcGetMemHandle(&handle, d);  // ipc

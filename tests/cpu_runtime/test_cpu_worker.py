@@ -89,12 +89,12 @@ def test_a_stack_overflow_is_named(scenario):
     assert "overflowed its stack" in scenario("overflow").finish().fault.message
 
 
-@pytest.mark.parametrize(("name", "call"), [("cublas", "cublasCreate"), ("ipc", "cudaIpcGetMemHandle")])
+@pytest.mark.parametrize(("name", "call"), [("cufft", "cufftCreate"), ("ipc", "cudaIpcGetMemHandle")])
 def test_what_is_missing_is_refused_by_name_when_it_is_called(scenario, name, call):
     run = scenario(name)
     with pytest.raises(UnsupportedError, match=rf"{call} \(line {run.line(name)}\).*--backend gpu"):
         run.finish()
-    assert run.output["stdout"] == ("before" if name == "cublas" else "")
+    assert run.output["stdout"] == ("before" if name == "cufft" else "")
 
 
 def test_cuda_in_a_forked_child_is_refused(scenario):

@@ -15,6 +15,7 @@ from cudadbg._card import Card
 from cudadbg._cpu.dsl.compiler import PREFIX
 from cudadbg._cpu.dsl.language import size_of
 from cudadbg._cpu.executor.address_space import AddressSpace, Pages
+from cudadbg._cpu.executor.assertions import with_other_assertions
 from cudadbg._cpu.executor.faults import FaultSite
 from cudadbg._cpu.executor.jit import jit
 from cudadbg._cpu.executor.journal import Journal, Ran, Started
@@ -302,9 +303,17 @@ class Executor:
 
     def _explain(self) -> None:
         if not self._error:
-            scene = FaultSite(self._machine, self._memory, self._running[self._machine.trouble_warp.grid.address])
-            if self._machine.trouble != Trouble.UNSUPPORTED:
-                self.fault = scene.fault(self._services.raised)
+            if self._services.assertions:
+                self.fault = with_other_assertions(self._machine, self._services, self._describe_fault)
                 return
-            self._error = scene.refusal()
+            if self._machine.trouble != Trouble.UNSUPPORTED:
+                self.fault = self._describe_fault()
+                return
+            self._error = self._scene().refusal()
         raise self._error
+
+    def _describe_fault(self) -> Fault:
+        return self._scene().fault(self._services.raised)
+
+    def _scene(self) -> FaultSite:
+        return FaultSite(self._machine, self._memory, self._running[self._machine.trouble_warp.grid.address])

@@ -36,6 +36,7 @@ class Services:
         self._heap: dict[int, ctypes.Array[ctypes.c_char]] = {}
         self._heap_used = 0
         self.raised: tuple[FaultKind, str] | None = None
+        self.assertions: list[tuple[int, str]] = []  # the lanes that have just failed one, each with its message
         self._warp, self._lane, self._site = Warp(0), 0, 0
         self._template = lru_cache(maxsize=256)(Template)
         self._arguments = machine.b
@@ -58,6 +59,9 @@ class Services:
         with contextlib.suppress(_Faulted):
             for self._lane in lanes(mask & warp.enabled):
                 results[self._lane] = self._handlers[service](results[self._lane])
+            if self.assertions:
+                self._lane, message = self.assertions[0]
+                self._raise("assert", message)
         if self._printed:
             self._on_print(b"".join(self._printed))
         self._printed.clear()
@@ -93,7 +97,7 @@ class Services:
         text, path, function = (os.fsdecode(self._string(at)) for at in (condition, machine.b[lane], machine.d[lane]))
         block, thread = (",".join(map(str, each)) for each in thread_of(self._warp, lane))
         place = f"{PurePath(path).name}:{machine.c[lane]}: {function}"
-        self._raise("assert", f"{place}: block: [{block}], thread: [{thread}] Assertion `{text}` failed.")
+        self.assertions.append((lane, f"{place}: block: [{block}], thread: [{thread}] Assertion `{text}` failed."))
         return 0
 
     def _raise(self, kind: FaultKind, message: str) -> None:

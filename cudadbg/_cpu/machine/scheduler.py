@@ -147,7 +147,7 @@ def run_cluster(machine: Machine, cluster: Cluster, turns: int) -> None:
         busy = cluster.woken = 0
         for index in range(count):
             warp = Warp(cluster.first_warp + index * grid.warp_bytes)
-            if warp.active:
+            if warp.active and warp.enabled:
                 busy |= run_warp(warp)
             if warp.live and machine.schedule == Schedule.SERIAL:
                 break

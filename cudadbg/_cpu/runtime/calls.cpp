@@ -3,6 +3,8 @@
 #include <cuda_runtime_api.h>
 #include <string.h>
 
+#define CUDADBG_RUNTIME
+#include "../../_build/include/stand_ins/cublas_v2.h"
 #include "process.h"
 
 extern "C" {

@@ -40,6 +40,7 @@ class Operation:
     writes: tuple[int, int] | None = None
     logged: HostCall | None = None
     reads: HostCall | None = None  # a copy's source on the device
+    accesses: Callable[[], list[tuple[int, int, bool]]] | None = None  # a library's: address, size, whether written
 
 
 class Task:
@@ -71,7 +72,9 @@ class FairLock:
 class Device:
     """Hold `lock` for every method but `advance` and `run_host_functions`."""
 
-    def __init__(self, executor: Executor, on_fault: Callable[[Fault], None], overlap: Overlap | None = None) -> None:
+    def __init__(
+        self, executor: Executor, on_fault: Callable[[Fault, tuple[int, ...]], None], overlap: Overlap | None = None
+    ) -> None:
         self.executor, self.overlap = executor, overlap
         self.lock, self.log = FairLock(), CallLog()
         self.pending: dict[int, Task] = {}
@@ -115,6 +118,15 @@ class Device:
         gate.acquire(timeout=patience)
         self.lock.__enter__()
         self.waits.pop(thread, None)
+
+    def fail(self, fault: Fault, stack: tuple[int, ...] = ()) -> None:
+        """`stack` is that of the host's call, for work that has no lines of its own."""
+        self.executor.fault = fault
+        self._on_fault(fault, stack)
+        for marker in self.waits.values():
+            if marker.finished is None and marker.operation.action:
+                marker.operation.action()
+                marker.operation.action = None
 
     def blocks_done(self, task: Task) -> int | None:
         grid = next((each.grid for each, own in self._running.items() if own is task), None)
@@ -237,11 +249,7 @@ class Device:
         if finished or had_ready:
             self._changed_at = executor.now() if finished else began
         if executor.fault:
-            self._on_fault(executor.fault)
-            for marker in self.waits.values():
-                assert marker.operation.action
-                marker.operation.action()
-                marker.operation.action = None
+            self.fail(executor.fault)
             return
         self._idle_since = time.monotonic()
         for running in finished:
@@ -267,11 +275,13 @@ class Device:
         if operation.kind == "host-function":
             self._host_functions.put(task)
             return False
+        if operation.kind == "copy" and self.executor.fault:
+            return False
         if self.overlap and operation.kind == "copy":
             self.overlap.copying(task)
         if operation.action:
             operation.action()
-        return True
+        return operation.kind == "marker" or not self.executor.fault
 
     def _finish(self, first: Task) -> None:
         over = deque([first])

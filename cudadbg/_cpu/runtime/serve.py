@@ -20,6 +20,7 @@ import numpy as np
 
 from cudadbg._cpu import messages
 from cudadbg._cpu.executor import Executor
+from cudadbg._cpu.runtime import PROGRAM_ROOM
 from cudadbg._cpu.runtime.context import Context
 from cudadbg._cpu.runtime.device import Device
 from cudadbg._cpu.runtime.dispatch import DISPATCH, Dispatcher
@@ -108,10 +109,11 @@ class Server:
         self._context.own_threads = set(map(int, os.listdir("/proc/self/task"))) - {threading.get_native_id()}
         gc.freeze()
         program = self._job.program
-        words = [PurePath(program.sources[0].name).stem, *self._job.options.args]
+        words = [program.name or PurePath(program.sources[0].name).stem, *self._job.options.args]
         argv = (ctypes.c_char_p * (len(words) + 1))(*map(os.fsencode, words))
         dispatch = DISPATCH(Dispatcher(self._context, self._native, self._link.give_up))
         self._native.cudadbg_run.restype = ctypes.c_char_p
+        PROGRAM_ROOM.close()
         last_words, sample = (ctypes.c_void_p(_address(each)) for each in self._shared[:2])
         reason = self._native.cudadbg_run(dispatch, last_words, sample, os.fsencode(program.path), len(words), argv)
         raise CompileError(f"The program does not link: {os.fsdecode(reason).removeprefix(f'{program.path}: ')}")
@@ -178,10 +180,10 @@ class Server:
                 self._printer.flush()
                 raise
 
-    def _report_fault(self, fault: Fault) -> None:
-        self._link.send(messages.Faulted(fault))
+    def _report_fault(self, fault: Fault, stack: tuple[int, ...]) -> None:
         if fault.kind == "assert":
-            print(fault.message, file=sys.stderr, flush=True)
+            print(*(each.message for each in (fault, *fault.others)), sep="\n", file=sys.stderr, flush=True)
+        self._link.send(messages.Faulted(fault, stack))
 
     def _start_thread(self, work: Callable[[], None]) -> None:
         def guarded() -> None:

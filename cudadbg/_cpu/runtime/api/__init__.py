@@ -2,6 +2,7 @@
 
 from cudadbg._cpu.runtime.api import (
     allocation,
+    blas_routines,
     capture,
     copies,
     graphs,
@@ -17,6 +18,7 @@ from cudadbg._cpu.runtime.api.registry import CALLS
 __all__ = [
     "CALLS",
     "allocation",
+    "blas_routines",
     "capture",
     "copies",
     "graphs",

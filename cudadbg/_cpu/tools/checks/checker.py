@@ -105,6 +105,12 @@ class Checker:
                 )
         return self._copies
 
+    def accessed(self, number: int, address: int, size: int, *, is_write: bool) -> None:
+        """More of the work that `copied` gave this number. Only whole words count."""
+        start, end, kind = address + 3 & ~3, address + size & ~3, Happening.WRITE if is_write else Happening.READ
+        if self._is_on:
+            jit().function(listener.check_copy)(self._checks.address, number, start, end, kind)
+
     def touched(self, call: HostCall, launches: Sequence[int], *, is_write: bool) -> None:
         """The host used a word of mapped memory between making those launches and learning that they had finished."""
         if cell := jit().function(shadow.known_cell)(self._checks.address, call.address):
