@@ -39,8 +39,7 @@ class Operation:
     launch: Launch | None = None
     writes: tuple[int, int] | None = None
     logged: HostCall | None = None
-    reads: HostCall | None = None  # a copy's source on the device
-    accesses: Callable[[], list[tuple[int, int, bool]]] | None = None  # a library's: address, size, whether written
+    accesses: Callable[[], Iterable[tuple[int, int, bool]]] | None = None  # of a copy: address, size, whether written
 
 
 class Task:

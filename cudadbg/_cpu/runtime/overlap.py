@@ -44,15 +44,10 @@ class Overlap:
         self._checker.rivals = self._begun(self._rivals.get(task, ()))
 
     def copying(self, task: Task) -> None:
-        reads, writes = task.operation.reads, task.operation.logged
-        if task in self._rivals and task.operation.accesses:
-            self._numbers[task] = self._checker.copied(writes, None, None, self._begun(self._rivals[task]))
-            for address, size, is_write in task.operation.accesses():
-                self._checker.accessed(self._numbers[task], address, size, is_write=is_write)
-        elif task in self._rivals and (call := reads or writes):
-            rivals = self._begun(self._rivals[task])
+        operation = task.operation
+        if task in self._rivals and operation.logged and operation.accesses:
             self._numbers[task] = self._checker.copied(
-                call, reads and reads.address, writes.address if writes and writes.kind != "download" else None, rivals
+                operation.logged, operation.accesses(), self._begun(self._rivals[task])
             )
 
     def guard(self, tasks: Sequence[Task]) -> None:

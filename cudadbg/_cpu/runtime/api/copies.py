@@ -6,6 +6,7 @@ import ctypes
 import mmap
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from cudadbg._cpu.codes import Code, CudaFailure
@@ -34,6 +35,9 @@ class Place(NamedTuple):
     def rows(self, start: int, extent: Extent) -> Iterator[int]:
         return (start + z * self.plane + y * self.pitch for z in range(extent[2]) for y in range(extent[1]))
 
+    def accesses(self, extent: Extent, *, is_write: bool) -> Iterator[tuple[int, int, bool]]:
+        return ((row, extent[0], is_write) for row in self.rows(self.address, extent))
+
 
 class Copy:
     """A copy whose arguments have been checked."""
@@ -56,11 +60,14 @@ class Copy:
     def operation(self) -> Operation:
         if self.empty:
             return Operation("marker", self._call)
-        reads = None
-        if self.of and self._extent[1:] == (1, 1):
-            reads = HostCall("read-back", self._call, self._source.address, self._extent[0], offsets=self._stack)
         writes = self._target.address, self._target.span(self._extent)
-        return Operation("copy", self._call, self._run, writes=writes, logged=self._logged(), reads=reads)
+        return Operation("copy", self._call, self._run, writes=writes, logged=self._logged(), accesses=self._accesses)
+
+    def _accesses(self) -> Iterator[tuple[int, int, bool]]:
+        if self.of:
+            yield from self._source.accesses(self._extent, is_write=False)
+        if self.to:
+            yield from self._target.accesses(self._extent, is_write=True)
 
     def _logged(self) -> HostCall:
         logged = HostCall(
@@ -217,7 +224,8 @@ def fill(call: Call, target: Place, extent: Extent, pattern: bytes) -> Operation
                     ctypes.memmove(row, pattern * (extent[0] // len(pattern)), extent[0])
                 executor.written(target.address + row - start, extent[0], logged, pattern)
 
-    return Operation("copy", call.name, run, writes=(target.address, span), logged=logged)
+    accesses = partial(target.accesses, extent, is_write=True)
+    return Operation("copy", call.name, run, writes=(target.address, span), logged=logged, accesses=accesses)
 
 
 @implements("cudaMemset3D", "cudaMemset3DAsync")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -94,22 +95,15 @@ class Checker:
             self._cut(address, address + size)
             self._mark_set(self._checks.address, address, address + size)
 
-    def copied(self, call: HostCall, source: int | None, target: int | None, rivals: Sequence[int]) -> int:
-        """A copy that launches are not ordered with. Gives it a number, as they have."""
+    def copied(self, call: HostCall, accesses: Iterable[tuple[int, int, bool]], rivals: Sequence[int]) -> int:
+        """A copy that launches are not ordered with. Gives it a number, as they have. Only whole words count."""
         self._copies = self._copies - 1 if self._copies > LAST_LAUNCH - LAUNCHES // 2 else LAST_LAUNCH
         self._describe(self._copies, Actor(call=call), rivals).kernel = hash(call.offsets) & 0xFFF | 0x1000
-        for address, kind in ((source, Happening.READ), (target, Happening.WRITE)):
-            if address and self._is_on:
-                jit().function(listener.check_copy)(
-                    self._checks.address, self._copies, address, address + call.size, kind
-                )
+        check = jit().function(listener.check_copy)
+        for address, size, is_write in takewhile(lambda _: self._is_on, accesses):
+            kind = Happening.WRITE if is_write else Happening.READ
+            check(self._checks.address, self._copies, address + 3 & ~3, address + size & ~3, kind)
         return self._copies
-
-    def accessed(self, number: int, address: int, size: int, *, is_write: bool) -> None:
-        """More of the work that `copied` gave this number. Only whole words count."""
-        start, end, kind = address + 3 & ~3, address + size & ~3, Happening.WRITE if is_write else Happening.READ
-        if self._is_on:
-            jit().function(listener.check_copy)(self._checks.address, number, start, end, kind)
 
     def touched(self, call: HostCall, launches: Sequence[int], *, is_write: bool) -> None:
         """The host used a word of mapped memory between making those launches and learning that they had finished."""
