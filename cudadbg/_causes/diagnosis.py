@@ -10,6 +10,7 @@ from cudadbg._causes.certainty import is_settled
 from cudadbg._causes.chains import Chains, End
 from cudadbg._causes.evidence import Evidence, Root
 from cudadbg._causes.graph import wait_graph
+from cudadbg._causes.holders import Holder, holders
 from cudadbg._causes.past import Past
 from cudadbg._causes.ranking import CONSEQUENCES, Candidate, explanations
 from cudadbg._causes.search import Surroundings, WriterSearch
@@ -42,6 +43,7 @@ class Diagnosis:
     graph: WaitGraph = field(default_factory=WaitGraph)
     observations: list[str] = field(default_factory=list)
     evidence: Evidence | None = None
+    holders: list[Holder] = field(default_factory=list)
 
 
 def diagnose(standstill: Standstill, worker: Worker, *, still_for: float) -> Diagnosis:
@@ -114,4 +116,5 @@ def _judged(evidence: Evidence, chains: Chains, ends: Sequence[End]) -> Diagnosi
             diagnosis.roots.add(located(other)[1][0].place)
         if is_apart and (also := f"Also, {summary(other, Citer())}") not in diagnosis.observations:
             diagnosis.observations.append(also)
+    diagnosis.holders = list(holders(best.grounds.facts, end.waits, diagnosis.roots, stall))
     return diagnosis

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from cudadbg._report import ranges
-from cudadbg._report.model import Cause, Dim3, Frame, Ranges, Span, ThreadGroup
+from cudadbg._report.model import Cause, Dim3, Frame, Span, ThreadGroup
 from cudadbg._state.groups import spans_of
 from cudadbg._state.places import Layout, Place
 from cudadbg._state.residents import Residents
@@ -27,8 +27,9 @@ def fault_cause(fault: Fault, catalogue: Catalogue, threads: list[ThreadGroup]) 
     frames = [frame for path, line in fault.frames if (frame := catalogue.frame(path, line)).user]
     exact = fault.exact and bool(frames)
     if not frames:
-        running = [group for group in threads if group.state in ("running", "faulted") and group.line]
-        frames = [frame for group in running[:1] for frame in group.chain if frame.user]
+        running = [group for group in threads if group.state in ("running", "faulted")]
+        last = running[:1] if all(group.line for group in running) else []
+        frames = [frame for group in last for frame in group.chain if frame.user]
     lines = list(dict.fromkeys((frame.file, frame.line) for frame in frames))
     details = []
     if fault.thread is not None and fault.block is not None:
@@ -81,16 +82,10 @@ def with_faulted_thread(everyone: ThreadGroup, fault: Fault, catalogue: Catalogu
     """Takes it out of the one group of a launch that has no probes."""
     if not (found := _faulted_thread(fault, catalogue)) or not (frame := user_frame(found[2])):
         return [everyone]
-    (block, thread, frames), whole = found, everyone.spans[0]
-    spans = [
-        Span(_without(whole.blocks, block), whole.threads),
-        Span([(block, block)], _without(whole.threads, thread)),
-    ]
-    rest = ThreadGroup(
-        everyone.state, None, everyone.count - 1, spans=[each for each in spans if ranges.span_size(each)]
-    )
+    block, thread, frames = found
+    rest = ThreadGroup(everyone.state, None, everyone.count - 1, spans=ranges.without(everyone.spans, block, thread))
     own = [Span([(block, block)], [(thread, thread)])]
-    faulted = ThreadGroup("faulted", frame.line, 1, frame.file, frames, own, fault.exact, "root")
+    faulted = ThreadGroup("faulted", frame.line, 1, frame.file, frames, own, fault.exact, "faulted")
     return [faulted, rest] if rest.count else [faulted]
 
 
@@ -103,10 +98,6 @@ def _faulted_thread(fault: Fault, catalogue: Catalogue) -> tuple[int, int, list[
 
 def _linear(index: Dim3, shape: Dim3) -> int:
     return (index[2] * shape[1] + index[1]) * shape[0] + index[0]
-
-
-def _without(whole: Ranges, number: int) -> Ranges:
-    return [(low, high) for low, high in ((0, number - 1), (number + 1, whole[0][1])) if low <= high]
 
 
 def _position(index: Dim3, shape: Dim3) -> str:

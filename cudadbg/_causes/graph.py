@@ -53,7 +53,9 @@ def _row(wait: Wait) -> Hashable:
 
 def _add(graph: WaitGraph, wait: Wait, shown: Stall, *, whole_place: bool, is_root: bool) -> int:
     stall, frame = wait.stall, user_frame(wait.place.frames)
-    threads = stall.layout.where(lambda place: place.label == wait.place.label) if whole_place else wait.members()
+    # Others on its line may wait for other words, and the node names one.
+    is_whole = whole_place and (wait.is_sync or wait.kind not in ("poll", "lock"))
+    threads = stall.layout.where(lambda place: place.label == wait.place.label) if is_whole else wait.members()
     who = phrases.who(stall, threads) + ("" if stall is shown else f" of {stall.kernel.name}")
     if is_root and (more := int(stall.layout.alike(wait.place).sum() - threads.sum())) > 0 and wait.is_sync:
         who += f", and {more:,} more like them"

@@ -43,7 +43,8 @@ As a line magic:
   %cuda where [block B] [thread T]                                   one thread's call chain
   %cuda load FILE                                                    make a saved report the latest
   %cuda run FILE [options] [-- arguments]                            run a .cu file or a Python script
-Filters: block 3, thread (1,0,0), thread 0-31, warp 2, lane 5, line 7, line util.h:7, state spinning, kernel 0.
+Filters: block 3, thread (1,0,0), thread 0-31, warp 2, lane 5, line 7, line util.h:7, state spinning,
+role holder, kernel 0.
 Set defaults with %config CudaMagics."""
 
 
@@ -117,7 +118,10 @@ class CudaMagics(Magics):
     def __init__(self, shell: Any) -> None:
         super().__init__(shell)
         self._groups = Groups()
-        self._outdated: object = None  # the report that was the latest when a build failed
+        self._outdated: tuple[object, str] = (
+            None,
+            "",
+        )  # the report that was the latest at the latest build, and its fate
 
     @line_cell_magic
     @_help_from(_CELL)
@@ -174,8 +178,8 @@ class CudaMagics(Magics):
         elif word not in ("info", "where"):
             raise UsageError(f"%cuda has no command {word!r}. It has info, where, run, load and help.")
         elif report := last():
-            if report is self._outdated:
-                print("The latest build failed, so this is about the run before it.")
+            if report is self._outdated[0]:
+                print(f"The latest code {self._outdated[1]}, so this is about an earlier run.")
             print(info.answer(report._record, line))
         else:
             raise UsageError("There is no report yet. Run a %%cuda cell or launch a kernel first.")
@@ -193,10 +197,11 @@ class CudaMagics(Magics):
     def _building(self) -> Iterator[None]:
         from cudadbg._frontend.outcome import last
 
+        self._outdated = last(), "has not run"
         try:
             yield
         except CompileError:
-            self._outdated = last()
+            self._outdated = last(), "did not compile"
             raise
 
     def _build(self, sources: list[SourceFile], parsed: argparse.Namespace) -> None:

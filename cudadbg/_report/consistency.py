@@ -37,6 +37,9 @@ def problems(record: Record) -> Iterator[str]:
     if record.threads and counted != blocks * threads:
         yield f"its groups count {counted:,} threads, but the launch has {blocks * threads:,}"
 
+    if (focus := record.focus) and not any(ranges.holds(g.spans, focus.block, focus.thread) for g in record.threads):
+        yield "`focus` is not one of its threads"
+
     for index, sample in enumerate(record.timeline):
         if not all(
             map(_is_amount, (sample.time, sample.blocks_done, sample.blocks_running, sample.blocks_not_started))
@@ -66,6 +69,8 @@ def _group_problems(group: ThreadGroup, blocks: int, threads: int) -> Iterator[s
         yield "has a number out of range"
     if not _spans_fit(group.spans, blocks, threads):
         yield "lists threads that are out of order or not in the launch"
+    if not all(step.chain for step in group.steps):
+        yield "has a step with no line"
     if group.counters and len(group.counters) != group.count:
         yield "does not have one counter for each thread"
 

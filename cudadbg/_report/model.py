@@ -42,6 +42,12 @@ CauseKind = Literal[
     "trap",
     "host-crash",
 ]
+Role = Literal[
+    "root",  # in the wait or the loop that the cause is about
+    "holder",  # has the lock that a root waits for
+    "faulted",
+    "behind",  # a victim: it is stuck, but is not the cause
+]  # a bystander has none
 FindingKind = Literal["race", "uninitialised", "divergent-barrier", "lock-order"]
 
 
@@ -61,6 +67,20 @@ class Span:
     threads: Ranges
 
 
+@dataclass(frozen=True)
+class Focus:
+    block: int
+    thread: int
+
+
+@dataclass
+class Step:
+    """What a thread did, or would do, on one line."""
+
+    deed: str  # "took the lock"
+    chain: list[Frame]  # the user's own lines, innermost first
+
+
 @dataclass
 class ThreadGroup:
     state: State
@@ -70,13 +90,14 @@ class ThreadGroup:
     chain: list[Frame] = field(default_factory=list)  # innermost first
     spans: list[Span] = field(default_factory=list)  # all of its threads, except in a sample, which may cut them short
     exact: bool = True  # False when `line` is only the last one known, or inferred
-    role: Literal["root", "behind"] | None = None
+    role: Role | None = None
     passes: tuple[int, int] | None = None  # least and most loop passes
     # Each thread's passes, in order of block and then thread. Empty if they are all equal, or too many to keep.
     counters: list[int] = field(default_factory=list)
     rate: float | None = None  # passes a second, for a typical thread
     advancing: bool | None = None  # None when that is not known
     since: float | None = None  # when its threads were first seen here
+    steps: list[Step] = field(default_factory=list)  # of a lock's holder
 
 
 @dataclass
@@ -251,6 +272,7 @@ class Record:
     elapsed: float | None = None
     stalled_at: float | None = None  # when progress stopped
     threads: list[ThreadGroup] = field(default_factory=list)
+    focus: Focus | None = None  # the thread that every view opens on
     cause: Cause | None = None
     observations: list[str] = field(default_factory=list)  # what was seen, with or without a cause
     graph: WaitGraph = field(default_factory=WaitGraph)

@@ -72,12 +72,35 @@ def holds(spans: Iterable[Span], block: int, thread: int) -> bool:
     return any(contains(span.blocks, block) and contains(span.threads, thread) for span in spans)
 
 
+def overlap(left: list[Span], right: list[Span]) -> list[Span]:
+    parts = (Span(intersection(a.blocks, b.blocks), intersection(a.threads, b.threads)) for a in left for b in right)
+    return [span for span in parts if span.blocks and span.threads]
+
+
+def without(spans: list[Span], block: int, thread: int) -> list[Span]:
+    def less(pairs: Ranges, value: int) -> Ranges:
+        return [*intersection(pairs, [(-1, value - 1)]), *intersection(pairs, [(value + 1, pairs[-1][1] + 1)])]
+
+    parts = []
+    for span in spans:
+        if holds([span], block, thread):
+            parts += [Span(less(span.blocks, block), span.threads), Span([(block, block)], less(span.threads, thread))]
+        else:
+            parts.append(span)
+    return [span for span in parts if span.blocks and span.threads]
+
+
 def counter_of(group: ThreadGroup, block: int, thread: int) -> int | None:
     """One thread's loop passes, where the group keeps them."""
     if not group.counters:
         return group.passes[0] if group.passes and group.passes[0] == group.passes[1] else None
-    before = sum(count_below(span.blocks, block) * size(span.threads) for span in group.spans)
-    return group.counters[before + count_below(threads_in_block(group.spans, block), thread)]
+    return group.counters[position_of(group.spans, block, thread)]
+
+
+def position_of(spans: list[Span], block: int, thread: int) -> int:
+    """In order of block and then thread."""
+    before = sum(count_below(span.blocks, block) * size(span.threads) for span in spans)
+    return before + count_below(threads_in_block(spans, block), thread)
 
 
 def coordinates(number: int, shape: Dim3) -> Dim3:

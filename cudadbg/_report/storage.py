@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from cudadbg._errors import UsageError
+from cudadbg._report import roles
 from cudadbg._report.consistency import problems
 from cudadbg._report.model import FORMAT, Record
 
@@ -44,6 +45,8 @@ def from_json(data: bytes, name: str = "The report") -> Record:
         raise UsageError(f"{name} is damaged: there is no format {version}.")
     if problem := next(problems(record), None):
         raise UsageError(f"{name} is damaged: {problem}.")
+    if version == 1:
+        roles.upgrade(record)
     return record
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import math
+from collections.abc import Sequence
 
-from cudadbg._causes import phrases
 from cudadbg._causes.diagnosis import diagnose
 from cudadbg._causes.faults import fault_cause, mark_faulted_thread, with_faulted_thread, with_other_faulted
 from cudadbg._causes.host_loops import suspect_host
@@ -13,22 +13,24 @@ from cudadbg._causes.past import Past
 from cudadbg._causes.runaway import suspect_runaway
 from cudadbg._proof.host import is_launch_of
 from cudadbg._proof.verdict import Standstill
-from cudadbg._report.model import Record, ThreadGroup
+from cudadbg._report import roles
+from cudadbg._report.model import Record
 from cudadbg._session.buffers import copy_buffers
 from cudadbg._session.doubts import tell_doubts
 from cudadbg._session.host_view import host_places, stream_queues
+from cudadbg._session.progress import tell_progress
 from cudadbg._session.watcher import Watcher
 from cudadbg._state import groups
 from cudadbg._state.arguments import Arguments
 from cudadbg._state.parked import park
 from cudadbg._state.places import Layout, Place, lay_out
 from cudadbg._state.residents import Unreadable
+from cudadbg._state.stall import Stall
 from cudadbg._state.tracker import Tracker
 from cudadbg._target.worker import Fault, HostState, Launch
 
 _RATE_S = 0.03
 _TRIES = 8
-_MOST_GROUPS_TOLD = 4
 _TIME_LIMIT = (
     "The driver ended the kernel, because this GPU limits how long one may run, as it does under WSL 2 or with a "
     "display. The kernel may only have been slow; --backend cpu has no such limit."
@@ -42,6 +44,7 @@ def record_hang(record: Record, watcher: Watcher, standstill: Standstill) -> Non
 
 def record_timeout(record: Record, watcher: Watcher, overdue: Launch | None, host: HostState | None) -> None:
     """Says who was advancing and how fast. A cause is at most suspected."""
+    watcher.clock.follow_worker()
     pending = [work.launch for work in host.pending if work.launch] if host else []
     if pending or not host:
         _look_again(watcher)
@@ -84,9 +87,11 @@ def _why_unseen(record: Record, watcher: Watcher, launch: Launch) -> str:
     return f"{record.kernel} {why}, and where its threads were is unknown."
 
 
-def _record_host(record: Record, watcher: Watcher, host: HostState, arguments: Arguments | None) -> None:
+def _record_host(
+    record: Record, watcher: Watcher, host: HostState, arguments: Arguments | None, stalls: Sequence[Stall] = ()
+) -> None:
     record.host = host_places(watcher.worker, host, watcher.catalogue, arguments)
-    record.streams = stream_queues(watcher.worker, host, watcher.catalogue, watcher.trackers)
+    record.streams = stream_queues(watcher.worker, host, watcher.catalogue, watcher.trackers, stalls)
 
 
 def record_fault(record: Record, watcher: Watcher, fault: Fault) -> None:
@@ -125,7 +130,8 @@ def record_time_limit(record: Record, watcher: Watcher, fault: Fault) -> list[La
     if seen:
         tracker = seen[0][1]
         _record_threads(record, tracker, lay_out(tracker.kernel, tracker.snapshot, tracker.spinning))
-        record.observations += _progress(record.threads, tracker.is_steady or not tracker.previous)
+        is_steady = tracker.is_steady or not tracker.previous
+        record.observations += tell_progress(record, tracker.kernel.block_noun, was_steady=is_steady)
     elif fault.launch:
         _record_unseen(record, watcher, fault.launch)
     return launches if fault.launch else [launch for launch, _ in seen]
@@ -158,17 +164,8 @@ def _record_running(record: Record, watcher: Watcher, tracker: Tracker, host: Ho
     )
     _record_threads(record, tracker, stall.layout, {runaway[1]} if runaway else None)
     record.cause = runaway and runaway[0]
-    record.observations += _progress(record.threads, was_steady)
+    record.observations += tell_progress(record, tracker.kernel.block_noun, was_steady=was_steady and tracker.is_steady)
     record.buffers = copy_buffers(stall.arguments)
-
-
-def _progress(threads: list[ThreadGroup], was_steady: bool) -> list[str]:
-    told = [] if was_steady else ["Threads were still starting or finishing."]
-    for group in [each for each in threads if each.advancing and each.rate and each.line][:_MOST_GROUPS_TOLD]:
-        who, rate = phrases.counted(group.count, "thread"), float(f"{group.rate:.2g}")
-        were = "was" if group.count == 1 else "were"
-        told.append(f"{who} {were} advancing on line {group.line}, at about {rate:,.0f} passes a second.")
-    return told or ["No thread was seen to advance, but they were not shown to be stuck."]
 
 
 def _record_diagnosis(record: Record, watcher: Watcher, standstill: Standstill) -> None:
@@ -178,9 +175,11 @@ def _record_diagnosis(record: Record, watcher: Watcher, standstill: Standstill) 
     stall = diagnosis.stall
     tracker = next(each for each in watcher.trackers if each.snapshot.residents.identity == stall.residents.identity)
     _record_threads(record, tracker, stall.layout, diagnosis.roots)
+    for holder in diagnosis.holders:
+        record.threads = roles.with_holder(record.threads, *holder)
     record.cause, record.graph = diagnosis.cause, diagnosis.graph
     record.observations += diagnosis.observations
-    _record_host(record, watcher, standstill.host, stall.arguments)
+    _record_host(record, watcher, standstill.host, stall.arguments, standstill.stalls)
     record.stalled_at = min(max(tracker.moved_at - tracker.began, 0), tracker.age)
     record.buffers = copy_buffers(stall.arguments)
 

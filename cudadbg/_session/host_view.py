@@ -9,6 +9,7 @@ from cudadbg._proof.host import is_launch_of
 from cudadbg._report.model import Frame, HostPlace, QueuedWork, StreamQueue
 from cudadbg._state.arguments import Arguments
 from cudadbg._state.places import lay_out
+from cudadbg._state.stall import Stall
 from cudadbg._state.tracker import Tracker
 from cudadbg._symbols.kernels import Catalogue
 from cudadbg._target.history import HostCall, Journalled, Whereabouts
@@ -34,7 +35,7 @@ def host_places(worker: Worker, host: HostState, catalogue: Catalogue, arguments
 
 
 def stream_queues(
-    worker: Worker, host: HostState, catalogue: Catalogue, trackers: Sequence[Tracker]
+    worker: Worker, host: HostState, catalogue: Catalogue, trackers: Sequence[Tracker], stalls: Sequence[Stall]
 ) -> list[StreamQueue]:
     calls, by_stream = worker.host_calls() if isinstance(worker, Journalled) else (), defaultdict(list)
     for work in host.pending:
@@ -65,7 +66,7 @@ def stream_queues(
                     name,
                     "running" if tracker else "next" if is_next else "queued",
                     _own(catalogue, place.frames),
-                    _lines(tracker) if tracker else [],
+                    _lines(tracker, stalls) if tracker else [],
                 )
             )
         queues.append(queue)
@@ -92,6 +93,11 @@ def _call_of(work: Work, calls: Sequence[HostCall]) -> HostCall | None:
     return next((each for each in later if each.order == work.id), later[0] if len(later) == 1 else None)
 
 
-def _lines(tracker: Tracker) -> list[Frame]:
-    places = lay_out(tracker.kernel, tracker.snapshot, tracker.spinning).occupied()
+def _lines(tracker: Tracker, stalls: Sequence[Stall]) -> list[Frame]:
+    """A stall knows more, and is what the table of threads shows."""
+    known = next(
+        (each.layout for each in stalls if each.residents.identity == tracker.snapshot.residents.identity), None
+    )
+    layout = known or lay_out(tracker.kernel, tracker.snapshot, tracker.spinning)
+    places = [each for each in layout.occupied() if not each.is_entry]
     return list(dict.fromkeys(own[0] for place in places if (own := [each for each in place.frames if each.user])))

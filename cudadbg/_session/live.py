@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
+from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from cudadbg._causes import phrases
@@ -36,7 +37,7 @@ class Commentary:
         self._subject: Hashable = None  # what the suspicion is about
         self._progress: Hashable = None
         self._moved_at = self._launched_at = self._due = time.monotonic()
-        self._launches: Hashable = None
+        self._launches = 0
 
     def update(self, trackers: Sequence[Tracker], standstill: Standstill | None, clock: float) -> None:
         now, progress = time.monotonic(), tuple((each.snapshot.residents.identity, each.moved_at) for each in trackers)
@@ -90,13 +91,14 @@ class Commentary:
         host, counts = self._worker.host(), self._worker.launches()
         cause = suspect_host(self._worker, host, self._catalogue) if host else None
         self.suspicion = Suspicion(cause, ["It is not proven hung: the host is still running."]) if cause else None
-        total, self._launches, before = sum(each.count for each in counts), tuple(counts), self._launches
-        busiest = max(counts, key=lambda each: each.count, default=None)
-        name = self._catalogue.name_of(busiest.launch.kernel) if busiest else ""
-        is_launching = total > 1 and self._launches != before
-        self.remark = (
-            f"{total:,} launches so far{', most of them' * (len(counts) > 1)} of {name}." if is_launching else None
-        )
+        by_kernel: Counter[str] = Counter()
+        for each in counts:
+            by_kernel[self._catalogue.name_of(each.launch.kernel)] += each.count
+        total, before, self._launches = by_kernel.total(), self._launches, by_kernel.total()
+        self.remark = None
+        if total > max(before, 1):
+            ((name, most),) = by_kernel.most_common(1)
+            self.remark = f"{total:,} launches so far, {'all' if most == total else f'{most:,} of them'} of {name}."
 
 
 def _signature(standstill: Standstill) -> Hashable:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from cudadbg._options import Schedule
 from cudadbg._process.interrupts import deferred_interrupts
+from cudadbg._report import roles
 from cudadbg._report.model import Record, Source, Status
 from cudadbg._session import endings
 from cudadbg._session.findings import record_findings
@@ -40,6 +41,7 @@ def watch(
             worker.end()
             for module in worker.modules():
                 symbols_of(module).cancel()
+    record.focus = roles.focus_of(record)
     record.notes = [*worker.notes(), *watcher.notes]
     record_launches(record, worker.launches(), watcher.catalogue, unfinished, schedule)
     if isinstance(worker, Checking):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cudadbg._analysis.evaluate import Mask
-from cudadbg._report import ranges
+from cudadbg._report import ranges, roles
 from cudadbg._report.model import Ranges, Span, State, ThreadGroup
 from cudadbg._state.places import Layout, Place
 from cudadbg._state.residents import Residents
@@ -48,9 +48,11 @@ def merged_places(layout: Layout) -> Iterator[tuple[list[Place], Mask]]:
 
 def live_group(snapshot: Snapshot, places: list[Place], threads: Mask, most: int | None) -> ThreadGroup:
     """With `most`, its spans are cut short and it has no counters."""
-    frame, passes = user_frame(places[0].frames), snapshot.passes[threads]
+    chain = [] if all(place.is_entry for place in places) else places[0].frames
+    frame, passes = user_frame(chain), snapshot.passes[threads]
     file, line = (frame.file, frame.line) if frame else (None, None)
-    group = ThreadGroup(places[0].state, line, len(passes), file, places[0].frames)
+    group = ThreadGroup(places[0].state, line, len(passes), file, chain)
+    group.role = "faulted" if group.state == "faulted" else None
     group.spans = spans_of(snapshot.residents.blocks, threads, most)
     group.exact = any(place.exact for place in places)
     low, high = int(passes.min()), int(passes.max())
@@ -82,7 +84,7 @@ def whole_launch(state: State, blocks: int, threads: int) -> ThreadGroup:
 
 
 def in_reading_order(groups: Iterable[ThreadGroup]) -> list[ThreadGroup]:
-    return sorted(groups, key=lambda each: (each.role != "root", each.line is None, each.file or "", each.line or 0))
+    return sorted(groups, key=lambda each: (roles.rank(each), each.line is None, each.file or "", each.line or 0))
 
 
 def between_blocks(done: int, blocks: int, size: int) -> list[ThreadGroup]:

@@ -38,6 +38,11 @@ class Place:
         """Equal for places that a reader could not tell apart."""
         return self.state, tuple(self.frames)
 
+    @property
+    def is_entry(self) -> bool:
+        """Its threads have published nothing since they began, and may be anywhere."""
+        return self.state == "running" and self.site is None
+
 
 @dataclass(eq=False)
 class Layout:

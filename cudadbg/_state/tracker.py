@@ -14,6 +14,7 @@ from cudadbg._state import groups
 from cudadbg._state.places import Layout, Place, lay_out
 from cudadbg._state.residency import blocks_started
 from cudadbg._state.snapshot import Snapshot
+from cudadbg._state.speeds import Speeds
 from cudadbg._state.stall import later_warps
 from cudadbg._symbols.kernels import Kernel
 from cudadbg._target.worker import Card
@@ -33,6 +34,7 @@ class Tracker:
         self.timeline: list[Sample] = []
         self._card, self._schedule = card, schedule
         self._free_rates: NDArray[np.float64] | None = None  # of each thread, where no inquiry slowed it down
+        self._speeds = Speeds(snapshot)
         self._since: dict[tuple[Frame, ...], float] = {}
 
     @property
@@ -52,6 +54,7 @@ class Tracker:
                 first.calls = np.where(snapshot.residents.sites == first.residents.sites, snapshot.calls, np.uint64(0))
             self.take_sample()
         self.previous, self.snapshot = self.snapshot, snapshot
+        self._speeds.see(snapshot)
         if snapshot.evidence is None:
             self._free_rates = self._rates()
         elif not self.is_steady:
@@ -78,7 +81,8 @@ class Tracker:
         """Passes a second of real time, which on the CPU device is not that of its clock."""
         rates = self._rates() if self._free_rates is None else self._free_rates
         speed = self.age / max(time.monotonic() - self.seen_at, 1e-6)
-        return float(np.median(rates[threads])) * (speed if self._card.backend == "cpu" else 1)
+        rate = self._speeds.of(threads) or float(np.median(rates[threads]))
+        return rate * (speed if self._card.backend == "cpu" else 1)
 
     def take_sample(self, layout: Layout | None = None) -> Sample:
         threads = self.groups(layout or lay_out(self.kernel, self.snapshot, self.spinning), most=_SPANS_IN_SAMPLE)
@@ -105,11 +109,14 @@ class Tracker:
             group.since = since[name] = self._since.get(name, self.age)
             if self.previous:
                 moving = threads & (rates > 0)
-                if moving.any():
-                    group.rate = float(np.median(rates[moving]))
-                group.advancing = self._is_advancing(places[0], bool(moving.any()))
+                is_looping = group.state == "running" and places[0].loop is not None
+                made_passes = bool(moving.any()) or (is_looping and self._speeds.is_any_on_time(threads))
+                if made_passes:
+                    is_stuck = group.state in ("spinning", "at-mbarrier")
+                    group.rate = float(np.median(rates[moving])) if is_stuck else self._speeds.of(threads)
+                group.advancing = self._is_advancing(places[0], made_passes)
             if roots:
-                group.role = "behind" if roots.isdisjoint(places) else "root"
+                group.role = "root" if not roots.isdisjoint(places) else None if group.state == "running" else "behind"
             found.append(group)
         self._since = since
         waiting = later_warps(snapshot.residents, self._schedule)

@@ -22,10 +22,14 @@ class Clock:
         self._worker = worker
         # The CPU device's own clock follows real time while it is idle, which would make reports differ between runs.
         self._counts_waits = worker.card.backend == "cpu"
-        self._waited = 0.0
+        self._waited = self._ahead = 0.0  # how far that is ahead of the worker's own clock
 
     def now(self) -> float:
-        return self._waited if self._counts_waits else self._worker.now()
+        return self._waited if self._counts_waits else self._worker.now() + self._ahead
+
+    def follow_worker(self) -> None:
+        """For a run that is being stopped: its steps are cut short or overrun, so adding them up would be wrong."""
+        self._counts_waits = False
 
     def pause(self, seconds: float) -> None:
         while seconds > 0:
@@ -35,6 +39,8 @@ class Clock:
             while self._counts_waits and self.between_slices and self._worker.read_table(0, 1) is None:
                 self._wait(step)
             self._waited += step
+            if self._counts_waits:
+                self._ahead = self._waited - self._worker.now()
             seconds -= step
 
     def _wait(self, seconds: float) -> None:

@@ -12,8 +12,12 @@ _TITLES = {
 }
 
 
+def title(finding: Finding) -> str:
+    return _TITLES[finding.kind]
+
+
 def headline(finding: Finding) -> str:
-    return f"{_TITLES[finding.kind]}: {finding.summary}"
+    return f"{title(finding)}: {finding.summary}"
 
 
 def details(finding: Finding) -> list[str]:

@@ -44,6 +44,22 @@ def telling_tables(record: Record) -> dict[str, Table]:
     }
 
 
+def row_places(record: Record) -> dict[str, list[list[sources.Place]]]:
+    """For each table, the lines that each of its rows names."""
+    work = []
+    for queue in record.streams:
+        work += [[*each.chain[:1], *each.threads_at[:_MOST_FRAMES]] for each in queue.items]
+        work += [[]] * bool(queue.omitted)
+    rows = {"Host": [each.chain[:_MOST_FRAMES] for each in record.host], "Streams": work}
+    return {title: [[(each.file, each.line) for each in row] for row in frames] for title, frames in rows.items()}
+
+
+def has_a_part(record: Record) -> bool:
+    """Whether there is more to the host's side than one thread that waits for one stream."""
+    is_named = any(node.kind in ("host", "queued") for node in record.graph.nodes)
+    return is_named or [each.state for each in record.host] != ["waiting"] or len(record.streams) > 1
+
+
 def _doing(place: HostPlace) -> str:
     if place.call:
         return wording.one_line(f"{'waits in' if place.state == 'waiting' else 'calls'} {place.call}", 60)

@@ -5,10 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 
-from cudadbg._report.model import Record, State, ThreadGroup
+from cudadbg._report import roles
+from cudadbg._report.model import Record, Role, State, ThreadGroup
+from cudadbg._views import wording
 from cudadbg._views.states import LOOKS, is_live
 
 Place = tuple[str, int]  # a file's name and a line
+
+CELL = "cell.cu"
+CELL_NOTE = "line 1 is the one below %%cuda"
+_ROLE_REMARKS: dict[Role | None, str] = {"behind": ", behind the root", "holder": ", the holder"}
 
 
 @dataclass
@@ -21,18 +27,18 @@ class MarkedLine:
     root: bool = False
     in_cause: bool = False
     findings: list[str] = field(default_factory=list)  # their kinds
+    deeds: list[str] = field(default_factory=list)  # of a holder
 
     def remark(self) -> str:
-        counts: Counter[tuple[State, bool]] = Counter()
+        counts: Counter[tuple[State, str]] = Counter()
         for group in self.groups:
-            counts[group.state, group.role == "behind"] += group.count
-        parts = [
-            f"{count:,} {LOOKS[state].label}{', behind the root' if behind else ''}"
-            for (state, behind), count in counts.items()
-        ]
+            counts[group.state, _ROLE_REMARKS.get(group.role, "")] += group.count
+        parts = [f"{count:,} {LOOKS[state].label}{role}" for (state, role), count in counts.items()]
         if not parts and self.callers:
             parts.append(f"{self.callers:,} inside this call")
-        return "; ".join([*parts, *dict.fromkeys(self.findings)]) or ("see the cause" if self.in_cause else "")
+        return "; ".join([*parts, *dict.fromkeys([*self.deeds, *self.findings])]) or (
+            "see the cause" if self.in_cause else ""
+        )
 
 
 def file_name(record: Record, name: str | None) -> str:
@@ -46,6 +52,14 @@ def cause_places(record: Record) -> list[Place]:
     return [
         (file_name(record, files[index] if index < len(files) else None), line)
         for index, line in enumerate(record.cause.lines)
+    ]
+
+
+def holder_deeds(record: Record) -> list[tuple[Place, str]]:
+    return [
+        ((step.chain[-1].file, step.chain[-1].line), f"the holder {wording.one_line(step.deed, 60)} here")
+        for group in record.threads
+        for step in group.steps
     ]
 
 
@@ -67,10 +81,12 @@ def marked_lines(record: Record) -> list[MarkedLine]:
     for index, place in enumerate(cause_places(record)):
         mark(*place).in_cause = True
         mark(*place).root |= index == 0
+    for place, deed in holder_deeds(record):
+        mark(*place).deeds.append(deed)
     for finding in record.findings:
         for place in zip(finding.files, finding.lines, strict=False):
             mark(*place).findings.append(finding.kind)
-    groups = sorted(record.threads, key=lambda group: (group.role != "root", not is_live(group.state), -group.count))
+    groups = sorted(record.threads, key=lambda group: (roles.rank(group), not is_live(group.state), -group.count))
     for group in groups:
         if group.line is not None:
             mark(group.file, group.line).groups.append(group)

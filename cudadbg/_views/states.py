@@ -1,8 +1,9 @@
-"""How each thread state is shown. Every view pairs the colour with a glyph, a hatch or the name."""
+"""How each thread state and role is shown. Every view pairs the colour with a glyph, a hatch or the name."""
 
 from typing import NamedTuple
 
-from cudadbg._report.model import State, ThreadGroup
+from cudadbg._report import roles
+from cudadbg._report.model import Role, State, ThreadGroup
 
 
 class Look(NamedTuple):
@@ -25,11 +26,24 @@ LOOKS: dict[State, Look] = {
     "exited": Look("exited", "✓", "#7d8b99", ".."),
     "not-started": Look("not started", "·", "#b4bbc4", ""),
 }
+ROLE_NAMES: dict[Role | None, str] = {
+    "faulted": "faulted",
+    "root": "root",
+    "holder": "holder",
+    "behind": "victim",
+    None: "bystander",
+}
+HOLDER_COLOUR = "#0e8fa3"
 _RANK = {state: rank for rank, state in enumerate(LOOKS)}
 
 
 def is_live(state: State) -> bool:
     return state not in ("exited", "not-started")
+
+
+def role_mark(group: ThreadGroup) -> str:
+    """What to write beside its state. Bystanders are the rest, and get nothing."""
+    return "" if group.role is None else ROLE_NAMES[group.role]
 
 
 def is_outlined(group: ThreadGroup, groups: list[ThreadGroup]) -> bool:
@@ -38,10 +52,10 @@ def is_outlined(group: ThreadGroup, groups: list[ThreadGroup]) -> bool:
 
 
 def by_interest(groups: list[ThreadGroup]) -> list[ThreadGroup]:
-    """The root first, then the other live threads by line, then those that are gone or yet to come."""
+    """Those that the cause is about, then the other live threads by line, then those that are gone or yet to come."""
 
-    def rank(group: ThreadGroup) -> tuple[bool, int, bool, str, int, int]:
+    def rank(group: ThreadGroup) -> tuple[int, int, bool, str, int, int]:
         absent = 0 if is_live(group.state) else _RANK[group.state]
-        return group.role != "root", absent, group.line is None, group.file or "", group.line or 0, _RANK[group.state]
+        return roles.rank(group), absent, group.line is None, group.file or "", group.line or 0, _RANK[group.state]
 
     return sorted(groups, key=rank)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cudadbg._report import ranges
+from cudadbg._report import ranges, roles
 from cudadbg._report.model import LaunchRecord, Record, Span, ThreadGroup
 from cudadbg._views import sources, wording
-from cudadbg._views.states import LOOKS, by_interest, is_live
+from cudadbg._views.states import LOOKS, by_interest, is_live, role_mark
 
 
 @dataclass
@@ -37,14 +37,14 @@ class Table:
 def thread_table(record: Record, limit: int) -> Table:
     """At most `limit` rows, each standing for these threads of each of these blocks."""
     groups = by_interest(record.threads)
-    by_need = sorted(groups, key=lambda group: (group.role != "root", is_live(group.state), -group.count))
+    by_need = sorted(groups, key=lambda group: (roles.rank(group), is_live(group.state), -group.count))
     shown = {id(group) for group in by_need[:limit]}
     rows_each = 1
     while rows_each < limit and sum(min(len(g.spans) or 1, rows_each + 1) for g in by_need[:limit]) <= limit:
         rows_each += 1
     rows = [row for group in groups if id(group) in shown for row in _group_rows(record, group, rows_each)]
     blocks = "program_id" if wording.is_triton(record) else "Blocks"
-    headings = [blocks, "Threads", "Count", "State", "Line", "Passes", "Progress"]
+    headings = [blocks, "Threads", "Count", "State", "Line", "Role", "Passes", "Progress"]
     footers = []
     if hidden := by_need[limit:]:
         threads = wording.plural(sum(group.count for group in hidden), "more thread")
@@ -58,7 +58,7 @@ def _group_rows(record: Record, group: ThreadGroup, limit: int) -> list[list[str
     line = wording.group_line(group, sources.several_files(record))
     # In a hang nothing advances, and saying so on every row would be noise.
     progress = wording.progress(group) if record.verdict == "timeout" else ""
-    shared = [LOOKS[group.state].label, line, wording.passes(group)]
+    shared = [LOOKS[group.state].label, line, role_mark(group), wording.passes(group)]
 
     def row(spans: list[Span]) -> list[str]:
         blocks = wording.numbers(ranges.blocks_of(spans), record.grid)

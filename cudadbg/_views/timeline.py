@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from cudadbg._report import ranges
-from cudadbg._report.model import Frame, Record, Sample, State, ThreadGroup
+from cudadbg._report import ranges, roles
+from cudadbg._report.model import Frame, Record, Role, Sample, State, ThreadGroup
 from cudadbg._views import sources, wording
 from cudadbg._views.states import LOOKS, is_live
 
 _MOMENTS = 60
 _TRACKS = 8
+_EXITED_HOLDER = "holder"
 
 
 @dataclass
@@ -30,8 +31,12 @@ class Track:
     label: str
     file: str
     line: int | None
-    root: bool
     members: list[list[ThreadGroup]]  # at each moment
+
+    @property
+    def roles(self) -> list[Role]:
+        """Those that the cause is about, among the threads that ended here."""
+        return [role for role in roles.LEADING if any(group.role == role for group in self.members[-1])]
 
     @cached_property
     def points(self) -> list[Point | None]:
@@ -44,6 +49,10 @@ class Track:
     @property
     def peak_rate(self) -> float:
         return max((point.rate or 0 for point in self.points if point), default=0)
+
+    @property
+    def title(self) -> str:
+        return f"{self.label} ({', '.join(self.roles)})" if self.roles else self.label
 
     def summary(self) -> str:
         """The last thing seen here."""
@@ -122,13 +131,13 @@ def tracks(record: Record, samples: list[Sample]) -> list[Track]:
 
     def key(group: ThreadGroup) -> _Key:
         if not is_live(group.state):
-            return _Key(LOOKS[group.state].label)
+            return _Key(_EXITED_HOLDER if group.role == "holder" else LOOKS[group.state].label)
         if group.line is None:
             return _Key("line unknown")
         callers = [frame.line for frame in group.chain if frame.user][1:]
         return _Key("", sources.file_name(record, group.file), group.line, tuple(callers))
 
-    roots = {key(group) for group in record.threads if group.role == "root"}
+    roots = {key(group) for group in record.threads if group.role in roles.LEADING}
     at_end = {key(group) for group in record.threads}
     weights: Counter[_Key] = Counter()
     for sample in samples:
@@ -145,21 +154,23 @@ def tracks(record: Record, samples: list[Sample]) -> list[Track]:
                 members[place if place.name or place in busiest else _Key("other lines")][index].append(group)
 
     def label(place: _Key) -> str:
+        if place.name:
+            return LOOKS["exited"].label if place.name == _EXITED_HOLDER else place.name
         line = wording.place(place.file, place.line, sources.several_files(record))
         is_shared = sum((other.file, other.line) == (place.file, place.line) for other in busiest) > 1
         return f"{line} from {', '.join(map(str, place.callers))}" if is_shared and place.callers else line
 
-    order = ["", "other lines", "line unknown", LOOKS["exited"].label, LOOKS["not-started"].label]
-    return [
-        Track(place.name or label(place), place.file, place.line or None, place in roots, members[place])
-        for place in sorted(members, key=lambda place: (order.index(place.name), place not in roots, place))
-    ]
+    def rank(place: _Key) -> tuple[object, ...]:
+        return min(map(roles.rank, members[place][-1]), default=len(roles.LEADING)), order.index(place.name), place
+
+    order = ["", _EXITED_HOLDER, "other lines", "line unknown", LOOKS["exited"].label, LOOKS["not-started"].label]
+    return [Track(label(place), place.file, place.line or None, members[place]) for place in sorted(members, key=rank)]
 
 
 def _point(groups: list[ThreadGroup]) -> Point | None:
     if not groups:
         return None
-    groups = sorted(groups, key=lambda group: (group.role != "root", -group.count))
+    groups = sorted(groups, key=lambda group: (roles.rank(group), -group.count))
     counts: Counter[State] = Counter()
     for group in groups:
         counts[group.state] += group.count

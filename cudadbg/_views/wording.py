@@ -208,6 +208,14 @@ def group_line(group: ThreadGroup, with_file: bool = False) -> str:
     return ("" if group.exact else "~") + line_number(group.file, group.line, with_file)
 
 
+def story(group: ThreadGroup, with_file: bool) -> str:
+    """Such as "took the lock on line 16, left on line 20"."""
+    return ", ".join(
+        f"{one_line(step.deed, 60)} on {' from '.join(place(each.file, each.line, with_file) for each in step.chain)}"
+        for step in group.steps
+    )
+
+
 def frame(entry: Frame) -> str:
     where = f"{entry.file}:{entry.line}"
     return one_line(f"{one_line(entry.function, 120)} at {where}" if entry.function else where)

@@ -30,7 +30,10 @@ export function refill(container: HTMLElement, ...children: Child[]): void {
   const stop = all.find((item) => item.dataset.key === key) ?? all[0];
   for (const item of all) item.tabIndex = item === stop ? 0 : -1;
   if (scrollTop || scrollLeft) container.scrollTo(scrollLeft, scrollTop);
-  if (hadFocus) stop?.focus({ preventScroll: true });
+  if (!hadFocus) return;
+  // What had the focus may be gone, and the keyboard must not fall back to the top of the page.
+  if (!stop) container.tabIndex = -1;
+  (stop ?? container).focus({ preventScroll: true });
 }
 
 export interface Item {
@@ -55,18 +58,29 @@ export function repaint(container: HTMLElement, wanted: Item[]): void {
   }
 }
 
-/** Arrow keys, Home and End move among the container's items, laid out in rows. Enter and Space click. */
-export function navigable(container: HTMLElement, columns: () => number = () => 1): HTMLElement {
+/** The nearest item of the next row down (1) or up (-1). Rows are as laid out, which depends on the width. */
+function inNextRow(all: HTMLElement[], at: number, step: number): number {
+  const from = all[at]?.getBoundingClientRect();
+  let best: { at: number; top: number; distance: number } | undefined;
+  for (let next = at + step; from && all[next]; next += step) {
+    const { top, left } = all[next]?.getBoundingClientRect() ?? from;
+    if (best && top !== best.top) break;
+    const distance = Math.abs(left - from.left);
+    if (top !== from.top && (!best || distance < best.distance)) best = { at: next, top, distance };
+  }
+  return best?.at ?? at;
+}
+
+/** Arrow keys, Home and End move among the container's items: a column, or a grid. Enter and Space click. */
+export function navigable(container: HTMLElement, isGrid = false): HTMLElement {
   container.addEventListener("keydown", (event) => {
     const all = items(container);
     const at = all.indexOf(event.target as HTMLElement);
     if (at < 0 || event.defaultPrevented) return;
-    const row = columns();
-    const sideways = row > 1 ? { ArrowLeft: at - 1, ArrowRight: at + 1 } : {};
     const moves: Record<string, number | undefined> = {
-      ...sideways,
-      ArrowUp: at - row,
-      ArrowDown: at + row,
+      ...(isGrid && { ArrowLeft: at - 1, ArrowRight: at + 1 }),
+      ArrowUp: isGrid ? inNextRow(all, at, -1) : at - 1,
+      ArrowDown: isGrid ? inNextRow(all, at, 1) : at + 1,
       Home: 0,
       End: all.length - 1,
     };

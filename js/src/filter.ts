@@ -7,7 +7,14 @@ import type { Store } from "./store";
 /** The part of a group that passes, or null. */
 export type Filter = (group: Group) => Span[] | null;
 
-const NUMBERED = /\b(block|program(?:_id)?|thread|warp|lane|line)s?\b\s*(\([^)]*\)?|[\d\s,-]*)/g;
+const ITEM = String.raw`(?:\([^)]*\)?|[\d,-]+)`;
+// Such as "0-3, 8 and 12" or "(0,0,0)-(7,7,0)".
+const NUMBERED = new RegExp(
+  String.raw`\b(block|program(?:_id)?|thread|warp|lane|line)s?\b\s*((?:${ITEM}(?:\s*(?:and\s+)?(?=[\d(,-]))?)*)`,
+  "g",
+);
+// What the inspector's own labels have between the parts that select.
+const FILLERS = ["state", "role", "of", "on", "in", "and", "the", "some", "more"];
 
 /** Throws an Error that says what is wrong with the text. */
 export function parseFilter(text: string, store: Store): Filter {
@@ -15,18 +22,22 @@ export function parseFilter(text: string, store: Store): Filter {
   let [blocks, threads, lines] = [EVERY, EVERY, EVERY];
   const rest = text
     .toLowerCase()
+    .replace(/^\s*[\d,]+ threads?\b(?:\s*\((?=thread)(.*)\))?/, "$1") // a count, as in "229 threads of blocks 0-3"
+    .replace(/\bof [\d,]+ (?:block|program)s\b/, "")
+    .replace(/–|, (?:…|\.\.\.), /g, "-")
     .replace(/warp[ -]sync/g, "sync")
     .replace(/\bline\s+(\S+):(?=\d)/g, "$1 line ")
-    .replace(NUMBERED, (_, name: string, value: string) => {
+    .replace(NUMBERED, (_, name: string, written: string) => {
+      const value = written.replace(/[\s,]+$/, "");
       if (!/\d/.test(value)) return " "; // still being typed
       if (name === "line") lines = [bounds(value)];
-      else if (name === "thread") threads = intersection(threads, numbers(value, block));
+      else if (name === "thread") threads = intersection(threads, listOf(value, block));
       else if (name === "warp") threads = intersection(threads, warpThreads(bounds(value)));
       else if (name === "lane") threads = intersection(threads, laneThreads(bounds(value), volume(block)));
-      else blocks = numbers(value, grid);
+      else blocks = listOf(value, grid);
       return " ";
     });
-  const words = rest.split(/\s+/).filter((word) => word && word !== "state");
+  const words = rest.split(/[\s,]+/).filter((word) => word && !FILLERS.includes(word));
 
   return (group) => {
     if (lines !== EVERY && !store.places(group).some(([, line]) => intersection(lines, [[line, line]]).length)) {
@@ -46,6 +57,18 @@ function bounds(value: string): [number, number] {
   if (!match) throw new Error(`Cannot read “${value.trim()}”: give a number, or a range such as 0-31.`);
   const [first, last] = [Number(match[1]), Number(match[2] || match[1])];
   return [Math.min(first, last), Math.max(first, last)];
+}
+
+/** Items with ", " or "and" between them. One that runs through several values takes in all from its first to its last. */
+function listOf(value: string, shape: Dim3): Ranges {
+  const items = value.split(/(?:,\s+|\s*and\s+)(?![^(]*\))/).flatMap((item) => {
+    const ends =
+      item.includes("(") || !item.includes(",") ? item.split(/-(?![^(]*\))/).filter((end) => /\d/.test(end)) : [item];
+    const found = ends.flatMap((end) => numbers(end, shape));
+    const all = found.flat();
+    return ends.length > 1 && all.length ? ([[Math.min(...all), Math.max(...all)]] as Ranges) : found;
+  });
+  return union(items);
 }
 
 /** One value is a linear number or range; two or three are coordinates. */

@@ -1,6 +1,7 @@
 // The bundle's entry: an anywidget module that also starts by itself in a saved HTML file.
 
 import { h } from "./dom";
+import { findingsPanel } from "./panels/findings";
 import { gridMap } from "./panels/grid-map";
 import { runDetails } from "./panels/run-details";
 import { selectionPanel } from "./panels/selection";
@@ -22,11 +23,13 @@ function mount(parent: HTMLElement, report: Payload): () => void {
   const [table, selection, map] = hasThreads ? [threadTable(store), selectionPanel(store), gridMap(store)] : [];
   const timeline = report.tracks.length ? [timelinePanel(store)] : [];
   if (selection) table?.element.append(selection.element);
-  const rows = [[...source, ...graph], [table, map], timeline]
+  const findings = report.findings.length ? [findingsPanel(store)] : [];
+  const details = runDetails(store);
+  const rows = [findings, [...source, ...graph], [table, map], timeline]
     .map((row) => row.filter((panel) => panel !== undefined))
     .filter((row) => row.length);
   // The selection comes first: it takes room from the table, which then scrolls.
-  store.panels = [...(selection ? [selection] : []), ...rows.flat()];
+  store.panels = [...(selection ? [selection] : []), ...rows.flat(), details];
 
   const root = h(
     "div.cudadbg.tex2jax_ignore.mathjax_ignore",
@@ -34,7 +37,7 @@ function mount(parent: HTMLElement, report: Payload): () => void {
     { role: "region", "aria-label": "cudadbg inspector", "data-lm-suppress-shortcuts": true },
     verdictPanel(store),
     ...rows.map((row) => h("div.cd-row", {}, ...row.map((panel) => panel.element))),
-    runDetails(report),
+    details.element,
   );
   root.addEventListener("keydown", (event) => {
     if (event.key === "Escape") store.select(null);

@@ -1,4 +1,4 @@
-// What Python hands over. `cudadbg/_views/payload.py` builds it.
+// What Python hands over. `cudadbg/_views/html/payload.py` builds it.
 
 /** Sorted, disjoint and inclusive. */
 export type Ranges = [first: number, last: number][];
@@ -6,6 +6,7 @@ export type Ranges = [first: number, last: number][];
 export type Span = [blocks: Ranges, threads: Ranges];
 export type Dim3 = [number, number, number];
 export type Place = [file: string, line: number];
+export type Role = "faulted" | "root" | "holder" | "victim" | "bystander";
 
 export interface Look {
   label: string;
@@ -27,7 +28,9 @@ export interface Group {
   file?: string;
   line?: number;
   inexact?: true;
-  role?: "root" | "behind";
+  role: Role;
+  /** What a lock's holder did, and on which lines. */
+  story?: { text: string; places: Place[] };
   /** It is in the same state as a root, so the map must draw it differently. */
   outlined?: true;
   /** An index into `Payload.chains`. */
@@ -52,7 +55,7 @@ export interface Moment {
 export interface Track {
   label: string;
   place: Place | null;
-  root: boolean;
+  roles: Role[];
   points: ({ state: string; count: number; label: string; rate: number | null } | null)[];
 }
 
@@ -85,8 +88,17 @@ export interface Cause {
   places: Place[];
 }
 
+export interface Finding {
+  title: string;
+  summary: string;
+  details: string[];
+  places: Place[];
+}
+
 export interface Listing {
   name: string;
+  /** It is the text below a `%%cuda`. */
+  isCell: boolean;
   lines: [number: number, tokens: [kind: string, text: string][]][];
 }
 
@@ -106,7 +118,12 @@ export interface Payload {
   grid: Dim3;
   block: Dim3;
   cause: Cause | null;
-  findings: { headline: string; details: string[]; places: Place[] }[];
+  /** The thread that every panel opens on. */
+  focus: [block: number, thread: number] | null;
+  /** What the holders of locks did on each line. */
+  deeds: [Place, string][];
+  findings: Finding[];
+  unchecked: string[];
   observations: string[];
   notes: string[];
   /** By state, in order of interest. */
@@ -121,7 +138,7 @@ export interface Payload {
   graph: { nodes: WaitNode[]; edges: WaitEdge[]; omitted: number };
   launches: Table;
   /** The host's threads and its streams, where they were seen. */
-  host: { title: string; table: Table }[];
+  host: { title: string; table: Table; places: Place[][]; open: boolean }[];
   stdout: string;
   stderr: string;
 }

@@ -1,6 +1,6 @@
 import { h } from "./dom";
 import { index } from "./format";
-import type { Group, Look, Moment, Payload, Place, Span } from "./payload";
+import type { Group, Look, Moment, Payload, Place, Role, Span } from "./payload";
 import { EVERY, lanesOf, only, overlap } from "./ranges";
 
 /** Some threads, picked in one panel and shown in all. Every condition that is given must hold. */
@@ -10,7 +10,8 @@ export interface Selection {
   key: string;
   groups?: (group: Group) => boolean;
   spans?: Span[];
-  place?: Place;
+  /** Lines to show as selected, in place of those of its threads. */
+  places?: Place[];
   block?: number;
   thread?: number;
 }
@@ -21,6 +22,9 @@ export interface Panel {
   element: HTMLElement;
   update(change: Change): void;
 }
+
+/** The roles that a cause is about, the most telling first. */
+export const LEADING: Role[] = ["faulted", "root", "holder"];
 
 const NO_MOMENT: Moment = { time: 0, blocks: [0, 0, 0], groups: [] };
 const NO_LOOK: Look = { label: "not recorded", glyph: "", colour: "#888", live: false };
@@ -78,6 +82,28 @@ export class Store {
     return spans;
   }
 
+  /** The thread that the report opens on, as long as nothing is picked. */
+  get focus(): Selection | undefined {
+    const { focus } = this.report;
+    return focus && !this.selection ? this.ofThread(...focus) : undefined;
+  }
+
+  hasFocus(spans: Span[]): boolean {
+    return overlap(spans, this.focus?.spans ?? []).length > 0;
+  }
+
+  /** The lines that go with the selection. For a lock's holder they include those of its story. */
+  selectedPlaces(): Place[] {
+    if (this.selection?.places) return this.selection.places;
+    const groups = this.moment.groups.filter((group) => this.selected(group));
+    return groups.flatMap((group) => [...(group.story?.places ?? []), ...this.places(group)]);
+  }
+
+  /** Nothing for a bystander, or for a role that the state beside it already names. */
+  roleTag(role: Role, state?: string): HTMLElement | false {
+    return role !== "bystander" && role !== state && h("span.cd-role-tag", { "data-role": role }, role);
+  }
+
   /** Where the group is in the user's source: its line first, then the calls that led there. */
   places(group: Group): Place[] {
     const calls = (this.report.chains[group.chain] ?? []).filter(
@@ -106,8 +132,19 @@ export class Store {
   }
 
   ofPlace(place: Place): Selection {
-    const groups = (group: Group) => this.places(group).some(([file, line]) => file === place[0] && line === place[1]);
-    return { label: this.placeName(place), key: `place ${place}`, groups, place };
+    return this.ofPlaces(`place ${place}`, [place]);
+  }
+
+  /** These lines, and the threads that are on them. */
+  ofPlaces(key: string, places: Place[]): Selection {
+    const names = new Set(places.map(String));
+    const groups = (group: Group) =>
+      [...this.places(group), ...(group.story?.places ?? [])].some((place) => names.has(String(place)));
+    return { label: [...new Set(places.map((place) => this.placeName(place)))].join(", "), key, groups, places };
+  }
+
+  ofRole(role: Role): Selection {
+    return { label: role, key: `role ${role}`, groups: (group) => group.role === role };
   }
 
   ofState(state: string): Selection {

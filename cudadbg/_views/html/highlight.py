@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token, is_token_subtype
 
@@ -27,21 +29,23 @@ _CLASSES = (
 )
 
 
-def listings(record: Record, *, whole_below: int, context: int, marks: int) -> dict[str, Listing]:
+def listings(
+    record: Record, *, whole_below: int, context: int, marks: int, also: Sequence[sources.Place] = ()
+) -> dict[str, Listing]:
     """Each source that has lines to show. Sources are shown whole until `whole_below` lines are used up.
 
-    After that, only `context` lines either side of the `marks` most important ones are.
+    After that, only `context` lines either side of the `marks` most important ones are, and of the places in `also`.
     """
-    marked = sources.marked_lines(record)[:marks]
+    marked = [*((mark.file, mark.line) for mark in sources.marked_lines(record)[:marks]), *also]
     texts = sources.source_lines(record)
     result = {}
-    for source in sorted(record.sources, key=lambda source: all(mark.file != source.name for mark in marked)):
+    for source in sorted(record.sources, key=lambda source: all(file != source.name for file, _ in marked)):
         lines = texts[source.name]
         windows: Ranges = [(1, len(lines))]
         if len(lines) <= whole_below:
             whole_below -= len(lines)
         else:
-            near = ranges.union((m.line - context, m.line + context) for m in marked if m.file == source.name)
+            near = ranges.union((line - context, line + context) for file, line in marked if file == source.name)
             windows = ranges.intersection(windows, near)
         listing: Listing = {}
         for first, last in windows:

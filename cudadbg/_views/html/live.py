@@ -99,14 +99,14 @@ def _lines(sample: Sample) -> Html:
         "div",
         *(cell for group in shown for cell in _row(group, with_file)),
         tag("span", f"and {elsewhere:,} threads elsewhere", style=f"grid-column:1/-1;{_FAINT}") if elsewhere else None,
-        style="display:grid;grid-template-columns:repeat(4,max-content);column-gap:18px;margin:6px 0",
+        style="display:grid;grid-template-columns:repeat(3,max-content) auto;column-gap:18px;margin:6px 0",
     )
 
 
 def _row(group: ThreadGroup, with_file: bool) -> list[Html]:
     look = LOOKS[group.state]
     return [
-        tag("span", None if group.line is None else wording.place(group.file, group.line, with_file)),
+        tag("span", "line unknown" if group.line is None else wording.place(group.file, group.line, with_file)),
         tag("span", wording.plural(group.count, "thread"), style="text-align:right"),
         tag("span", tag("span", look.glyph, style=f"color:{look.colour}"), f" {look.label}"),
         tag("span", wording.progress(group), style=_FAINT),

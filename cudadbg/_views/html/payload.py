@@ -8,14 +8,16 @@ from typing import Any
 
 import msgspec
 
+from cudadbg._report import roles
 from cudadbg._report.model import Frame, Record, Sample, Span, ThreadGroup
 from cudadbg._views import findings, host, sources, tables, timeline, wording
 from cudadbg._views.html import highlight
-from cudadbg._views.states import LOOKS, by_interest, is_live, is_outlined
+from cudadbg._views.states import LOOKS, ROLE_NAMES, by_interest, is_live, is_outlined
 
 _OUTPUT_CHARACTERS = 100_000
 _RANGES_A_MOMENT = 400  # the last moment keeps all of its own
 _COUNTERS = 40_000
+_LINKED_LINES = 200
 
 
 def payload_json(record: Record) -> str:
@@ -41,7 +43,8 @@ def _payload(record: Record) -> dict[str, Any]:
             "file": None if group.line is None else sources.file_name(record, group.file),
             "line": group.line,
             "inexact": None if group.exact else True,
-            "role": group.role,
+            "role": ROLE_NAMES[group.role],
+            "story": _story(record, group),
             "outlined": is_outlined(group, sample.threads) or None,
             "chain": chains.setdefault(tuple(group.chain), len(chains)),
             "track": track_of.get(id(group)),
@@ -70,7 +73,10 @@ def _payload(record: Record) -> dict[str, Any]:
         "fix": record.cause.fix,
         "places": sources.cause_places(record),
     }
-    listings = highlight.listings(record, whole_below=1500, context=25, marks=30)
+    found = [list(dict.fromkeys(zip(each.files, each.lines, strict=False))) for each in record.findings]
+    host_rows, focus = host.row_places(record), roles.focus_of(record)
+    linked = [place for places in (*found, *host_rows["Host"], *host_rows["Streams"]) for place in places]
+    listings = highlight.listings(record, whole_below=1500, context=25, marks=30, also=linked[:_LINKED_LINES])
     nodes = [
         msgspec.to_builtins(node) | {"spans": _spans(node.spans, None), "file": sources.file_name(record, node.file)}
         for node in record.graph.nodes
@@ -87,32 +93,47 @@ def _payload(record: Record) -> dict[str, Any]:
         "cause": cause,
         "findings": [
             {
-                "headline": findings.headline(each),
+                "title": findings.title(each),
+                "summary": each.summary,
                 "details": findings.details(each),
-                "places": list(zip(each.files, each.lines, strict=False)),
+                "places": places,
             }
-            for each in record.findings
+            for each, places in zip(record.findings, found, strict=True)
         ],
+        "unchecked": record.unchecked,
+        "focus": focus and (focus.block, focus.thread),
+        "deeds": sources.holder_deeds(record),
         "observations": record.observations,
         "notes": record.notes,
         "looks": {state: look._asdict() | {"live": is_live(state)} for state, look in LOOKS.items()},
-        "sources": [{"name": name, "lines": list(listing.items())} for name, listing in listings.items()],
+        "sources": [
+            {"name": name, "lines": list(listing.items()), "isCell": name == sources.CELL}
+            for name, listing in listings.items()
+        ],
         "moments": moments,
         "chains": msgspec.to_builtins(list(chains)),
         "tracks": list(map(_track, tracks)),
         "stall": None if record.stalled_at is None else {"time": record.stalled_at, "label": wording.stall(record)},
         "graph": {"nodes": nodes, "edges": msgspec.to_builtins(record.graph.edges), "omitted": record.graph.omitted},
         "launches": asdict(tables.launch_table(record)),
-        "host": [{"title": title, "table": asdict(table)} for title, table in host.all_tables(record).items()],
+        "host": [
+            {"title": title, "table": asdict(table), "places": host_rows[title], "open": host.has_a_part(record)}
+            for title, table in host.all_tables(record).items()
+        ],
         "stdout": wording.abridged(record.stdout, _OUTPUT_CHARACTERS),
         "stderr": wording.abridged(record.stderr, _OUTPUT_CHARACTERS),
     }
 
 
+def _story(record: Record, group: ThreadGroup) -> dict[str, Any] | None:
+    places = list(dict.fromkeys((frame.file, frame.line) for step in group.steps for frame in step.chain))
+    return {"text": wording.story(group, sources.several_files(record)), "places": places} if places else None
+
+
 def _track(track: timeline.Track) -> dict[str, Any]:
     place = track.line and (track.file, track.line)
     points = [point and asdict(point) | {"rate": _shortened(point.rate)} for point in track.points]
-    return {"label": track.label, "place": place, "root": track.root, "points": points}
+    return {"label": track.label, "place": place, "roles": track.roles, "points": points}
 
 
 def _shortened(rate: float | None) -> float | None:

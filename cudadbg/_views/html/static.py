@@ -91,7 +91,8 @@ def _source(record: Record, complete: bool) -> list[Html]:
                 gap = " " * (2 + max(0, width - lengths[number]))
                 row = [tag("span", *row, gap, remark, class_="root" if mark.root else "held")]
             rows += [*row, "\n"]
-        parts += [tag("h4", f"Source: {wording.one_line(name)}"), tag("pre", *rows)]
+        note = tag("small", f" ({sources.CELL_NOTE})") if name == sources.CELL else None
+        parts += [tag("h4", f"Source: {wording.one_line(name)}", note), tag("pre", *rows)]
     return parts
 
 
@@ -112,13 +113,13 @@ def _timeline(record: Record, picture: str | None) -> list[Html]:
     stall = "" if record.stalled_at is None else f"{wording.stall(record).capitalize()}."
     parts = [tag("h4", "Timeline")]
     if picture:
-        described = "; ".join(f"{track.label}: {track.summary()}" for track in tracks)
+        described = "; ".join(f"{track.title}: {track.summary()}" for track in tracks)
         return [*parts, tag("img", src=f"data:image/png;base64,{picture}", alt=f"Timeline. {described}. {stall}")]
     columns = [min(bisect_left(times, times[-1] * (i + 1) / _BAR_COUNT), len(times) - 1) for i in range(_BAR_COUNT)]
     rows = []
     for track in tracks:
         points = [track.points[column] for column in columns]
         bars = "".join(_BARS[(point.count * len(_BARS) - 1) // track.peak_count] if point else "·" for point in points)
-        rows.append([track.label, tag("code", bars), track.summary()])
+        rows.append([track.title, tag("code", bars), track.summary()])
     parts += _table(tables.Table(["Where", f"Threads, from 0 to {wording.seconds(times[-1])}", "At the end"], rows))
     return [*parts, tag("p", stall)] if stall else parts

@@ -18,7 +18,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from cudadbg._errors import UsageError
 from cudadbg._report.model import Record, State
 from cudadbg._views import timeline, wording
-from cudadbg._views.states import LOOKS, by_interest, is_live, is_outlined
+from cudadbg._views.states import HOLDER_COLOUR, LOOKS, by_interest, is_live, is_outlined
 
 Box = tuple[float, float, float, float]  # left, right, top, bottom
 
@@ -76,7 +76,7 @@ def draw_timeline(record: Record, ax: Axes) -> None:
 
     rows = range(len(tracks))
     ax.set(xlim=(0, times[-1]), ylim=(max(1, len(tracks)) - 0.5, -0.5), xlabel="seconds since the launch")
-    ax.set_yticks(rows, [f"{track.label} (root)" if track.root else track.label for track in tracks], parse_math=False)
+    ax.set_yticks(rows, [track.title for track in tracks], parse_math=False)
     ends = ax.secondary_yaxis("right")
     ends.set_yticks(rows, [track.summary() for track in tracks], fontsize="small")
     ends.tick_params(length=0)
@@ -112,7 +112,13 @@ def draw_grid(record: Record, ax: Axes) -> None:
         axis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     pale = dict.fromkeys(group.state for group in groups if is_outlined(group, groups))
-    others = [Patch(**_style(state, pale=True), label=f"{LOOKS[state].label}, behind the root") for state in pale]
+    others: list[Artist] = [
+        Patch(**_style(state, pale=True), label=f"{LOOKS[state].label}, behind the root") for state in pale
+    ]
+    held = [(s.blocks[0][0], s.threads[0][0]) for group in groups if group.role == "holder" for s in group.spans]
+    if held:
+        ring = {"marker": "o", "markersize": 9, "markeredgewidth": 2, "fillstyle": "none", "linestyle": ""}
+        others += ax.plot(*zip(*held, strict=True), **ring, color=HOLDER_COLOUR, label="holder", clip_on=False)  # type: ignore[arg-type]
     _legend(ax, (group.state for group in groups), others)
 
 

@@ -11,11 +11,11 @@ from cudadbg._report import ranges
 from cudadbg._report.model import Dim3, Ranges, Span, ThreadGroup
 from cudadbg._report.ranges import WARP
 from cudadbg._views import wording
-from cudadbg._views.states import LOOKS
+from cudadbg._views.states import LOOKS, ROLE_NAMES
 
-NAMES = ("block", "thread", "warp", "lane", "line", "state", "kernel")
-_ALIASES = {"program": "block", "program_id": "block"}
-_FILTER = re.compile(r"\s*([a-z_]+)\s*(\([^()]*\)|[^\s,()]+(?:\s*,\s*[^\s,()]+)*)", re.IGNORECASE)
+NAMES = ("block", "thread", "warp", "lane", "line", "state", "role", "kernel")
+_ALIASES = {"program": "block", "programs": "block", "program_id": "block"} | {f"{name}s": name for name in NAMES}
+_FILTER = re.compile(r"[\s,]*(?:of\s+)?([a-z_]+)\s*(\([^()]*\)|[^\s,()]+(?:\s*,\s*[^\s,()]+)*)", re.IGNORECASE)
 _NUMBERS = re.compile(r"([0-9]{1,20})(?:-([0-9]{1,20}))?")
 _MOST_RANGES = 100_000
 
@@ -27,6 +27,7 @@ class Selection:
     line: int | None = None
     file: str | None = None
     state: str | None = None
+    role: str | None = None
 
     def apply(self, groups: list[ThreadGroup]) -> list[ThreadGroup]:
         """The groups that have selected threads, each cut down to those."""
@@ -34,21 +35,15 @@ class Selection:
         for group in groups:
             places = [(group.file, group.line), *((frame.file, frame.line) for frame in group.chain if frame.user)]
             here = any(self.line in (None, line) and self.file in (None, file) for file, line in places)
-            if here and self.state in (None, group.state) and (spans := self.cut(group.spans)):
+            is_meant = self.state in (None, group.state) and self.role in (None, ROLE_NAMES[group.role])
+            if here and is_meant and (spans := ranges.overlap(group.spans, [Span(self.blocks, self.threads)])):
                 selected.append(replace(group, spans=spans, count=sum(map(ranges.span_size, spans)), counters=[]))
         return selected
-
-    def cut(self, spans: list[Span]) -> list[Span]:
-        parts = (
-            Span(ranges.intersection(span.blocks, self.blocks), ranges.intersection(span.threads, self.threads))
-            for span in spans
-        )
-        return [span for span in parts if span.blocks and span.threads]
 
 
 def parse(text: str) -> dict[str, str]:
     filters = {}
-    position = 0
+    position, text = 0, text.replace("\N{EN DASH}", "-")  # as the inspector writes a range
     for state, look in LOOKS.items():
         text = text.replace(look.label, state)  # as the table prints it
     while text[position:].strip():
@@ -79,12 +74,17 @@ def select(filters: dict[str, str], grid: Dim3, block: Dim3, focus: tuple[int, i
     state = filters.get("state")
     if state is not None and state not in LOOKS:
         raise UsageError(f"There is no state '{wording.one_line(state, 40)}'. Choose from {', '.join(LOOKS)}.")
+    role = filters.get("role")
+    if role is not None and role not in ROLE_NAMES.values():
+        raise UsageError(
+            f"There is no role '{wording.one_line(role, 40)}'. Choose from {', '.join(ROLE_NAMES.values())}."
+        )
     if "line" not in filters:
-        return Selection(blocks, threads, state=state)
+        return Selection(blocks, threads, state=state, role=role)
     file, _, line = filters["line"].rpartition(":")
     if not re.fullmatch("[0-9]{1,20}", line):
         raise UsageError(f"`line` takes a number, or FILE:NUMBER, not '{wording.one_line(filters['line'], 40)}'.")
-    return Selection(blocks, threads, int(line), file or None, state)
+    return Selection(blocks, threads, int(line), file or None, state, role)
 
 
 def _numbers(name: str, value: str, shape: Dim3, current: int) -> Ranges:

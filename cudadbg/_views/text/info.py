@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 
 from cudadbg._errors import UsageError
-from cudadbg._report import ranges
-from cudadbg._report.model import Dim3, Frame, Record, Span, ThreadGroup, WaitNode
+from cudadbg._report import ranges, roles
+from cudadbg._report.model import Dim3, Focus, Frame, Record, Span, ThreadGroup, WaitNode
 from cudadbg._report.ranges import WARP
 from cudadbg._views import host, sources, tables, wording
-from cudadbg._views.states import LOOKS, by_interest, is_live
+from cudadbg._views.states import LOOKS, by_interest, is_live, role_mark
 from cudadbg._views.text import filters
 
 HELP = """\
@@ -26,10 +26,12 @@ HELP = """\
 %cuda info barriers [FILTERS]   what threads wait for at barriers, warp syncs and mbarriers
 %cuda where [FILTERS]           the call chain of the thread in focus
 
-FILTERS are any of: block 3, block (1,2), thread (1,0,0), thread 0-31, warp 2, lane 5, line 7, state spinning.
-A number may also be `current` or `all`. The focus (*) is the first root thread that the filters select."""
+FILTERS are any of: block 3, block (1,2), thread (1,0,0), thread 0-31, warp 2, lane 5, line 7, state spinning,
+role holder. A number may also be `current` or `all`. The focus (*) is the thread that the cause is about or, if the
+filters leave that out, the most telling of those that they select."""
 
 _ROWS = 200
+_POSITION = ("State", "Filename", "Line", "Role")
 _NUMERIC = ("Count", "Line", "Wp", "Ln", "Kernel", "Passes", "Launches", "Registers")
 _STATUS = {"running": "Active", "queued": "Pending", "finished": "Terminated", "faulted": "Faulted"}
 
@@ -86,19 +88,15 @@ def answer(record: Record, command: str) -> str:
         return _kernels(record, given.get("kernel", "all"))
     if record.grid is None or record.block is None or not record.threads:
         return f"No CUDA threads: the last run {'finished' if record.verdict == 'finished' else 'was not in a launch'}."
-    selection = filters.select(given, record.grid, record.block, _focus(record.threads))
+    focus = roles.focus_of(record) or Focus(0, 0)
+    selection = filters.select(given, record.grid, record.block, (focus.block, focus.thread))
     groups = selection.apply(by_interest(record.threads))
     if not groups or given.get("kernel", "all") not in ("all", "any", "current", str(_kernel_number(record))):
         return "No CUDA threads match."
-    query = _Query(record, record.grid, record.block, given, groups, _focus(groups))
+    if not roles.group_of(groups, focus.block, focus.thread):
+        focus = roles.most_telling(record, groups) or focus
+    query = _Query(record, record.grid, record.block, given, groups, (focus.block, focus.thread))
     return _where(query) if topic == "where" else _TOPICS[topic](query)
-
-
-def _focus(groups: list[ThreadGroup]) -> tuple[int, int]:
-    for group in by_interest(groups):
-        if group.spans:
-            return min((span.blocks[0][0], span.threads[0][0]) for span in group.spans)
-    return 0, 0
 
 
 def _kernel_number(record: Record) -> int:
@@ -122,7 +120,12 @@ def _star(in_focus: bool) -> str:
 
 
 def _position(group: ThreadGroup) -> list[str]:
-    return [LOOKS[group.state].label, wording.one_line(group.file or "", 60), wording.group_line(group)]
+    return [
+        LOOKS[group.state].label,
+        wording.one_line(group.file or "", 60),
+        wording.group_line(group),
+        role_mark(group),
+    ]
 
 
 def _threads(query: _Query) -> str:
@@ -134,7 +137,7 @@ def _threads(query: _Query) -> str:
                 for blocks in span.blocks:
                     for threads in span.threads:
                         yield [
-                            _star((blocks[0], threads[0]) == query.focus),
+                            _star(ranges.holds([Span([blocks], [threads])], *query.focus)),
                             query.block_index(blocks[0]),
                             query.thread_index(threads[0]),
                             query.block_index(blocks[1]),
@@ -144,7 +147,7 @@ def _threads(query: _Query) -> str:
                         ]
 
     block = query.block_heading
-    return _listing([block, "ThreadIdx", f"To {block}", "To ThreadIdx", "Count", "State", "Filename", "Line"], rows())
+    return _listing([block, "ThreadIdx", f"To {block}", "To ThreadIdx", "Count", *_POSITION], rows())
 
 
 def _blocks(query: _Query) -> str:
@@ -191,7 +194,7 @@ def _warps(query: _Query) -> str:
                 here = sum(1 << thread % WARP for thread in threads)
                 alive = sum(1 << lane for lane in range(WARP) if warp * WARP + lane in live)
                 yield [
-                    _star((block, threads[0]) == query.focus),
+                    _star(block == query.focus[0] and query.focus[1] in threads),
                     str(warp),
                     f"{here:#010x}",
                     f"{alive & ~here:#010x}",
@@ -202,7 +205,7 @@ def _warps(query: _Query) -> str:
                 ]
 
     masks = ["Wp", "Active Lanes Mask", "Divergent Lanes Mask"]
-    rest = ["State", "Filename", "Line", "Kernel", query.block_heading, "First Active ThreadIdx"]
+    rest = [*_POSITION, "Kernel", query.block_heading, "First Active ThreadIdx"]
     return _listing([*masks, *rest], rows())
 
 
@@ -227,9 +230,7 @@ def _lanes(query: _Query) -> str:
                     cause.kind if cause and group.state == "faulted" else "None",
                 ]
 
-    return _listing(
-        ["Ln", "State", "Filename", "Line", query.block_heading, "ThreadIdx", "Passes", "Exception"], rows()
-    )
+    return _listing(["Ln", *_POSITION, query.block_heading, "ThreadIdx", "Passes", "Exception"], rows())
 
 
 def _kernels(record: Record, wanted: str) -> str:
@@ -272,14 +273,14 @@ def _barriers(query: _Query) -> str:
         if not waits:
             return [""] * 4
         wait = waits[0]
-        shared = filters.Selection(span.blocks, span.threads).cut(wait.spans)
+        shared = ranges.overlap(wait.spans, [span])
         is_for_all = sum(map(ranges.span_size, shared)) == ranges.span_size(span)
         told = (wait.subject, wait.expected, wait.actual, "" if is_for_all else witnesses(wait))
         return [wording.one_line(fact or "", 60) for fact in told]
 
     rows = (
         [
-            _star((span.blocks[0][0], span.threads[0][0]) == query.focus),
+            _star(ranges.holds([span], *query.focus)),
             wording.numbers(span.blocks, query.grid),
             wording.numbers(span.threads, query.block),
             str(ranges.span_size(span)),
@@ -291,7 +292,7 @@ def _barriers(query: _Query) -> str:
         for span in sorted(group.spans, key=lambda span: span.blocks[0])
     )
     listed = list(islice(rows, _ROWS + 1))
-    headings = [query.block_heading, "ThreadIdx", "Count", "Thread State", "Filename", "Line"]
+    headings = [query.block_heading, "ThreadIdx", "Count", "Thread State", *_POSITION[1:]]
     headings += ["Barrier", "Expected", "Actual", "As Seen By"]
     return _listing(headings, listed) if listed else "No thread is at a barrier."
 
@@ -304,19 +305,29 @@ def _where(query: _Query) -> str:
     lines = [
         f"[{wording.block_noun(record)} {query.block_index(block)}, thread {query.thread_index(thread)}, "
         f"warp {thread // WARP}, lane {thread % WARP}] {LOOKS[group.state].label}"
+        + (f" ({role_mark(group)})" if group.role not in (None, "faulted") else "")
         + (f", after {counted} passes" if counted else "")
     ]
     chain = group.chain or ([Frame(sources.file_name(record, group.file), group.line)] if group.line else [])
     texts = sources.source_lines(record)
-    for depth, frame in enumerate(chain):
-        lines.append(f"#{depth}  {wording.frame(frame)}")
+
+    def code(frame: Frame) -> Iterator[str]:
         text = texts.get(frame.file, []) if frame.user else []
         if 0 < frame.line <= len(text):
-            lines.append(f"    {frame.line} | {wording.one_line(text[frame.line - 1].strip(), 100)}")
+            yield f"    {frame.line} | {wording.one_line(text[frame.line - 1].strip(), 100)}"
+
+    for depth, frame in enumerate(chain):
+        lines += [f"#{depth}  {wording.frame(frame)}", *code(frame)]
+    if not chain and is_live(group.state):
+        lines.append("Its line is unknown.")
     if chain and not group.exact:
         lines.append("That line is inferred, or the last one known.")
-    for wait in _waits_of(record, group, block, thread):
-        lines.append(wording.one_line(f"{wait.who}: {wait.what}", 400))
+    if group.steps:
+        lines.append(f"It {wording.story(group, sources.several_files(record))}.")
+        lines += dict.fromkeys(line for step in group.steps for frame in step.chain for line in code(frame))
+    for wait in () if group.steps and not chain else _waits_of(record, group, block, thread):
+        other = "" if ranges.holds(wait.spans, block, thread) else "On this line, "
+        lines.append(wording.one_line(f"{other}{wait.who}: {wait.what}", 400))
         if wait.expected or wait.actual:
             lines.append(wording.one_line(f"  expected {wait.expected or '?'}, actual {wait.actual or '?'}", 400))
     return "\n".join(lines)

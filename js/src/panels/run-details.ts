@@ -1,37 +1,64 @@
-import { h } from "../dom";
+import { h, navigable, refill } from "../dom";
 import type { Payload, Table } from "../payload";
+import type { Panel, Store } from "../store";
 
-function table({ headings, rows, numeric }: Table): HTMLElement {
-  const row = (tag: string, cells: string[]) =>
-    h(
-      "tr",
-      {},
-      ...cells.map((cell, at) => h(numeric.includes(headings[at] ?? "") ? `${tag}.cd-numeric` : tag, {}, cell)),
-    );
-  return h("table", {}, h("thead", {}, row("th", headings)), h("tbody", {}, ...rows.map((r) => row("td", r))));
+function row({ headings, numeric }: Table, tag: string, cells: string[], attributes = {}): HTMLElement {
+  const cell = (text: string, at: number) =>
+    h(numeric.includes(headings[at] ?? "") ? `${tag}.cd-numeric` : tag, {}, text);
+  return h("tr", attributes, ...cells.map(cell));
 }
 
-/** The host, the launches and the output. They start open when there are no threads to look at. */
-export function runDetails(report: Payload): HTMLElement {
+function table(data: Table, body = h("tbody", {}, ...data.rows.map((cells) => row(data, "td", cells)))): HTMLElement {
+  return h("table", {}, h("thead", {}, row(data, "th", data.headings)), body);
+}
+
+/** Picking a row selects the lines that it names. */
+function hostTable(store: Store, { title, table: data, places }: Payload["host"][number]): Panel {
+  const body = navigable(h("tbody"));
+  const pickable = (at: number, own = places[at] ?? [], key = `${title} ${at}`) =>
+    own.length > 0 && {
+      "data-key": key,
+      "aria-selected": String(store.selection?.key === key),
+      onclick: () => store.toggle(store.ofPlaces(key, own)),
+    };
+  const element = table(data, body);
+  element.setAttribute("role", "grid");
+  return {
+    element,
+    update: () => refill(body, ...data.rows.map((cells, at) => row(data, "td", cells, pickable(at) || {}))),
+  };
+}
+
+/** The host, the launches and the output. They start open when there are no threads, or the host has a part. */
+export function runDetails(store: Store): Panel {
+  const { report } = store;
   const { rows } = report.launches;
-  const open = report.moments.length === 0;
-  const fold = (title: string, hint: string, content: HTMLElement) =>
+  const hosts = report.host.map((each) => ({ ...each, panel: hostTable(store, each) }));
+  const fold = (title: string, hint: string, content: HTMLElement, open = false) =>
     h(
       "details.cd-panel",
-      { open },
+      { open: open || report.moments.length === 0 },
       h("summary", {}, h("span.cd-title", {}, title), h("span.cd-faint", {}, hint)),
       h("div.cd-scroll", { tabindex: 0, role: "group", "aria-label": title }, content),
     );
   const output = (title: string, text: string) =>
     text && fold(title, text.trimEnd().split("\n").at(-1)?.slice(0, 80) ?? "", h("div.cd-output", {}, text));
   const kernels = [...new Set(rows.map(([kernel]) => kernel))].join(", ");
-  return h(
+  const element = h(
     "div.cd-run-details",
     {},
-    ...report.host.map((each) => fold(each.title, each.table.rows[0]?.slice(1, 3).join(", ") ?? "", table(each.table))),
+    ...hosts.map(({ title, table, panel, open }) =>
+      fold(title, table.rows[0]?.slice(1, 3).join(", ") ?? "", panel.element, open),
+    ),
     rows.length > 0 && fold("Launches", kernels.slice(0, 80), table(report.launches)),
     output("Output", report.stdout),
     output("Error output", report.stderr),
     h("div.cd-environment.cd-faint", {}, report.environment),
   );
+  return {
+    element,
+    update(change) {
+      if (change !== "moment") for (const { panel } of hosts) panel.update(change);
+    },
+  };
 }

@@ -1,10 +1,10 @@
 import { type Child, h, refill } from "../dom";
 import { passes, plural, rough, seconds, waitFacts, whole } from "../format";
 import type { Frame, Group, Span } from "../payload";
-import { blocksOf, only, overlap, passesOf, spansSize, threadsInBlock, WARP } from "../ranges";
+import { only, overlap, passesOf, spansSize, WARP } from "../ranges";
 import type { Panel, Selection, Store } from "../store";
 
-/** What is selected, or else the first thread. One thread or group shows its call chain, counter and wait. */
+/** What is selected, or else the thread in focus. One thread or group shows its call chain, counter and wait. */
 export function selectionPanel(store: Store): Panel {
   const element = h("div.cd-selection", { role: "group", "aria-label": "Selection", "aria-live": "polite" });
 
@@ -28,7 +28,8 @@ export function selectionPanel(store: Store): Panel {
       const summary = h("summary.cd-faint", {}, `${inner} calls deeper in library code`);
       rows.unshift(h("details", {}, summary, ...rows.splice(0, inner)));
     }
-    return chain.length ? field("Call chain", ...rows, inexact) : [];
+    if (chain.length) return field("Call chain", ...rows, inexact);
+    return store.look(group.state).live ? field("Line", "unknown") : [];
   }
 
   function counter(group: Group, { block, thread }: Selection): Child[] {
@@ -49,7 +50,7 @@ export function selectionPanel(store: Store): Panel {
     const here = nodes.filter((node) => node.line === group.line && node.file === group.file);
     const own = nodes.filter((node) => (node.spans.length ? overlap(node.spans, spans).length : here.includes(node)));
     const node = own[0] ?? here.find((node) => overlap(node.spans, group.spans).length) ?? here[0];
-    if (!node || !store.atEnd) return [];
+    if (!node || !store.atEnd || (group.story && node.kind === "exited")) return [];
     // The graph follows a few threads. Another one's values and providers may differ from theirs.
     if (!own.length) return field("Wait", h("div.cd-faint", {}, `on this line, ${node.who}: ${node.what}`));
     const facts = waitFacts(node).map((fact) => fact.join(" "));
@@ -66,12 +67,6 @@ export function selectionPanel(store: Store): Panel {
     );
   }
 
-  function firstThread(): Selection | undefined {
-    const spans = store.moment.groups[0]?.spans ?? [];
-    const block = blocksOf(spans)[0]?.[0];
-    return block === undefined ? undefined : store.ofThread(block, threadsInBlock(spans, block)[0]?.[0] ?? 0);
-  }
-
   function content(selection: Selection): Child[] {
     const parts = store.moment.groups.flatMap((group) => {
       const spans = store.selection ? store.selected(group) : overlap(group.spans, selection.spans ?? []);
@@ -86,7 +81,12 @@ export function selectionPanel(store: Store): Panel {
       h("span", {}, store.swatch(state), thread === undefined && `${whole(count)} `, store.look(state).label);
     const [one] = parts.length === 1 ? parts : [];
     const fields = one
-      ? [...wait(one.group, one.spans), ...counter(one.group, selection), ...callChain(one.group)]
+      ? [
+          ...(one.group.story ? field("Lock", one.group.story.text) : []),
+          ...wait(one.group, one.spans),
+          ...counter(one.group, selection),
+          ...callChain(one.group),
+        ]
       : [];
     return [
       h(
@@ -95,7 +95,9 @@ export function selectionPanel(store: Store): Panel {
         h("b", {}, selection.label),
         thread !== undefined && h("span.cd-faint", {}, `warp ${Math.floor(thread / WARP)}, lane ${thread % WARP}`),
         ...[...totals].map(total),
-        !parts.length && h("span.cd-faint", {}, "no threads recorded here at this time"),
+        one && store.roleTag(one.group.role, one.group.state),
+        !parts.length &&
+          h("span.cd-faint", {}, selection.places ? "no threads are there" : "no threads recorded here at this time"),
         store.selection
           ? h("button.cd-tag.cd-right", { onclick: () => store.select(null) }, "clear (Esc)")
           : h("span.cd-faint.cd-right", {}, "pick any row, line or cell"),
@@ -107,7 +109,7 @@ export function selectionPanel(store: Store): Panel {
   return {
     element,
     update() {
-      const selection = store.selection ?? firstThread();
+      const selection = store.selection ?? store.focus;
       element.toggleAttribute("data-picked", store.selection !== null);
       refill(element, ...(selection ? content(selection) : []));
     },

@@ -1,20 +1,48 @@
+import { findInCell } from "../cell-editor";
 import { h, navigable, refill, reveal, section } from "../dom";
 import { plural, whole } from "../format";
-import type { Group, Listing } from "../payload";
+import type { Group, Listing, Place } from "../payload";
 import { members } from "../ranges";
 import type { Panel, Store } from "../store";
 import { folds } from "./source-folds";
 
 /** The source, with the threads on each line counted in its margin. */
 export function sourcePanel(store: Store): Panel {
-  const { sources, cause } = store.report;
+  const { sources, cause, deeds, findings, verdict } = store.report;
   const root = cause?.places[0];
   const tabs = h("span.cd-tabs");
   const body = navigable(h("div.cd-scroll", { role: "group", "aria-label": "Source lines that have threads" }));
+  const toCell = h("button.cd-tag.cd-right", { onclick: () => findLine(lineInView)?.(true) });
+  const note = h("span.cd-faint.cd-cell-note");
+  const remarks: [Place, string][] = [
+    ...deeds,
+    ...findings.flatMap(({ title, places }) => places.map((place): [Place, string] => [place, title.toLowerCase()])),
+  ];
+  let lineInView = 1;
   let shown: Listing | undefined;
   // Long files are built once; an update touches only the lines that have threads.
   let rows = new Map<number, HTMLElement>();
   let marked: HTMLElement[] = [];
+  const unfolders = new WeakMap<HTMLElement, () => void>();
+
+  const findLine = (line: number) => shown && findInCell(body, shown, line);
+  const linesOf = (places: Place[]) => places.filter(([file]) => file === shown?.name).map(([, line]) => line);
+
+  /** The cell's cursor follows every click, but only one on the number leaves the inspector for it. */
+  function pick(row: HTMLElement, place: Place, { target }: Event): void {
+    if (row.dataset.key) store.toggle(store.ofPlace(place));
+    offerCell(place[1]);
+    findLine(place[1])?.((target as Element).matches(".cd-number"));
+  }
+
+  function offerCell(line: number): void {
+    lineInView = line;
+    const isThere = findLine(line) !== undefined;
+    toCell.hidden = !isThere;
+    toCell.textContent = `go to line ${line} in the cell`;
+    body.toggleAttribute("data-linked", isThere);
+    note.textContent = shown?.isCell || isThere ? "line 1 is the one below %%cuda" : "";
+  }
 
   function open(listing: Listing): void {
     shown = listing;
@@ -27,7 +55,7 @@ export function sourcePanel(store: Store): Panel {
       const indent = Math.min(24, /^ */.exec(tokens[0]?.[1] ?? "")?.[0].length ?? 0);
       const row = h(
         "div.cd-line",
-        { "data-line": number, onclick: () => row.dataset.key && store.toggle(store.ofPlace([listing.name, number])) },
+        { "data-line": number, onclick: (event) => pick(row, [listing.name, number], event) },
         h("span.cd-margin"),
         h("span.cd-number", {}, String(number)),
         h("span.cd-code", { style: `--indent:${indent}` }, ...code, h("span.cd-role")),
@@ -44,11 +72,14 @@ export function sourcePanel(store: Store): Panel {
     if (hadFocus) tabs.querySelector<HTMLElement>("[aria-pressed=true]")?.focus();
   }
 
-  function foldQuietLines({ name, lines }: Listing): void {
+  function foldQuietLines({ lines }: Listing): void {
     const groups = store.report.moments.flatMap((moment) => moment.groups);
-    const places = [...(cause?.places ?? []), ...groups.flatMap((group) => store.places(group))];
-    const wanted = places.filter(([file]) => file === name).map(([, line]) => line);
-    for (const fold of folds(lines, wanted)) {
+    const places = [
+      ...(cause?.places ?? []),
+      ...remarks.map(([place]) => place),
+      ...groups.flatMap((group) => store.places(group)),
+    ];
+    for (const fold of folds(lines, linesOf(places))) {
       const inside = [...members([fold])].flatMap((number) => rows.get(number) ?? []);
       for (const row of inside) row.hidden = true;
       const button = h("button.cd-faint", {}, `show ${plural(inside.length, "line")}`);
@@ -56,6 +87,7 @@ export function sourcePanel(store: Store): Panel {
         for (const row of inside) row.hidden = !row.hidden;
         button.textContent = `${inside[0]?.hidden ? "show" : "hide"} ${plural(inside.length, "line")}`;
       };
+      for (const row of inside) unfolders.set(row, onclick);
       inside[0]?.before(h("div.cd-gap", { onclick }, h("span"), h("span.cd-number", {}, "⋮"), h("span", {}, button)));
     }
   }
@@ -64,49 +96,66 @@ export function sourcePanel(store: Store): Panel {
     open(listing);
     mark();
     reveal(body, marked[0]);
+    offerCell(Number(marked[0]?.dataset.line ?? 1));
   }
 
   function mark(): void {
     const own = new Map<number, Group[]>();
-    const selected = new Set<number>();
+    const selected = new Set(linesOf(store.selectedPlaces()));
     const callers = new Map<number, number>();
     for (const group of store.moment.groups) {
       for (const [depth, [file, line]] of store.places(group).entries()) {
         if (file !== shown?.name) continue;
-        if (store.selected(group) && !store.selection?.place) selected.add(line);
         if (depth === 0) own.set(line, [...(own.get(line) ?? []), group]);
         else if (store.look(group.state).live) callers.set(line, (callers.get(line) ?? 0) + group.count);
       }
     }
-    const [selectedFile, selectedLine] = store.selection?.place ?? [];
-    if (selectedFile === shown?.name && selectedLine) selected.add(selectedLine);
-    const blamed = (cause?.places ?? []).filter(([file]) => file === shown?.name).map(([, line]) => line);
+    const blamed = linesOf(cause?.places ?? []);
 
     const previous = marked;
     marked = [];
-    for (const line of new Set([...blamed, ...own.keys(), ...callers.keys(), ...selected])) {
+    for (const line of new Set([
+      ...blamed,
+      ...linesOf(remarks.map(([place]) => place)),
+      ...own.keys(),
+      ...callers.keys(),
+      ...selected,
+    ])) {
       const row = rows.get(line);
       if (!row) continue;
+      if (row.hidden) unfolders.get(row)?.();
       const groups = own.get(line) ?? [];
       const isRoot = root?.[0] === shown?.name && root?.[1] === line;
-      const behind = groups.length > 0 && groups.every((group) => group.role === "behind");
-      const role = isRoot ? "◀ root" : behind ? "waits behind the root" : blamed.includes(line) ? "see the cause" : "";
       row.firstElementChild?.replaceChildren(...counts(groups, callers.get(line)));
-      row.querySelector(".cd-role")?.replaceChildren(role);
+      row.querySelector(".cd-role")?.replaceChildren(remark(line, groups, isRoot));
       row.style.setProperty("--state", groups[0] ? store.look(groups[0].state).colour : "#888");
       row.dataset.key = String(line);
       row.toggleAttribute("data-root", isRoot);
+      row.toggleAttribute("data-remark", linesOf(remarks.map(([place]) => place)).includes(line));
+      row.setAttribute("aria-current", String(groups.some((group) => store.hasFocus(group.spans))));
       row.setAttribute("role", "button");
       row.setAttribute("aria-pressed", String(selected.has(line)));
       marked.push(row);
     }
     for (const row of previous.filter((row) => !marked.includes(row))) {
-      for (const name of ["data-key", "data-root", "role", "aria-pressed", "tabindex"]) row.removeAttribute(name);
+      for (const name of ["data-key", "data-root", "role", "aria-current", "aria-pressed", "tabindex"])
+        row.removeAttribute(name);
       row.firstElementChild?.replaceChildren();
       row.querySelector(".cd-role")?.replaceChildren();
     }
     const stop = marked.find((row) => row.matches(":focus")) ?? marked[0];
     for (const row of marked) row.tabIndex = row === stop ? 0 : -1;
+  }
+
+  function remark(line: number, groups: Group[], isRoot: boolean): string {
+    const told = [
+      isRoot && (verdict === "fault" ? "◀ faulted" : "◀ root"),
+      !isRoot && groups.length > 0 && groups.every(({ role }) => role === "victim") && "waits behind the root",
+      groups.some(({ role }) => role === "holder") && "the holder is here",
+      ...remarks.map(([place, text]) => linesOf([place])[0] === line && text),
+    ];
+    const isCited = linesOf(cause?.places ?? []).includes(line);
+    return [...new Set(told.filter(Boolean))].join("; ") || (isCited ? "see the cause" : "");
   }
 
   function counts(groups: Group[], callers: number | undefined): HTMLElement[] {
@@ -125,15 +174,17 @@ export function sourcePanel(store: Store): Panel {
   }
 
   return {
-    element: section("source", "Source", [tabs], body),
+    element: section("source", "Source", [tabs, note, toCell], body),
     update(change) {
-      const first = store.moment.groups.find((group) => store.selected(group) && group.line !== undefined);
-      const wanted = change === "start" ? root : (store.selection?.place ?? (first && store.places(first)[0]));
+      const focused = store.moment.groups.filter((group) => store.hasFocus(group.spans));
+      const opening = root ?? focused.flatMap((group) => store.places(group))[0] ?? remarks[0]?.[0];
+      const wanted = change === "start" ? opening : store.selectedPlaces()[0];
       const listing = sources.find(({ name }) => name === wanted?.[0]) ?? shown ?? sources[0];
       if (listing && listing !== shown && change !== "moment") open(listing);
       mark();
-      if (change === "start") reveal(body, marked[0]);
-      else if (change === "selection" && wanted && !body.matches(":focus-within")) reveal(body, rows.get(wanted[1]));
+      if (change === "moment") return;
+      if (wanted && !body.matches(":focus-within")) reveal(body, rows.get(wanted[1]));
+      offerCell(wanted?.[1] ?? lineInView);
     },
   };
 }

@@ -30,7 +30,7 @@ export function threadTable(store: Store): Panel {
       cell: ({ group, level }) => [
         store.swatch(group.state),
         store.look(group.state).label,
-        level === 1 && group.role === "root" && h("span.cd-root-tag", {}, "root"),
+        level === 1 && store.roleTag(group.role, group.state),
       ],
       order: ({ group }) => states.indexOf(group.state),
     },
@@ -43,7 +43,9 @@ export function threadTable(store: Store): Panel {
         const prefix = `${inexact ? "~" : ""}${store.report.sources.length > 1 ? `${file}:` : ""}`;
         const caller = level === 1 && store.places(group)[1];
         return [
-          line !== undefined && h("span", { title }, `${prefix}${line}`),
+          line === undefined
+            ? store.look(group.state).live && h("span", { title: "Unknown" }, "?")
+            : h("span", { title }, `${prefix}${line}`),
           caller && h("span.cd-faint", { title: `called from ${store.placeName(caller)}` }, ` from ${caller[1]}`),
         ];
       },
@@ -65,10 +67,19 @@ export function threadTable(store: Store): Panel {
   const columns = allColumns.filter((column) => !unused.includes(column.title));
 
   const heads = columns.map((column) =>
-    h(column.numeric ? "th.cd-numeric" : "th", {}, h("button", { onclick: () => sortBy(column) }, column.title)),
+    h(
+      column.numeric ? "th.cd-numeric" : "th",
+      { role: "columnheader", "data-column": column.title },
+      h("button", { onclick: () => sortBy(column) }, column.title),
+    ),
   );
   const body = h("tbody", { onkeydown: (event) => foldByKey(event as KeyboardEvent) });
-  const table = h("table", { role: "treegrid", "aria-label": "Threads" }, h("thead", {}, h("tr", {}, ...heads)), body);
+  const table = h(
+    "table",
+    { role: "treegrid", "aria-label": "Threads" },
+    h("thead", {}, h("tr", { role: "row" }, ...heads)),
+    body,
+  );
   const scroller = h("div.cd-scroll", {}, table);
   const when = h("span.cd-when");
   const message = h("div.cd-message", { role: "status" });
@@ -151,14 +162,22 @@ export function threadTable(store: Store): Panel {
       h(
         row.selection ? "tr" : "tr.cd-more",
         {
+          role: "row",
           "data-key": row.key,
+          "aria-current": row.level === 1 && store.hasFocus(row.group.spans),
           "aria-level": row.level,
           "aria-selected": String(row.selected),
           "aria-expanded": row.children && String(tree.open.has(row.key)),
           style: `--level:${row.level}`,
           onclick: () => activate(row),
         },
-        ...columns.map((column) => h(column.numeric ? "td.cd-numeric" : "td", {}, ...column.cell(row))),
+        ...columns.map((column) =>
+          h(
+            column.numeric ? "td.cd-numeric" : "td",
+            { role: "gridcell", "data-column": column.title },
+            ...column.cell(row),
+          ),
+        ),
       );
     refill(body, ...rows.map(element));
     message.textContent = rows.length ? "" : "No threads match.";
@@ -170,6 +189,7 @@ export function threadTable(store: Store): Panel {
     update(change) {
       const fromOutside = change === "selection" && !rows.some((row) => row.key === store.selection?.key);
       draw(fromOutside);
+      if (change === "start") reveal(scroller, body.querySelector("[aria-current]"));
       if (!fromOutside) return;
       const deepest = Math.max(...rows.map((row) => (row.selected ? row.level : 0)));
       const level = store.selection?.block === undefined ? 1 : deepest;

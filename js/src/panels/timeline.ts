@@ -109,10 +109,21 @@ export function timelinePanel(store: Store): Panel {
   function label(track: Track, at: number): HTMLElement {
     const groups = (group: Group) => group.track === at;
     const selected = store.moment.groups.some((group) => groups(group) && store.selected(group));
+    const isFocus = store.moment.groups.some((group) => groups(group) && store.hasFocus(group.spans));
     const onclick = () =>
-      store.toggle({ label: track.label, key: `track ${at}`, groups, place: track.place ?? undefined });
-    const attributes = { role: "button", "data-key": track.label, "aria-pressed": String(selected), onclick };
-    return h("div", attributes, track.root && h("span.cd-root-tag", {}, "root"), track.label);
+      store.toggle({ label: track.label, key: `track ${at}`, groups, places: track.place ? [track.place] : undefined });
+    const attributes = {
+      role: "button",
+      "data-key": track.place ? track.label : `track ${at}`,
+      "aria-pressed": String(selected),
+      onclick,
+    };
+    return h(
+      "div",
+      { ...attributes, "aria-current": isFocus },
+      ...track.roles.map((role) => store.roleTag(role)),
+      track.label,
+    );
   }
 
   return {

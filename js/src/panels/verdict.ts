@@ -8,7 +8,7 @@ export function verdictPanel(store: Store): HTMLElement {
   const place = cause?.places[0];
   return h(
     "div.cd-verdict",
-    { "data-verdict": report.verdict },
+    { "data-verdict": report.verdict, "data-findings": report.findings.length > 0 },
     h(
       "div.cd-headline",
       {},
@@ -31,25 +31,6 @@ export function verdictPanel(store: Store): HTMLElement {
       ),
     facts.length > 0 && h("div.cd-facts", {}, ...facts.map((fact) => h("div", {}, fact))),
     cause?.fix && h("div.cd-callout.cd-fix", {}, h("b", {}, "Fix"), h("span", {}, cause.fix)),
-    ...report.findings.map(({ headline, details, places }) =>
-      h(
-        "div.cd-finding",
-        {},
-        h(
-          "div.cd-cause",
-          {},
-          h("span.cd-summary", { role: "heading", "aria-level": 2 }, headline),
-          h(
-            "span.cd-tags",
-            {},
-            ...[...new Map(places.map((each) => [each.join(), each])).values()].map((each) =>
-              h("button.cd-tag", { onclick: () => store.select(store.ofPlace(each)) }, store.placeName(each)),
-            ),
-          ),
-        ),
-        h("div.cd-facts", {}, ...details.map((fact) => h("div", {}, fact))),
-      ),
-    ),
     ...report.notes.map((note) => h("div.cd-callout.cd-note", {}, h("b", {}, "Note"), h("span", {}, note))),
   );
 }

@@ -66,6 +66,15 @@ export function waitGraph(store: Store): Panel {
     });
   }
 
+  function isHolder({ spans }: WaitNode): boolean {
+    const holders = (store.report.moments.at(-1)?.groups ?? []).filter((group) => group.role === "holder");
+    const held = overlap(
+      spans,
+      holders.flatMap((group) => group.spans),
+    );
+    return held.length > 0 && spansSize(held) === spansSize(spans);
+  }
+
   function box(node: WaitNode, at: number): HTMLElement {
     const state = STATE_OF_KIND[node.kind];
     return h(
@@ -83,7 +92,8 @@ export function waitGraph(store: Store): Panel {
         {},
         state && store.swatch(state),
         h("b", {}, node.who),
-        node.root && h("span.cd-root-tag", {}, "root"),
+        node.root && store.roleTag("root"),
+        isHolder(node) && store.roleTag("holder"),
         node.line !== null && h("span.cd-faint.cd-right", {}, store.placeName([node.file, node.line])),
       ),
       h("div", {}, node.what),
