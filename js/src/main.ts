@@ -3,7 +3,7 @@
 import { h } from "./dom";
 import { findingsPanel } from "./panels/findings";
 import { gridMap } from "./panels/grid-map";
-import { runDetails } from "./panels/run-details";
+import { hostPanel, runDetails } from "./panels/run-details";
 import { selectionPanel } from "./panels/selection";
 import { sourcePanel } from "./panels/source";
 import { threadTable } from "./panels/thread-table";
@@ -24,12 +24,12 @@ function mount(parent: HTMLElement, report: Payload): () => void {
   const timeline = report.tracks.length ? [timelinePanel(store)] : [];
   if (selection) table?.element.append(selection.element);
   const findings = report.findings.length ? [findingsPanel(store)] : [];
-  const details = runDetails(store);
-  const rows = [findings, [...source, ...graph], [table, map], timeline]
+  const host = report.host.length ? [hostPanel(store)] : [];
+  const rows = [findings, [...source, ...graph], host, [table, map], timeline]
     .map((row) => row.filter((panel) => panel !== undefined))
     .filter((row) => row.length);
   // The selection comes first: it takes room from the table, which then scrolls.
-  store.panels = [...(selection ? [selection] : []), ...rows.flat(), details];
+  store.panels = [...(selection ? [selection] : []), ...rows.flat()];
 
   const root = h(
     "div.cudadbg.tex2jax_ignore.mathjax_ignore",
@@ -37,7 +37,7 @@ function mount(parent: HTMLElement, report: Payload): () => void {
     { role: "region", "aria-label": "cudadbg inspector", "data-lm-suppress-shortcuts": true },
     verdictPanel(store),
     ...rows.map((row) => h("div.cd-row", {}, ...row.map((panel) => panel.element))),
-    details.element,
+    runDetails(report),
   );
   root.addEventListener("keydown", (event) => {
     if (event.key === "Escape") store.select(null);

@@ -135,11 +135,12 @@ export class Store {
     return this.ofPlaces(`place ${place}`, [place]);
   }
 
-  /** These lines, and the threads that are on them. */
+  /** These lines, and the threads that are on them; or else a lock's holder that has been there. */
   ofPlaces(key: string, places: Place[]): Selection {
     const names = new Set(places.map(String));
-    const groups = (group: Group) =>
-      [...this.places(group), ...(group.story?.places ?? [])].some((place) => names.has(String(place)));
+    const isOn = (own: Place[] = []) => own.some((place) => names.has(String(place)));
+    const isEmpty = !this.moment.groups.some((group) => isOn(this.places(group)));
+    const groups = (group: Group) => isOn(this.places(group)) || (isEmpty && isOn(group.story?.places));
     return { label: [...new Set(places.map((place) => this.placeName(place)))].join(", "), key, groups, places };
   }
 

@@ -21,6 +21,8 @@ def test_a_slow_loop_is_shown_advancing_with_its_rate_and_no_cause(run):
     (working,) = [group for group in record.threads if group.advancing]
     assert (working.line, working.count) == (9, 1)
     assert working.rate > 1000
+    assert working.passes[0] / working.rate == pytest.approx(record.elapsed, rel=0.1, abs=0.03)
+    assert (record.focus.block, record.focus.thread) == (0, 0)
     assert {(group.state, group.line) for group in record.threads if group is not working} == {("at-barrier", 10)}
     assert record.cause is None
     assert "1 thread was advancing on line 9" in record.observations[0]

@@ -4,6 +4,7 @@ import math
 import re
 
 import pytest
+from agreement import check_agreement
 from known_programs import CASES, PATHS
 
 import cudadbg
@@ -38,6 +39,7 @@ def check(record, answer):
     may_time_out = answer.get("unprovable") or answer.get("may_not_end")
     assert record.verdict in (answer["verdict"], *["timeout"] * bool(may_time_out))
     assert not list(problems(record))
+    check_agreement(record)
     assert record.stdout.startswith(answer.get("printed", ""))
     assert all(word in " ".join(record.notes) for word in answer.get("mentions", []))
     if record.verdict == "finished":

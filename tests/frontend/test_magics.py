@@ -69,6 +69,34 @@ def test_a_hang_is_shown_and_can_be_looked_into(run, tmp_path):
     assert "wait_for" in run("%cuda where").out
 
 
+def test_an_answer_says_when_it_is_not_about_the_latest_code(run):
+    run(f"%%cuda -- hang\n{PROGRAM}")
+    first = run("%cuda where").out
+    assert first.startswith("[block")
+    assert isinstance(run("%%cuda\nint main() { oops }").error, cudadbg.CompileError)
+    assert run("%cuda where").out == f"The latest code did not compile, so this is about an earlier run.\n{first}"
+    assert run(f"%%cuda\n{KERNELS}").error is None
+    assert run("%cuda info kernels").out.startswith("The latest code has not run, so")
+    run(f"%%cuda -- hang\n{PROGRAM}")
+    assert run("%cuda where").out.startswith("[block")
+
+
+def test_a_saved_report_is_loaded_and_looked_into(run, tmp_path):
+    run(f"%%cuda --json 'their hang.json' --html hang.html -- hang\n{PROGRAM}")
+    theirs = run("%cuda where").out
+    run(f"%%cuda\n{PROGRAM}")
+    for line, complaint in {"": "one file", "gone.json": "No such file", "hang.html": "not a cudadbg report"}.items():
+        assert complaint in str(run(f"%cuda load {line}").error)
+    assert cudadbg.last().verdict == "finished"
+    assert "HUNG" in run("%cuda load 'their hang.json'").err
+    assert (cudadbg.last().verdict, run("%cuda where").out) == ("hung", theirs)
+
+
+def test_a_loop_of_short_launches_shows_its_kernel_and_their_number(run):
+    cell = run(f"%%cuda --time-limit 4 -- launches 2000000000\n{PROGRAM}")
+    assert re.search(r"[\d,]+ launches so far, all of store", cell.err)
+
+
 def test_without_probes_a_deadline_still_ends_a_hang(run):
     run(f"%%cuda --no-instrument --timeout 0.5 -- hang\n{PROGRAM}")
     assert cudadbg.last().verdict in ("timeout", "hung")

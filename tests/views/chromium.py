@@ -18,3 +18,15 @@ def browser():
     expect.set_options(timeout=PATIENCE_MS // 4)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as launched:
         yield launched
+
+
+def rows(page):
+    return page.locator(".cd-threads tbody tr")
+
+
+def selected(page, panel):
+    return page.locator(f".cd-{panel} [aria-pressed=true], .cd-{panel} [aria-selected=true]")
+
+
+def selected_lines(page):
+    return page.locator(".cd-line[aria-pressed=true]:visible").evaluate_all("all => all.map(x => +x.dataset.line)")

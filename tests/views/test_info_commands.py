@@ -15,9 +15,9 @@ def table(command, record=None):
 
 def test_threads_have_the_columns_of_cuda_gdb():
     assert table("info threads") == [
-        ["BlockIdx", "ThreadIdx", "To BlockIdx", "To ThreadIdx", "Count", "State", "Filename", "Line"],
-        ["*", "(0,0,0)", "(0,0,0)", "(1055,0,0)", "(0,0,0)", "1056", "spinning", "gate.cu", "7"],
-        ["(0,0,0)", "(1,0,0)", "(1055,0,0)", "(255,0,0)", "269280", "at barrier", "gate.cu", "9"],
+        ["BlockIdx", "ThreadIdx", "To BlockIdx", "To ThreadIdx", "Count", "State", "Filename", "Line", "Role"],
+        ["*", "(0,0,0)", "(0,0,0)", "(1055,0,0)", "(0,0,0)", "1056", "spinning", "gate.cu", "7", "root"],
+        ["(0,0,0)", "(1,0,0)", "(1055,0,0)", "(255,0,0)", "269280", "at barrier", "gate.cu", "9", "victim"],
         ["(1056,0,0)", "(0,0,0)", "(19999,0,0)", "(255,0,0)", "4849664", "not started"],
     ]
 
@@ -28,6 +28,8 @@ def test_threads_have_the_columns_of_cuda_gdb():
         ("block 3", [1, 255]),
         ("thread (1,0,0)", [1056, 18944]),
         ("line 7", [1056]),
+        ("role victim", [269280]),
+        ("threads 0\N{EN DASH}3 of block 1", [1, 3]),
         ("line gate.cu:9 block 2-3", [510]),
         ("block ( 3 , 0 ) warp 1 lane 0-3", [4]),
         ("block(1056)thread all", [256]),
@@ -75,7 +77,7 @@ def test_kernels_and_barriers():
 
 def test_where_gives_the_chain_the_counter_and_the_wait():
     assert answer(made_up.leaked_lock(), "where block 1 thread 3").split("\n") == [
-        "[block (1,0,0), thread (3,0,0), warp 0, lane 3] spinning, after 1,062 passes",
+        "[block (1,0,0), thread (3,0,0), warp 0, lane 3] spinning (root), after 1,062 passes",
         "#0  atomicCAS at atomics.hpp:112",
         "#1  acquire at lock.cu:2",
         "    2 | while (atomicCAS(lock, 0, 1) != 0) {}",
@@ -109,6 +111,7 @@ def test_nothing_to_show_is_said_so():
         ("info threads lane x", "takes a number"),
         ("info threads line seven", "takes a number"),
         ("info threads state asleep", "no state 'asleep'"),
+        ("info threads role hero", "no role 'hero'"),
     ],
 )
 def test_mistakes_are_named(command, message):

@@ -129,6 +129,24 @@ def test_watch_interrupt_and_inspect_a_slow_cell(lab):
     page.close()
 
 
+def check_that_lines_lead_to_the_cell(page):
+    cell = "jupyterapp.shell.currentWidget.content.widgets[1]"
+    cursor = f"[{cell}.editor.getCursorPosition().line, {cell}.editor.hasFocus()]"  # counts from 0, at `%%cuda`
+    expect(page.locator(".cd-source")).to_contain_text("line 1 is the one below %%cuda")
+    page.click(".cd-line[data-line='2'] .cd-code")
+    assert page.evaluate(cursor) == [2, False]
+    page.click(".cd-line[data-line='6'] .cd-number")
+    assert page.evaluate(cursor) == [6, True]
+    page.locator(".cd-line[data-root]").press("Enter")
+    page.get_by_role("button", name="go to line 3 in the cell").press("Enter")
+    assert page.evaluate(cursor) == [3, True]
+    page.keyboard.type("/* edited */")
+    page.click(".cd-line[data-line='6'] .cd-code")
+    page.click(".cd-line[data-line='3'] .cd-number")
+    assert page.evaluate(cursor) == [6, False]
+    expect(page.get_by_role("button", name="in the cell")).to_be_hidden()
+
+
 def test_a_hang_ends_by_itself_follows_the_theme_and_outlives_its_kernel(lab):
     page = lab("hung", "%load_ext cudadbg", HUNG_PROGRAM)
     command(page, "notebook:run-all-cells")
@@ -136,6 +154,8 @@ def test_a_hang_ends_by_itself_follows_the_theme_and_outlives_its_kernel(lab):
         re.compile("HUNG.*never-signalled"), timeout=chromium.PATIENCE_MS
     )
     expect(page.locator(".cd-line[data-root]")).to_contain_text(re.compile(r"64.*while \(!ready\)"))
+
+    check_that_lines_lead_to_the_cell(page)
 
     command(page, "apputils:change-theme", theme="JupyterLab Dark")
     expect(page.locator(".cudadbg")).to_have_css("background-color", "rgb(17, 17, 17)")

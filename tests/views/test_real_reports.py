@@ -104,7 +104,7 @@ def track_labels(report):
 
 def test_a_parked_lane_is_parked_from_the_stall_on():
     report = corpus_report("visitor_count", schedule="lockstep")
-    assert track_labels(report) == ["line 4 (root)", "line 5"]
+    assert track_labels(report) == ["line 4 (root)", "line 5 (holder)"]
     assert [group.state for group in timeline.moments(report._record)[0].threads] == ["spinning", "parked"]
 
 
@@ -141,7 +141,7 @@ def test_the_saved_page(report, folder):
         page.click(".cd-blocks [data-key='2']")
         page.click(".cd-lanes [data-key='33']")
         expect(page.locator(".cd-selection")).to_contain_text(re.compile(r"33 of block 2.*flag.*passes.*relay.cu:10"))
-        expect(page.locator(".cd-line[data-line='20']")).to_be_hidden()
+        expect(page.locator(".cd-line[data-line='40']")).to_be_hidden()
         page.get_by_role("button", name=re.compile(r"show \d+ lines")).last.press("Enter")
-        expect(page.locator(".cd-line[data-line='20']")).to_be_visible()
+        expect(page.locator(".cd-line[data-line='40']")).to_be_visible()
         expect(page.locator("summary").last).to_contain_text("<b>before</b>")

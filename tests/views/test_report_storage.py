@@ -51,7 +51,7 @@ def test_any_text_bytes_and_time_survive(text, data, time):
 
 def test_the_documented_keys_are_at_the_top():
     saved = json.loads(storage.to_json(made_up.gate()))
-    assert next(iter(saved.items())) == ("format", 1)
+    assert next(iter(saved.items())) == ("format", 2)
     assert {"verdict", "backend", "stdout", "exit_code", "notes", "grid", "block", "threads", "cause"} <= saved.keys()
     assert sum(group["count"] for group in saved["threads"]) == math.prod(saved["grid"] + saved["block"])
     assert {key: saved["cause"][key] for key in ("kind", "lines", "certainty")} == {
@@ -100,13 +100,14 @@ def test_a_report_that_an_editor_saved_again_is_the_same(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 2, "verdict": {"new": "shape"}}, "format 2.*Upgrade"),
+        ({"format": 3, "verdict": {"new": "shape"}}, "format 3.*Upgrade"),
         ({"format": 0}, "no format 0"),
         ({"verdict": "asleep"}, r"\$\.verdict"),
         ({"grid": [20001, 1, 1]}, "count 5,120,000 threads, but the launch has 5,120,256"),
         ({"grid": [10, 1, 1]}, "not in the launch"),
         ({"block": None}, "only one of"),
         ({"block": [0, 1, 1]}, "no launch has"),
+        ({"focus": {"block": 20000, "thread": 0}}, "not one of its threads"),
         ({"elapsed": math.nan}, "out of range"),
         ({"graph": {"edges": [{"waiter": 1, "provider": 2, "label": ""}]}}, "names a node"),
     ],

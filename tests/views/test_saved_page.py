@@ -2,48 +2,10 @@
 
 import re
 
-import chromium
 import made_up_reports as made_up
 import pytest
+from chromium import rows, selected
 from playwright.sync_api import expect
-
-from cudadbg import Report
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium.browser() as launched:
-        yield launched
-
-
-@pytest.fixture
-def open_page(browser, tmp_path):
-    """Opens a record's page, and checks afterwards that it requested nothing else and no script failed."""
-    pages, trouble = [], []
-
-    def open_page(record, **options):
-        path = tmp_path / "hang.html"
-        Report(record).save(path)
-        page = browser.new_page(viewport={"width": 1200, "height": 1200}, **options)
-        page.on("request", lambda request: request.url == path.as_uri() or trouble.append(request.url))
-        page.on("pageerror", trouble.append)
-        page.on("console", trouble.append)
-        page.goto(path.as_uri())
-        pages.append(page)
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert trouble == []
-
-
-def rows(page):
-    return page.locator(".cd-threads tbody tr")
-
-
-def selected(page, panel):
-    return page.locator(f".cd-{panel} [aria-pressed=true], .cd-{panel} [aria-selected=true]")
 
 
 def test_it_opens_on_the_verdict_and_the_root(open_page):
@@ -137,6 +99,52 @@ def test_the_table_sorts_filters_and_pages(open_page):
     page.click(".cd-twisty")
     page.get_by_text("show more of 1,024 other blocks").click()
     expect(rows(page)).to_have_count(1 + 64 + 1)
+
+
+def test_the_inspectors_own_labels_are_filters(open_page):
+    count = "td:nth-child(2)"
+    page = open_page(made_up.gate())
+    for text, expected in {
+        "thread 3 of block 1": ["1"],
+        "Threads 1\N{EN DASH}3, 8 and 12 of blocks 0\N{EN DASH}1": ["10"],
+        "warp 1 of block 2": ["32"],
+        "lane 3, thread 35 of block 7": ["1"],
+        "thread 0 of blocks 0, 2, \N{HORIZONTAL ELLIPSIS}, 9": ["9"],
+        "512 threads of blocks 0-1": ["2", "510"],
+        "4 threads (thread 1 of blocks 0-3)": ["4"],
+        "victim on line 9": ["269,280"],
+    }.items():
+        page.get_by_label("Filter threads").fill(text)
+        expect(rows(page).locator(count)).to_have_text(expected)
+    page = open_page(made_up.leaked_lock())
+    for text, expected in {
+        "thread (1,2,0) of block (1,1,0)": ["1"],
+        "threads (0,0,0)\N{EN DASH}(4,0,0), (0,7,0) of blocks (1,0,0)\N{EN DASH}(0,1,0)": ["18"],
+        "block (0-1, 1)": ["128"],
+        "block 1,1": ["64"],
+    }.items():
+        page.get_by_label("Filter threads").fill(text)
+        expect(rows(page).locator(count)).to_have_text(expected)
+
+
+def test_clearing_by_keyboard_keeps_the_focus_in_place(open_page):
+    page = open_page(made_up.gate())
+    rows(page).first.press("Enter")
+    page.get_by_role("button", name="clear").press("Enter")
+    expect(selected(page, "threads")).to_have_count(0)
+    expect(page.locator(".cd-selection")).to_be_focused()
+    page.keyboard.press("Tab")
+    expect(page.locator(".cd-map :focus")).to_have_count(1)
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_a_cell_says_where_its_lines_count_from(open_page, scripts):
+    record = made_up.hostile("cell.cu")
+    for expected in (True, False):
+        text = open_page(record, java_script_enabled=scripts).inner_text("body")
+        assert ("line 1 is the one below %%cuda" in text) == expected
+        assert "go to line" not in text
+        record = made_up.gate()
 
 
 def test_scrubbing_shows_the_table_at_that_time(open_page):

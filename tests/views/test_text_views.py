@@ -24,9 +24,9 @@ def test_five_million_threads_fold_into_three_rows():
         "> 7 |     while (*arrived < gridDim.x) {}   1,056 spinning\n"
         "  9 | __syncthreads();                      269,280 at barrier, behind the root\n"
         "\n"
-        "  Blocks      Threads      Count  State        Line  Passes\n"
-        "  0-1055      0            1,056  spinning        7   2.1 M\n"
-        "  0-1055      1-255      269,280  at barrier      9\n"
+        "  Blocks      Threads      Count  State        Line  Role    Passes\n"
+        "  0-1055      0            1,056  spinning        7  root     2.1 M\n"
+        "  0-1055      1-255      269,280  at barrier      9  victim\n"
         "  1056-19999  0-255    4,849,664  not started"
     )
 
@@ -127,5 +127,5 @@ def test_a_log_gets_few_lines():
     sample = status(0).sample
     for elapsed in range(600):
         line.update(Status(elapsed, "slow", sample=sample))
-    assert stream.getvalue().count("\n") == 7
+    assert stream.getvalue().count("\n") == 8
     assert "\x1b" not in stream.getvalue()

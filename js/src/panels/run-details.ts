@@ -29,36 +29,42 @@ function hostTable(store: Store, { title, table: data, places }: Payload["host"]
   };
 }
 
-/** The host, the launches and the output. They start open when there are no threads, or the host has a part. */
-export function runDetails(store: Store): Panel {
-  const { report } = store;
+function fold(title: string, hint: string, content: HTMLElement, open: boolean): HTMLElement {
+  return h(
+    "details.cd-panel",
+    { open },
+    h("summary", {}, h("span.cd-title", {}, title), h("span.cd-faint", {}, hint)),
+    h("div.cd-scroll", { tabindex: 0, role: "group", "aria-label": title }, content),
+  );
+}
+
+/** The host's threads and its streams. They go under the source, whose lines they select. */
+export function hostPanel(store: Store): Panel {
+  const parts = store.report.host.map((each) => ({ ...each, panel: hostTable(store, each) }));
+  const folds = parts.map(({ title, table, panel, open }) =>
+    fold(title, table.rows[0]?.slice(1, 3).join(", ") ?? "", panel.element, open),
+  );
+  return {
+    element: h("div.cd-run-details", {}, ...folds),
+    update(change) {
+      if (change !== "moment") for (const { panel } of parts) panel.update(change);
+    },
+  };
+}
+
+/** The launches and the output. They start open when there are no threads to look at. */
+export function runDetails(report: Payload): HTMLElement {
   const { rows } = report.launches;
-  const hosts = report.host.map((each) => ({ ...each, panel: hostTable(store, each) }));
-  const fold = (title: string, hint: string, content: HTMLElement, open = false) =>
-    h(
-      "details.cd-panel",
-      { open: open || report.moments.length === 0 },
-      h("summary", {}, h("span.cd-title", {}, title), h("span.cd-faint", {}, hint)),
-      h("div.cd-scroll", { tabindex: 0, role: "group", "aria-label": title }, content),
-    );
+  const open = report.moments.length === 0;
   const output = (title: string, text: string) =>
-    text && fold(title, text.trimEnd().split("\n").at(-1)?.slice(0, 80) ?? "", h("div.cd-output", {}, text));
+    text && fold(title, text.trimEnd().split("\n").at(-1)?.slice(0, 80) ?? "", h("div.cd-output", {}, text), open);
   const kernels = [...new Set(rows.map(([kernel]) => kernel))].join(", ");
-  const element = h(
+  return h(
     "div.cd-run-details",
     {},
-    ...hosts.map(({ title, table, panel, open }) =>
-      fold(title, table.rows[0]?.slice(1, 3).join(", ") ?? "", panel.element, open),
-    ),
-    rows.length > 0 && fold("Launches", kernels.slice(0, 80), table(report.launches)),
+    rows.length > 0 && fold("Launches", kernels.slice(0, 80), table(report.launches), open),
     output("Output", report.stdout),
     output("Error output", report.stderr),
     h("div.cd-environment.cd-faint", {}, report.environment),
   );
-  return {
-    element,
-    update(change) {
-      if (change !== "moment") for (const { panel } of hosts) panel.update(change);
-    },
-  };
 }

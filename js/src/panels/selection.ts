@@ -97,7 +97,11 @@ export function selectionPanel(store: Store): Panel {
         ...[...totals].map(total),
         one && store.roleTag(one.group.role, one.group.state),
         !parts.length &&
-          h("span.cd-faint", {}, selection.places ? "no threads are there" : "no threads recorded here at this time"),
+          h(
+            "span.cd-faint",
+            {},
+            selection.places ? "none of this launch’s threads are there" : "no threads recorded here at this time",
+          ),
         store.selection
           ? h("button.cd-tag.cd-right", { onclick: () => store.select(null) }, "clear (Esc)")
           : h("span.cd-faint.cd-right", {}, "pick any row, line or cell"),

@@ -84,7 +84,7 @@ export class RowTree {
       passes: group.passes,
       selected: store.selected(group) !== null,
       selection: { label, key, groups: (other) => groupKey(other) === name, spans: whole ? undefined : spans },
-      children: first && (() => this.blockRows(key, group, spans, blocks)),
+      children: first && group.count > 1 ? () => this.blockRows(key, group, spans, blocks) : undefined,
     };
   }
 
