@@ -42,7 +42,7 @@ def most_telling(record: Record, groups: list[ThreadGroup]) -> Focus | None:
         return rank(group), absent, group.line not in blamed, not group.advancing, place
 
     best = min((group for group in groups if group.spans), key=order, default=None)
-    return best and _first(best.spans)
+    return _first(best.spans) if best else None
 
 
 def _first(spans: list[Span]) -> Focus:

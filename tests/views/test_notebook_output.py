@@ -70,7 +70,12 @@ def test_a_hang_replaces_it_by_text_html_a_picture_and_the_inspector(executed):
 
 def test_nbconvert_shows_the_report_without_widget_state(executed):
     page, _ = HTMLExporter(template_name="basic").from_notebook_node(nbformat.v4.new_notebook(cells=executed[0].cells))
-    for part in ("the grid does not fit", "← 1,056 spinning", "4,849,664", 'alt="Timeline. line 7: 1,056 spinning'):
+    for part in (
+        "the grid does not fit",
+        "← 1,056 spinning",
+        "4,849,664",
+        'alt="Timeline. line 7 (root): 1,056 spinning',
+    ):
         assert part in page
     assert "<img src=x" not in page
 
