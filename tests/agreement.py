@@ -37,6 +37,10 @@ def check_cause(record, focused):
     if leading := {"root", "faulted"} & present:
         assert {focused.role} == leading
         assert (focused.file, focused.line) == sources.cause_places(record)[0]
+        named = re.search(r"It happened in thread (\S+) of \w+ (\S+)\.", " ".join(cause.details))
+        assert not named or info.answer(record, "where") == info.answer(
+            record, f"where thread {named[1]} block {named[2]}"
+        )
     roots = [span for group in record.threads if group.role in ("root", "holder") for span in group.spans]
     assert all(ranges.overlap(node.spans, roots) for node in record.graph.nodes if node.root and node.spans)
     assert all(group.steps for group in record.threads if group.role == "holder")

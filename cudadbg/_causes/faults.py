@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from cudadbg._report import ranges
-from cudadbg._report.model import Cause, Dim3, Frame, Span, ThreadGroup
+from cudadbg._report import ranges, roles
+from cudadbg._report.model import Cause, Dim3, Focus, Frame, Span, ThreadGroup
 from cudadbg._state.groups import spans_of
 from cudadbg._state.places import Layout, Place
 from cudadbg._state.residents import Residents
@@ -46,6 +46,13 @@ def fault_cause(fault: Fault, catalogue: Catalogue, threads: list[ThreadGroup]) 
         details.append("The trap is inside cooperative groups, whose grid.sync() traps in an ordinary launch.")
         fix = "launch with cudaLaunchCooperativeKernel, or from Python with cooperative=True."
     return Cause(fault.kind, [line for _, line in lines], summary, "proven", files, details, fix, exact)
+
+
+def fault_focus(fault: Fault, catalogue: Catalogue, threads: list[ThreadGroup]) -> Focus | None:
+    """Of several threads that died, the one that the cause names."""
+    found = _faulted_thread(fault, catalogue)
+    group = roles.group_of(threads, *found[:2]) if found else None
+    return Focus(*found[:2]) if found and group and group.state == "faulted" else None
 
 
 def with_other_faulted(groups: list[ThreadGroup], fault: Fault, catalogue: Catalogue) -> list[ThreadGroup]:

@@ -7,7 +7,13 @@ import math
 from collections.abc import Sequence
 
 from cudadbg._causes.diagnosis import diagnose
-from cudadbg._causes.faults import fault_cause, mark_faulted_thread, with_faulted_thread, with_other_faulted
+from cudadbg._causes.faults import (
+    fault_cause,
+    fault_focus,
+    mark_faulted_thread,
+    with_faulted_thread,
+    with_other_faulted,
+)
 from cudadbg._causes.host_loops import suspect_host
 from cudadbg._causes.past import Past
 from cudadbg._causes.runaway import suspect_runaway
@@ -114,6 +120,7 @@ def record_fault(record: Record, watcher: Watcher, fault: Fault) -> None:
             record.threads = with_faulted_thread(record.threads[0], fault, watcher.catalogue)
             record.threads = with_other_faulted(record.threads, fault, watcher.catalogue)
     record.cause = fault_cause(fault, watcher.catalogue, record.threads)
+    record.focus = fault_focus(fault, watcher.catalogue, record.threads)
 
 
 def record_time_limit(record: Record, watcher: Watcher, fault: Fault) -> list[Launch]:

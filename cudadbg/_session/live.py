@@ -98,7 +98,7 @@ class Commentary:
         self.remark = None
         if total > max(before, 1):
             ((name, most),) = by_kernel.most_common(1)
-            self.remark = f"{total:,} launches so far, {'all' if most == total else f'{most:,} of them'} of {name}."
+            self.remark = f"{total:,} launches so far{f', {most:,} of them' * (most < total)} of {name}."
 
 
 def _signature(standstill: Standstill) -> Hashable:

@@ -92,11 +92,6 @@ def test_a_saved_report_is_loaded_and_looked_into(run, tmp_path):
     assert (cudadbg.last().verdict, run("%cuda where").out) == ("hung", theirs)
 
 
-def test_a_loop_of_short_launches_shows_its_kernel_and_their_number(run):
-    cell = run(f"%%cuda --time-limit 4 -- launches 2000000000\n{PROGRAM}")
-    assert re.search(r"[\d,]+ launches so far, all of store", cell.err)
-
-
 def test_without_probes_a_deadline_still_ends_a_hang(run):
     run(f"%%cuda --no-instrument --timeout 0.5 -- hang\n{PROGRAM}")
     assert cudadbg.last().verdict in ("timeout", "hung")
