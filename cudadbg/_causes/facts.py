@@ -117,6 +117,7 @@ class Overwritten(Fact):
     written_at: Line | None  # None for the host
     new: str
     at: Line | None
+    who: str | None = None  # that wrote `new`
 
 
 class Count(Fact):
@@ -494,6 +495,13 @@ class UnknownWork(Rival):
 
 
 class LaterLaunch(Rival):
+    at: Line
+
+
+class FellowWaiter(Rival):
+    """It waits on the same line for another word, and has a write ahead whose address is not known."""
+
+    who: str
     at: Line
 
 

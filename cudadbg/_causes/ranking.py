@@ -28,9 +28,9 @@ def _candidates(root: Root) -> list[Candidate]:
     return [Candidate(rule, root, grounds) for rule in RULES.values() for grounds in rule.judge(root)]
 
 
-def _rank(candidate: Candidate) -> tuple[bool, int, bool]:
+def _rank(candidate: Candidate) -> tuple[bool, int, bool, int]:
     kind, is_open = candidate.rule.kind, not is_settled(candidate.grounds)
     late = CONSEQUENCES.index(kind) + 1 if kind in CONSEQUENCES else 0
     # A barrier that merely lacks threads may be waiting behind another root.
     is_vague = kind in ("barrier-mismatch", "mbarrier-incomplete") and not candidate.root.is_cycle
-    return is_open and not late, late, is_vague or is_open
+    return is_open and not late, late, is_vague or is_open, candidate.rule.rank * is_open

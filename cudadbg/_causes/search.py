@@ -101,6 +101,16 @@ class WriterSearch:
                         return found
         return found
 
+    def fellow(self, waiter: Thread, wanted: Wanted) -> tuple[Thread, Offer] | None:
+        """One that `live` passes over: at the waiter's own place, with a write that only might go to the word."""
+        stall, cohort = waiter.stall, self.cohort(waiter.stall, waiter.place)
+
+        def allow(_write: Write, threads: Indices, _awaited: Mask, _exact: bool) -> Mask:
+            return np.not_equal(plain_addresses(cohort.pick(stall.polls["address"], threads)), wanted.address or 0)
+
+        offer = cohort.offer(wanted, (), allow) if wanted.address is not None and not is_shared(wanted) else None
+        return (Thread(stall, offer.row, offer.column), offer) if offer and not offer.exact else None
+
     def by(self, thread: Thread, waiter: Thread, wanted: Wanted) -> Offer | None:
         return self._offer(waiter, wanted, thread.stall, thread.place, thread.flat, False)
 

@@ -86,6 +86,8 @@ def _why_unseen(record: Record, watcher: Watcher, launch: Launch) -> str:
     if done is not None:
         blocks, size = math.prod(launch.grid), math.prod(launch.block)
         record.threads = groups.between_blocks(done, blocks, size)
+        if not done:
+            return f"{record.kernel} had not started."
         return f"{record.kernel} was between blocks: {done:,} of its {blocks:,} had finished, and none was stuck."
     if kernel and kernel.info.probed:
         return f"{record.kernel} was not seen running."

@@ -60,6 +60,8 @@ class _Telling:
             if len(lines) > 1
             else f"threads on {lines[0]} use {name} in no fixed order"
         )
+        if first.thread == second.thread and first.launch == second.launch:
+            where = f"{self._line(1)} uses {name} while the same thread's copy from {self._line(0)} may be in flight"
         verbs = ["copies to" if each.verb == "copies" else each.verb for each in deeds]
         told = ", and ".join(f"{self._who(each)} {verbs[at]} it on {self._line(at)}" for at, each in enumerate(deeds))
         return f"{where}.", [

@@ -50,7 +50,8 @@ def test_a_launch_from_python_is_checked_and_each_has_its_own_findings():
 
 def test_a_report_says_what_was_too_large_to_check_unasked():
     unasked = cudadbg.run(LARGE, backend="cpu")
-    assert not unasked.findings and "fill was not checked" in str(unasked)
+    assert not unasked.findings and "not all checked" in str(unasked)
+    assert unasked._record.unchecked[0].startswith("fill was not checked")
     asked = cudadbg.run(LARGE, sanitize=True, check=False)
     assert asked.findings and not asked._record.unchecked
 

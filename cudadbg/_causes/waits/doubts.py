@@ -44,6 +44,11 @@ def about_search(wait: Wait, wanted: Wanted) -> Iterator[facts.Rival]:
         yield facts.UnknownWork()
 
 
+def about_fellows(wait: Wait, wanted: Wanted) -> Iterator[facts.Rival]:
+    if found := wait.search.fellow(wait.thread, wanted):
+        yield facts.FellowWaiter(wait.threads(found[0].alone).name, wait.line(found[1].point))
+
+
 def named_words(wait: Wait, words: list[Wanted]) -> tuple[str, ...]:
     named = {reads.name_of(wait.thread, each): each for each in words}
     return tuple(

@@ -167,7 +167,8 @@ class PollWait(Wait):
     def _about_silence(self, past: Past) -> Iterator[Fact]:
         wanted, loop = self.wanted, self.place.loop
         writes = list(silence.about_writes(self, wanted, past))
-        yield from values.missed_value(self, wanted, past)
+        missed = list(values.missed_value(self, wanted, past))
+        yield from missed or (doubts.about_fellows(self, wanted) if len(self.choices) == 1 else ())
         yield from chain(writes, about_host(self, wanted, past))
         if loop and not wanted.poll.access.is_strong and not loop.meets:
             is_unwritten = all(isinstance(each, facts.NoWriter) for each in writes)

@@ -112,8 +112,9 @@ def missed_value(wait: Wait, wanted: Wanted, past: Past) -> Iterator[facts.Overw
         value, new = shown(wanted, spell[-1].new), shown(wanted, after.new)
         # If another thread read it, it may have been meant for that one.
         is_lost = not any(each.was_read for each in spell)
+        who = phrases.thread_name(wait.stall, *after.thread) if after.thread else None
         yield facts.Overwritten(
-            value, line_of_change(wait, spell[-1]), new, line_of_change(wait, after), observed=is_lost
+            value, line_of_change(wait, spell[-1]), new, line_of_change(wait, after), who, observed=is_lost
         )
 
 

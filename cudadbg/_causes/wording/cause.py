@@ -36,7 +36,10 @@ def write_cause(candidate: Candidate, evidence: Evidence) -> Cause:
     details += [tell(each, cite) for each in grounds.facts]
     doubts = [tell(each, cite) for each in wait.all(facts.Rival)]
     is_told = any(isinstance(each, facts.Overwritten | facts.OverReleased | facts.Taken) for each in grounds.facts)
-    for fact in (each for each in by_relevance(steps[:_MOST_STEPS]) if each not in grounds.facts):
+    named = [branch for each in grounds.facts if isinstance(each, facts.Bypassed) for branch in each.branches]
+    for fact in by_relevance(steps[:_MOST_STEPS]):
+        if fact in grounds.facts or (isinstance(fact, facts.Diversion) and fact.at in named):
+            continue
         trial = Citer()
         tell(fact, trial)
         new = trial.lines.keys() - cite.lines.keys()

@@ -65,10 +65,11 @@ def _of_word(fact: facts.Fact, cite: Citer) -> str | None:
         case facts.Wrote(at, _, changed, threads, _, left):
             last = f", last to {left}" if left else ""
             return f"{counted(threads, 'thread')} changed it {_times(changed)} on {cite(at)}{last}."
-        case facts.Overwritten(value, written_at, new, at):
+        case facts.Overwritten(value, written_at, new, at, who):
             first, then = (f"on {cite(each)}" if each else "by the host" for each in (written_at, at))
-            was = "was" if fact.observed else "seems to have been"
-            return f"It {was} made {value} {first}, and then {new} {then} before this thread had read it."
+            by = f" by {who}" if who else ""
+            doubt = "" if fact.observed else " Others did read it, and it may have been meant only for them."
+            return f"It was made {value} {first}, and then {new} {then}{by}, before this thread had read it.{doubt}"
         case facts.Count(at, is_past):
             return f"The count on {cite(at)} {'is already past' if is_past else 'has stopped short of'} that value."
         case facts.Wraps(at, bound):
@@ -119,6 +120,8 @@ def _of_writers(fact: facts.Fact, cite: Citer) -> str | None:
             return f"The loop also tests {listed(words, most=3)}, so the missing write could be another."
         case facts.LaterLaunch(at):
             return f"A later launch could write it on {cite(at)}, but cannot start until this one has finished."
+        case facts.FellowWaiter(who, at):
+            return f"Or it waits behind {who}, which waits for another word and may then write this one on {cite(at)}."
         case facts.OwnWrite(at):
             return f"Or this launch was meant to answer itself, and misses the write on {cite(at)}."
     return None

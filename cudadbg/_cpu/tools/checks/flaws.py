@@ -88,7 +88,7 @@ class FlawReader:
     def _decode(self, record: Any) -> Flaw:
         lack, at, size = Lack(record["lack"]), int(record["at"]), int(record["size"])
         first, second = (
-            self._deed(*(int(record[side + part]) for part in ("", "_stamp", "_kind")), at, size)
+            self._deed(int(record[side]), int(record[f"{side}_stamp"]), int(record[f"{side}_kind"]), at, size)
             for side in ("first", "second")
         )
         if lack == Lack.WRITE:
@@ -124,7 +124,7 @@ class FlawReader:
 
     def _lock_cycles(self) -> Iterator[tuple[Deed, ...]]:
         """One for each launch, among threads that no barrier keeps apart."""
-        by_launch = defaultdict(dict)  # type: ignore[var-annotated]
+        by_launch: dict[int, dict[tuple[int, int], tuple[int, int, int]]] = defaultdict(dict)
         for held, taken, thread, site, time in self._edges[self._edges["held"] != 0].tolist():
             by_launch[thread >> LAUNCH_SHIFT][held, taken] = thread, site, time
         for edges in by_launch.values():

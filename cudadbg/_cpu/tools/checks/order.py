@@ -117,7 +117,7 @@ def edge_lack(checks: Checks, release: Node, acquirer: Node) -> int:
 @native
 def search(checks: Checks, start: int, thread: int, time: int) -> int:
     """The least that any path lacks, from that access to this node. An item is a node, its acquirer and its lack."""
-    stack, depth, visits, best = checks.stack, 1, 0, Lack.SYNC
+    stack, depth, visits, best = checks.stack, 1, 0, Lack.SYNC + 0  # a plain int
     stack[0] = start << 32
     checks.searches += 8
     while depth and best:
