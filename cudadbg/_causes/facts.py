@@ -126,6 +126,15 @@ class Count(Fact):
     is_right_from_zero: bool = False  # the launch's own arrivals make the value awaited
 
 
+class Wiped(Fact):
+    """A store took from a count just what it now lacks."""
+
+    at: Line
+    who: str
+    old: str
+    new: str
+
+
 class Wraps(Fact):
     at: Line
     bound: int
@@ -503,6 +512,10 @@ class FellowWaiter(Rival):
 
     who: str
     at: Line
+
+
+class LeftOver(Rival):
+    """An earlier launch may have taken it away from the value awaited."""
 
 
 class OwnWrite(Rival):

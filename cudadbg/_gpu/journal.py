@@ -81,6 +81,7 @@ _HOST_CALL = _struct(
     ("stack", STACK),
     ("data", ("u1", KEPT_BYTES)),
 )
+_MOST_REREADS = 1000
 _CALL_KINDS: tuple[Any, ...] = (None, "allocation", "fill", "copy", "read-back", "launch", "callback")
 _HEADER = _struct(
     ("asked address size", "u8"),
@@ -163,8 +164,17 @@ class Journal:
         return [self.launch(each["shape"], each["parameters"][: each["parameter_bytes"]].tobytes()) for each in latest]
 
     def host_calls(self) -> list[HostCall]:
-        records = self["host_calls"].copy()
-        whole = records[(records["time"] > 0) & (records["time"] == self["host_calls"]["time"])]
+        live = self["host_calls"]
+        records = live.copy()
+        is_whole = (records["time"] > 0) & (records["time"] == live["time"])
+        # A loop of calls rewrites its records faster than all of them can be copied.
+        for at in np.flatnonzero(~is_whole & (records["kind"] > 0)).tolist():
+            for _ in range(_MOST_REREADS):
+                records[at] = live[at]
+                if 0 < records["time"][at] == live["time"][at]:
+                    is_whole[at] = True
+                    break
+        whole = records[is_whole]
         return [
             HostCall(
                 _CALL_KINDS[each["kind"]],

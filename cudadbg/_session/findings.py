@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from cudadbg._analysis.memory import SHARED_TAG
 from cudadbg._causes import phrases
 from cudadbg._report.model import Finding, Frame, Record
 from cudadbg._state.arguments import Arguments, Memory
@@ -11,11 +12,11 @@ from cudadbg._target.history import Journalled
 
 _MOST_FINDINGS = 50
 _LACKS = {
-    "release-fence": "A flag or a lock does order them, but the first thread has no fence between this access and its "
-    "signal. Add __threadfence() there, or signal with a release.",
-    "acquire-fence": "A flag or a lock does order them, but the second thread has no fence between seeing the signal "
-    "and this access. Add __threadfence() there, or wait with an acquire.",
-    "scope": "A flag or a lock does order them, but a fence or an atomic on the way covers only one block.",
+    "release-fence": "A flag or a lock passes between them, but the first thread has no fence between this access and "
+    "its signal. Add __threadfence() there, or signal with a release.",
+    "acquire-fence": "A flag or a lock passes between them, but the second thread has no fence between seeing the "
+    "signal and this access. Add __threadfence() there, or wait with an acquire.",
+    "scope": "A flag or a lock passes between them, but a fence or an atomic on the way covers only one block.",
     "atomic-scope": "Both are atomic, but one is so only within its own block.",
     "copy-wait": "The asynchronous copy had not been waited for. A barrier alone does not complete it.",
     "stream-order": "They are in different streams, and no event or synchronisation orders them.",
@@ -71,11 +72,13 @@ class _Telling:
 
     def _missing_sync(self, first: Deed, second: Deed) -> str:
         assert first.thread and second.thread
+        if first.thread.block != second.thread.block and second.address & SHARED_TAG:
+            return "Nothing orders the two blocks of the cluster, as cluster.sync() would."
         if first.thread.block != second.thread.block:
             return "Nothing orders the two blocks. That takes an atomic, a lock or a flag with fences, or two launches."
         if first.thread.thread // 32 == second.thread.thread // 32:
-            return "No __syncwarp() or __syncthreads() comes between them, and a warp's lanes need not run in step."
-        return "No __syncthreads() comes between them."
+            return "No barrier or __syncwarp() orders them, and even a warp's lanes need not run in step."
+        return "No barrier, such as __syncthreads(), orders them."
 
     def _uninitialised(self) -> tuple[str, list[str]]:
         (deed,) = self._flaw.deeds
@@ -97,7 +100,8 @@ class _Telling:
             for at, each in enumerate(self._flaw.deeds)
         ]
         lines = phrases.listed(list(dict.fromkeys(map(self._line, range(len(steps))))), most=3)
-        return f"locks are taken in orders that can deadlock, on {lines}.", steps
+        risk = "Each could wait for the other for ever, unless something else keeps them apart."
+        return f"locks are taken in opposite orders, on {lines}.", [*steps, risk]
 
     def _own_frames(self, deed: Deed) -> list[Frame]:
         frames = self._host.place_of(deed.call).frames[:8] if deed.call and self._host else deed.frames

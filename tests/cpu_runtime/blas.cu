@@ -153,7 +153,7 @@ int main(int, char **argv) {
         EXPECT(cublasSgemm(blas, N, N, 4, 4, 4, &one, a, 3, a, 4, &zero, c, 4) == CUBLAS_STATUS_INVALID_VALUE);  // lda
         EXPECT(cublasSgemm(blas, N, T, 2, 4, 2, &one, a, 2, a, 2, &zero, c, 2) == CUBLAS_STATUS_INVALID_VALUE);
         EXPECT(cublasSgemm(blas, N, N, -1, 4, 4, &one, a, 4, a, 4, &zero, c, 4) == CUBLAS_STATUS_INVALID_VALUE);
-        EXPECT(cublasSgemv(blas, N, 2, 2, &one, a, 2, a, 0, &zero, c, 1) == CUBLAS_STATUS_INVALID_VALUE);
+        EXPECT(cublasSgemv(blas, N, 2, 2, &one, a, 1, a, 1, &zero, c, 1) == CUBLAS_STATUS_INVALID_VALUE);
         EXPECT(cublasSaxpy(nullptr, 4, &one, a, 1, c, 1) == CUBLAS_STATUS_NOT_INITIALIZED);
         EXPECT(cublasSetVector(4, 4, got, 0, a, 1) == CUBLAS_STATUS_INVALID_VALUE);
         puts(cublasGetStatusName(cublasGetVector(17, 4, a, 1, got, 1)));

@@ -255,3 +255,12 @@ time.sleep(600)
     (module,) = run.until(run.worker.modules)
     assert (module.ptx, module.language) == ("probed", "triton")
     assert run.worker.notes() == ["a note"]
+
+
+def test_the_calls_of_a_host_that_launches_for_ever_can_be_read_while_it_makes_them(start):
+    worker = start("relaunch").worker
+    while sum(each.count for each in worker.launches()) < 10:
+        worker.wait(0.05)
+    for _ in range(200):
+        calls = {each.kind: each for each in worker.host_calls()}
+        assert (calls["launch"].kernel, calls["read-back"].data) == ("quick", (41).to_bytes(4, "little"))

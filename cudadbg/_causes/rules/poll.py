@@ -39,6 +39,11 @@ def count_wraps(root: Root) -> Iterator[Grounds]:
     yield from (Grounds(wait, wraps) for wait in root.ends("poll") for wraps in wait.all(facts.Wraps))
 
 
+@rule("never-signalled", 36)
+def count_wiped(root: Root) -> Iterator[Grounds]:
+    yield from (Grounds(wait, wiped) for wait in root.ends("poll") for wiped in wait.all(facts.Wiped))
+
+
 @rule("never-signalled", 37)
 def count_not_reset(root: Root) -> Iterator[Grounds]:
     for wait in root.ends("poll"):

@@ -11,7 +11,7 @@ from cudadbg._causes.facts import Fact
 from cudadbg._causes.past import Past, site_of
 from cudadbg._causes.waits.base import Wait
 from cudadbg._causes.waits.reads import shown
-from cudadbg._causes.waits.values import history_of
+from cudadbg._causes.waits.values import history_of, may_be_left_over, wiped_count
 from cudadbg._causes.writers import Cohort, Indices, Wanted, Write
 
 
@@ -71,6 +71,8 @@ def _about_own_writes(
         yield facts.WrongValue(
             at, tuple(shown(wanted, each % 2**wanted.bits) for each in (*values[:3], *values[3:][-1:]))
         )
+        if wanted.would_take(0) and may_be_left_over(wait, wanted, past):
+            yield facts.LeftOver()
     elif wanted.rows and len(wanted.rows) == 1 and wait.thread.block not in writers and not cohort.is_sample:
         yield facts.OwnCopy(at, observed=exact)
     elif is_behind and not exact and all_live and len(polled) > 1:
@@ -80,7 +82,10 @@ def _about_own_writes(
         exited = phrases.block_name(stall, int(writers[0])) if is_one else None
         yield facts.Spent(at, exited, is_behind and all_live and not ran, not all_live, observed=exact)
         if write.is_count and exact and not (is_behind and all_live):
-            yield from _about_count(wait, wanted, write, history.initial if history else None)
+            yield from wiped_count(wait, wanted, past)
+            # Without a replay, a store to the word may have wiped some of the count out.
+            is_sure = bool(history) or not duds
+            yield from _about_count(wait, wanted, write, history.initial if history else None, is_sure)
         elif not history and (last := next((each for each in duds if _leaves(each[0], wanted, write)), None)):
             value = shown(wanted, int(write.value.bits[0, 0]) % 2**wanted.bits)
             yield facts.Overwritten(
@@ -118,7 +123,7 @@ def _about_neighbours(wait: Wait, wanted: Wanted, near: list[Write]) -> Fact:
     return facts.Elsewhere(wait.line(near[0].point))
 
 
-def _about_count(wait: Wait, wanted: Wanted, write: Write, initial: int | None) -> Iterator[Fact]:
+def _about_count(wait: Wait, wanted: Wanted, write: Write, initial: int | None, is_sure: bool) -> Iterator[Fact]:
     mods, at, relation = write.access.instruction.mods, wait.line(write.point), wanted.poll.relation
     operand = wait.thread.number(wait.stall.evaluator.value(write.access.value, write.point))
     if (
@@ -133,4 +138,5 @@ def _about_count(wait: Wait, wanted: Wanted, write: Write, initial: int | None) 
         yield facts.Wraps(at, operand)
     falls = "dec" in mods or ("add" in mods and bool((operand or 0) >> wanted.bits - 1 & 1))
     from_zero = bool(initial) and wanted.would_take((wanted.value - (initial or 0)) % 2**wanted.bits)
-    yield facts.Count(at, relation == "eq" and (value < awaited if falls else value > awaited), from_zero and not falls)
+    is_past = relation == "eq" and (value < awaited if falls else value > awaited)
+    yield facts.Count(at, is_past, from_zero and not falls, observed=is_past or is_sure)

@@ -118,6 +118,24 @@ def missed_value(wait: Wait, wanted: Wanted, past: Past) -> Iterator[facts.Overw
         )
 
 
+def wiped_count(wait: Wait, wanted: Wanted, past: Past) -> Iterator[facts.Wiped]:
+    history = history_of(wait, wanted, past)
+    for change in history.changes[::-1] if history and wanted.value is not None else ():
+        point = change.site and not change.is_earlier and point_of(wait.stall.kernel, change.site)
+        if point and change.thread and (point.instruction.op == "st" or "exch" in point.instruction.mods):
+            if (wanted.value or 0) + change.old - change.new == wanted.awaited != change.old > change.new:
+                who = phrases.thread_name(wait.stall, *change.thread)
+                yield facts.Wiped(wait.line(point), who, shown(wanted, change.old), shown(wanted, change.new))
+            return
+
+
+def may_be_left_over(wait: Wait, wanted: Wanted, past: Past) -> bool:
+    """Without a replay, what it started as is not known once anything has been launched before."""
+    order = past.order_of(wait.stall)
+    is_later = any(each.kind == "launch" and (each.order < order or each.count > 1) for each in past.calls)
+    return is_later and not history_of(wait, wanted, past)
+
+
 def _is_bytewise(call: HostCall, size: int) -> bool:
     return call.kind == "fill" and size > 1 and len(call.data) == 1 and call.data[0] not in (0, 0xFF)
 

@@ -35,7 +35,9 @@ def write_cause(candidate: Candidate, evidence: Evidence) -> Cause:
     details: list[str | None] = [*_steps(steps, cite)] if is_loop_of_waits else [waits.statement(wait, cite)]
     details += [tell(each, cite) for each in grounds.facts]
     doubts = [tell(each, cite) for each in wait.all(facts.Rival)]
-    is_told = any(isinstance(each, facts.Overwritten | facts.OverReleased | facts.Taken) for each in grounds.facts)
+    is_told = any(
+        isinstance(each, facts.Overwritten | facts.Wiped | facts.OverReleased | facts.Taken) for each in grounds.facts
+    )
     named = [branch for each in grounds.facts if isinstance(each, facts.Bypassed) for branch in each.branches]
     for fact in by_relevance(steps[:_MOST_STEPS]):
         if fact in grounds.facts or (isinstance(fact, facts.Diversion) and fact.at in named):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from cudadbg._causes import facts, phrases
+from cudadbg._causes.certainty import is_settled
 from cudadbg._causes.evidence import Root, Waiting
 from cudadbg._causes.ranking import Candidate
 from cudadbg._causes.wording.waits import subject
@@ -12,6 +13,7 @@ _BARRIER = (
 )
 _BY_RULE = {
     "overwritten": "wait for a test that the later value meets too, or keep the value until it has been seen.",
+    "count_wiped": "reset {name} before any thread can count, as in an earlier launch or behind a barrier.",
     "count_wraps": "count with atomicAdd, or give the increment a bound above the value awaited.",
     "count_not_reset": "set {name} to 0 before each launch.",
     "left_by_earlier_launch": "give {name} its starting value again before each launch.",
@@ -59,6 +61,8 @@ def fix(candidate: Candidate, language: str) -> str | None:
     rule, root, grounds = candidate
     wait, name, last = grounds.wait, subject(grounds.wait).name, grounds.facts[-1] if grounds.facts else None
     match rule.name, grounds.facts:
+        case "wrong_value" | "count_short", _ if not is_settled(grounds):
+            return None
         case "cached_read", _:
             return _FRESH_READ[language].format(name)
         case _, [facts.ReadOnce(name, _, is_in_loop), *_]:

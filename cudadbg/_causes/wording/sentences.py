@@ -70,6 +70,8 @@ def _of_word(fact: facts.Fact, cite: Citer) -> str | None:
             by = f" by {who}" if who else ""
             doubt = "" if fact.observed else " Others did read it, and it may have been meant only for them."
             return f"It was made {value} {first}, and then {new} {then}{by}, before this thread had read it.{doubt}"
+        case facts.Wiped(at, who, old, new):
+            return sentence(f"{who} set it to {new} on {cite(at)}, when others had already counted it to {old}")
         case facts.Count(at, is_past):
             return f"The count on {cite(at)} {'is already past' if is_past else 'has stopped short of'} that value."
         case facts.Wraps(at, bound):
@@ -122,6 +124,8 @@ def _of_writers(fact: facts.Fact, cite: Citer) -> str | None:
             return f"A later launch could write it on {cite(at)}, but cannot start until this one has finished."
         case facts.FellowWaiter(who, at):
             return f"Or it waits behind {who}, which waits for another word and may then write this one on {cite(at)}."
+        case facts.LeftOver():
+            return "Or an earlier launch left it at this value, and it was meant to be reset."
         case facts.OwnWrite(at):
             return f"Or this launch was meant to answer itself, and misses the write on {cite(at)}."
     return None

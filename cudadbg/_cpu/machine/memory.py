@@ -198,8 +198,11 @@ def tell_access(warp: Warp, mask: int, site: int, access: int, semantics: int) -
         if event.addresses[lane]:
             event.places[lane] = locate(warp, lane, site, address, access)
             told |= 1 << lane
+            for byte in range(event.item_bytes if access & WRITE and event.places[lane] else 0):
+                event.overwritten |= (Bytes(event.places[lane])[byte] != event.values[lane] >> 8 * byte & 0xFF) << lane
     event.size = (access >> 8 & SIZE_BITS) - (access >> SPARE_SHIFT)
     tell(warp, told, site, Happening.WRITE if access & WRITE else Happening.READ, semantics)
+    event.overwritten = 0
 
 
 @native

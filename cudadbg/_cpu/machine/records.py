@@ -175,6 +175,9 @@ class Event(Record):
     mask: int
     detail: int  # of an access, `Scope << SCOPE_SHIFT | Order`; of a branch, the lanes whose predicate is true
     size: int
+    overwritten: int  # the lanes of a store whose value another of its lanes replaced
+    item_bytes: int
+    values: Annotated[Longs, 32]  # the first item that each lane stored
     addresses: Annotated[Longs, 32]  # in shared memory, `SHARED_TAG | its block << BLOCK_SHIFT | offset`
     places: Annotated[Longs, 32]  # where the bytes are in this process
 

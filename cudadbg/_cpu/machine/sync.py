@@ -70,8 +70,11 @@ def combine(warp: Warp, team: int, collective: int) -> int:
 @native
 def exchange(warp: Warp, mask: int, collective: int) -> None:
     """Gives every lane its result now, before any of them can go on to offer something else."""
-    if warp.machine.listener:
-        tell(warp, mask, 0, Happening.MEET, mask == warp.live)
+    left = mask if warp.machine.listener else 0
+    while left:
+        team = warp.members[lowest_bit(left)] & left | 1 << lowest_bit(left)
+        tell(warp, team, 0, Happening.MEET, team == warp.live)
+        left &= ~team
     if collective == Collective.SHUFFLE:
         shuffle(warp, mask)
         return

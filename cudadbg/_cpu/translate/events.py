@@ -38,8 +38,11 @@ def announce(e: Emitter) -> None:
         _field(e, "detail").store(e.constant(semantics(e.instruction), "i64"))
 
 
-def accessed(e: Emitter, access: Access, address: Value) -> None:
+def accessed(e: Emitter, access: Access, address: Value, stored: Value | None = None) -> None:
     if e.tells and access.space not in (Space.LOCAL, Space.PARAM):
+        if stored is not None:
+            _field(e, "values").store(stored.resize(64).spread())
+            _field(e, "item_bytes").store(e.constant(min(access.item_bytes, 8), "i64"))
         _field(e, "addresses").store(address.resize(64).spread())
         _call(e, tell_access, access.packed, semantics(e.instruction))
 

@@ -64,7 +64,7 @@ def store(e: Emitter, space: Space, address: Value, values: list[Value]) -> None
         for index, value in enumerate(values):
             e.staging(index).store(value.spread())
         _run(e, access, address)
-    events.accessed(e, access, address)
+    events.accessed(e, access, address, values[0])
 
 
 def _run(e: Emitter, access: Access, address: Value) -> None:

@@ -7,7 +7,7 @@
 
 #include "calls.h"
 
-// A stack costs about as much as a launch does, so a kernel that is always launched from one place is only sampled.
+// A stack costs about as much as a launch does, so a launch or a read-back that keeps to one place is only sampled.
 constexpr u64 STACK_PERIOD = 64;
 
 inline HostCall& slot_for(CallKind kind, u64 address, u64 size, Text kernel) {
@@ -36,7 +36,7 @@ inline HostCall* log_call(CallKind kind, Text call, u64 address, u64 size, Text 
     slot.call = call;
     slot.order_before = slot.order;
     slot.order = kind == ALLOCATION_CALL ? 0 : peek(journal->header.last_id) + 1;
-    if (kind != LAUNCH_CALL || slot.count < STACK_PERIOD || slot.count % STACK_PERIOD == 0 || slot.has_many_places) {
+    if ((kind != LAUNCH_CALL && kind != READ_BACK_CALL) || slot.count < STACK_PERIOD || slot.count % STACK_PERIOD == 0 || slot.has_many_places) {
         Stack stack{};
         take_stack(stack);
         slot.has_many_places |= slot.count && memcmp(&stack, &slot.stack, sizeof stack);

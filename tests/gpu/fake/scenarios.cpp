@@ -59,6 +59,9 @@ const std::map<std::string, void (*)()> SCENARIOS = {
         launch(spin);
         cuMemcpyDtoH(&result, flag, sizeof result);
     }},
+    {"relaunch", [] {
+        for (int value = 1; value; cuMemcpyDtoH(&value, flag + 4, sizeof value)) launch(quick);
+    }},
     {"free", [] { launch(spin), cuMemFree(flag); }},
     {"full-queue", [] {
         launch(spin);

@@ -102,7 +102,7 @@ def gemv(
     at_least(0, m=m, n=n)
     rows, cols = (n, m) if op else (m, n)
     matrix = work.matrix("A", a, op, rows, cols, lda)
-    check(incx and incy, "an increment is 0")
+    check(incy, "incy is 0")  # cuBLAS 13 takes an incx of 0
     if m and n:
         xs, ys = work.vector("x", x, cols, incx), work.vector("y", y, rows, incy)
         new, old = work.scalar("alpha", alpha), work.scalar("beta", beta)

@@ -20,6 +20,9 @@ from cudadbg._cpu.tools.checks.state import (
     GROUP_SHIFT,
     GROUPS,
     IN_FLIGHT,
+    LAST_LAUNCH,
+    LAUNCH_SHIFT,
+    LAUNCHES,
     NARROW,
     SET_SHIFT,
     SITE_SHIFT,
@@ -45,9 +48,10 @@ def lack_between(checks: Checks, event: Event, own: int, stamp: int, thread: int
     if earlier & IN_FLIGHT and thread >> THREAD_BITS == own >> THREAD_BITS:
         issuer = checks.teams[checks.teams[event.block_slot].slots[thread >> 5 & 31]]
         age = issuer.commits - (earlier >> GROUP_SHIFT) & GROUPS - 1
-        if issuer.commits - age >= issuer.completed and time > issuer.completed_at[issuer.commits + 1 & GROUPS - 1]:
-            return Lack.COPY_WAIT
-        if issuer.commits - age < issuer.completed:
+        # The numbers of groups come round again. An older copy counts as complete since it was issued.
+        if time > issuer.completed_at[issuer.commits + 1 & GROUPS - 1]:
+            if issuer.commits - age >= issuer.completed:
+                return Lack.COPY_WAIT
             time = max(time, issuer.completed_at[issuer.commits - age & GROUPS - 1])
     if is_plainly_before(checks, event, own, thread, time):
         return Lack.NOTHING
@@ -118,11 +122,12 @@ def synchronise(checks: Checks, event: Event, cell: Cell, lane: int, sites: int)
             acquire(checks, event, lane, source, NO_FENCE)
     if event.kind == Happening.READ:
         return
-    released = source if event.kind == Happening.UPDATE else 0
+    released = source if event.kind == Happening.UPDATE or event.size < 4 else 0  # a word may hold several flags
     if order >= Order.RELEASE:
         released = merge(checks, released, past_of(checks, event, 1 << lane, Link.RELEASE, scope))
     else:
         released = merge(checks, released, team.fenced[lane])
+        released = merge(checks, released, checks.teams[event.block_slot].block_fenced)
         since = max(team.wrote_at[lane], checks.teams[event.block_slot].block_time)
         if since > team.fenced_at[lane]:
             team.fenced_at[lane] = checks.time
@@ -145,7 +150,9 @@ def check_access(checks: Checks, event: Event) -> None:
         flags |= IN_FLIGHT | (team.commits & GROUPS - 1) << GROUP_SHIFT
     flags |= checks.time << TIME_SHIFT | event.site << SITE_SHIFT
     wants_set = checks.checks_unset and event.kind != Happening.WRITE and not sites & Site.ONLY_ORDERS
-    wants_set = wants_set and (sites & Site.IS_USED or event.kind == Happening.UPDATE) and not sites & Site.COPIES_LATER
+    wants_set = wants_set and (sites & Site.IS_USED != 0 or event.kind == Happening.UPDATE)
+    wants_set = wants_set and not sites & (Site.COPIES_LATER | Site.OVERWRITES)
+    lost = event.overwritten  # by another lane of the same store, so what memory holds is not theirs
     for lane in lanes(event.mask):
         start, own = event.addresses[lane], first + lane
         word, end, delta = start & ~3, start + event.size, event.places[lane] - start
@@ -160,6 +167,7 @@ def check_access(checks: Checks, event: Event) -> None:
             if sites & Site.ONLY_ORDERS:
                 cell.contents |= 15 << SET_SHIFT
             elif event.kind == Happening.READ:
+                run.has_handshake |= is_strong and cell.writer >> LAUNCH_SHIFT > LAST_LAUNCH - LAUNCHES
                 check_read(checks, event, cell, own, stamp)
             else:
                 if team.has_locks or sites & Site.TAKES_LOCK:
@@ -167,10 +175,11 @@ def check_access(checks: Checks, event: Event) -> None:
                         checks, event, lane, sites, not cell.writer or cell.contents & VALUE != Words(word + delta)[0]
                     )
                 if is_strong and event.kind == Happening.UPDATE and word <= start:
+                    run.has_handshake |= cell.writer >> LAUNCH_SHIFT > LAST_LAUNCH - LAUNCHES
                     synchronise(checks, event, cell, lane, sites)
-                check_write(checks, event, cell, own, stamp, Words(word + delta)[0])
+                check_write(checks, event, cell, own, stamp, Words(word + delta)[0] ^ -(lost >> lane & 1) & VALUE)
                 if not is_strong:
-                    cell.released, team.wrote_at[lane] = 0, checks.time
+                    cell.released, team.wrote_at[lane] = cell.released * (stamp & 15 != 15), checks.time
             if is_strong and word <= start and (event.kind != Happening.UPDATE or sites & Site.ONLY_ORDERS):
                 synchronise(checks, event, cell, lane, sites)
             word += 4

@@ -36,7 +36,12 @@ def gathering_of(checks: Checks, event: Event) -> Gathering:
 @native
 def arrive(checks: Checks, event: Event) -> None:
     barrier, own = gathering_of(checks, event), first_of(event) + lowest_bit(event.mask)
-    lines = run_of(checks, own).lines
+    lines, team, block = run_of(checks, own).lines, checks.teams[event.slot], checks.teams[event.block_slot]
+    for lane in lanes(event.mask):
+        if team.fenced_at[lane] > block.block_time:
+            block.block_fenced = merge(checks, block.block_fenced, team.fenced[lane])
+        if team.pending[lane]:
+            block.block_pending, team.pending[lane] = merge(checks, block.block_pending, team.pending[lane]), 0
     if event.detail & COUNTED:
         barrier.is_counted = 1
         barrier.node = merge(checks, barrier.node, past_of(checks, event, event.mask, Link.THREADS, 0))
@@ -117,6 +122,8 @@ def check_copy(checks: Checks, number: int, start: int, end: int, kind: int) -> 
             break
         for index in range(1 + (kind == Happening.WRITE)):
             thread, earlier = cell.reader if index else cell.writer, cell.read if index else cell.written
+            if thread and earlier & STRONG and are_rivals(checks, own, thread):
+                run_of(checks, thread).has_handshake = 1
             if thread and not earlier & STRONG and are_rivals(checks, own, thread):
                 flaw = note_flaw(checks, Lack.SYNC, thread, earlier, own, stamp)
                 if flaw:

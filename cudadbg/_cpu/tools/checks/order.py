@@ -86,6 +86,8 @@ def fence(checks: Checks, event: Event, scope: int) -> None:
     for lane in lanes(event.mask):
         if team.pending[lane]:
             acquire(checks, event, lane, team.pending[lane], scope)
+        if checks.teams[event.block_slot].block_pending:
+            acquire(checks, event, lane, checks.teams[event.block_slot].block_pending, scope)
         if scope >= Scope.GPU:
             team.pending[lane] = 0
         released = past_of(checks, event, 1 << lane, Link.RELEASE, scope)

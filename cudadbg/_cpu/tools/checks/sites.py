@@ -66,10 +66,11 @@ def _flags_in(code: Code) -> Iterator[int]:
             flags |= Site.COPIES_LATER * ("bulk" not in each.mods)
         elif access and each.op in ("ld", "atom") and code.is_used(each):
             is_whole = loads[each.loc] > 1 or (access.size or 0) > 4
-            flags |= Site.IS_USED * (
-                each.op == "atom" or access.is_strong or not (is_whole and _is_only_copied(code, each))
-            )
+            steps = _copying_steps(code, each) if each.op == "ld" and not access.is_strong else None
+            flags |= Site.IS_USED * (not steps or not (is_whole or _sets_bits(access, steps)))
             flags |= Site.DRAWS_TICKET * (each.op == "atom" and _draws_ticket(access))
+        elif each.op == "atom" and "exch" in each.mods:
+            flags |= Site.OVERWRITES
         yield flags | Site.SEEDS_SWAP * (each in seeds)
 
 
@@ -103,9 +104,18 @@ def _draws_ticket(atomic: Access) -> bool:
     )
 
 
-def _is_only_copied(code: Code, load: Instruction) -> bool:
+def _sets_bits(load: Access, steps: set[Instruction]) -> bool:
+    """As an assignment to a bit-field does: it masks the word and stores it back."""
+    stores = [store for each in steps for store in written_by(load.code, each)]
+    return any(each.op in ("and", "bfi") for each in steps) and all(has_same_address(load, each) for each in stores)
+
+
+def _copying_steps(code: Code, load: Instruction) -> set[Instruction] | None:
+    """None if its value is used for anything but to be stored."""
+
     def users(each: Instruction) -> list[Instruction]:
         names = code.writes[each.index] if each is load or each.op in _MOVES else ()
         return [use for name in names for use in code.uses.get(name, ())]
 
-    return all(each is load or each.op in _MOVES or each.op == "st" for each in reachable([load], users))
+    steps = reachable([load], users)
+    return steps if all(each is load or each.op in _MOVES or each.op == "st" for each in steps) else None

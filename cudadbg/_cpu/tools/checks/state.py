@@ -41,6 +41,7 @@ class Site(IntEnum):
     SEEDS_SWAP = 16  # a plain read whose value a compare-and-swap then checks
     ONLY_ORDERS = 32  # it is on an mbarrier
     COPIES_LATER = 64
+    OVERWRITES = 128  # an exchange whose result is dropped
 
 
 class Lack(IntEnum):
@@ -135,6 +136,9 @@ class Team(Record):
     commits: int
     completed: int
     has_locks: int
+    # A fence on the far side of a barrier serves the thread that signals or polls, as in CUB's grid barrier.
+    block_fenced: int
+    block_pending: int
     heads: Annotated[Longs, 32]  # each lane's node
     pending: Annotated[Longs, 32]  # what its next fence would acquire
     fenced: Annotated[Longs, 32]  # what its last fence released
@@ -158,7 +162,7 @@ class Run(Record):
     sites: Bytes
     lines: Longs  # a number for each site's place in the source
     has_clusters: int
-    has_handshake: int  # it signals through mapped memory, so the host may order it with anything
+    has_handshake: int  # it signals through mapped memory or through copies, so the host may order it with anything
     rivals: Annotated[Longs, RIVALS]  # earlier ones that no stream or event orders it with
 
 
