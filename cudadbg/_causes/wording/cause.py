@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from cudadbg._causes import facts
@@ -38,6 +39,7 @@ def write_cause(candidate: Candidate, evidence: Evidence) -> Cause:
     is_told = any(
         isinstance(each, facts.Overwritten | facts.Wiped | facts.OverReleased | facts.Taken) for each in grounds.facts
     )
+    is_told = is_told or any(each.taken_at for each in wait.all(facts.Provider))
     named = [branch for each in grounds.facts if isinstance(each, facts.Bypassed) for branch in each.branches]
     for fact in by_relevance(steps[:_MOST_STEPS]):
         if fact in grounds.facts or (isinstance(fact, facts.Diversion) and fact.at in named):
@@ -47,7 +49,7 @@ def write_cause(candidate: Candidate, evidence: Evidence) -> Cause:
         new = trial.lines.keys() - cite.lines.keys()
         is_news = bool(new) or (isinstance(fact, facts.Background) and not (is_told and isinstance(fact, facts.Wrote)))
         if is_news and (not new or len(cite.lines) + len(new) <= _FEW_LINES):
-            details.append(tell(fact, cite))
+            details.append(_named(tell(fact, cite), fact, wait) if len(steps) > 1 else tell(fact, cite))
     details += [*doubts, _LOCKSTEP if rule.kind == "warp-lockstep" else None]
     return Cause(
         rule.kind,
@@ -58,6 +60,12 @@ def write_cause(candidate: Candidate, evidence: Evidence) -> Cause:
         list(dict.fromkeys(filter(None, details))),
         fix(candidate, evidence.language),
     )
+
+
+def _named(text: str | None, fact: facts.Fact, wait: Waiting) -> str | None:
+    """After the steps of a cycle, "it" could be any of their words."""
+    is_about_word = isinstance(fact, facts.Start | facts.Wrote | facts.Arrival) and wait.one(facts.Polled)
+    return re.sub(r"\b[Ii]t\b", lambda _: waits.subject(wait).name, text, count=1) if text and is_about_word else text
 
 
 def _steps(steps: list[Waiting], cite: Citer) -> Iterator[str]:
