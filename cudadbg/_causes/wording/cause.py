@@ -65,7 +65,11 @@ def write_cause(candidate: Candidate, evidence: Evidence) -> Cause:
 def _named(text: str | None, fact: facts.Fact, wait: Waiting) -> str | None:
     """After the steps of a cycle, "it" could be any of their words."""
     is_about_word = isinstance(fact, facts.Start | facts.Wrote | facts.Arrival) and wait.one(facts.Polled)
-    return re.sub(r"\b[Ii]t\b", lambda _: waits.subject(wait).name, text, count=1) if text and is_about_word else text
+    return (
+        re.sub(r"\b[Ii]t\b", lambda it: waits.subject(wait).name or it[0], text, count=1)
+        if text and is_about_word
+        else text
+    )
 
 
 def _steps(steps: list[Waiting], cite: Citer) -> Iterator[str]:
