@@ -32,6 +32,7 @@ _DUE = 1 << 30  # an inner loop has given evidence
 _ANSWERING = 1 << 29  # this visit to the loop has
 _STIR = f" shf.l.wrap.b32 {{0}}, {{0}}, {{0}}, 13; mad.lo.u32 {{0}}, {{0}}, {table.MIX}, {{1}};"
 _SEARCH_FIELDS = "{%cdbg_r12, %cdbg_r13, %cdbg_r14, %cdbg_r15}"
+_NOTHING_SEEN = 0x6A09E667  # from zero, a pass that reads 0 and then 1 would hash as one that reads only 1
 
 
 def counter_of(loop: Loop) -> str:
@@ -83,7 +84,7 @@ class Publisher:
         if self.is_nested:
             lines.append(f"mov.u32 {self.name('visit')}, %clock;")
         if self.has_seen:
-            lines.append(f"mov.b32 {self.name('seen')}, 0;")
+            lines.append(f"mov.b32 {self.name('seen')}, {_NOTHING_SEEN};")
         if self.polls:
             lines.append(f"mov.b32 {self.name('which')}, 0;")
             lines += [f"mov.b{self.width} {self.name(each)}, 0;" for each in ("value", "awaited")]
@@ -153,7 +154,7 @@ class Publisher:
             mov.u32 {self.counter}, 0;
             {self._inquiry(done) if self.evidence else self._overrule() if listens else ""}
             {done}:
-            {f"mov.b32 {self.name('seen')}, 0;" if self.has_seen else ""}
+            {f"mov.b32 {self.name('seen')}, {_NOTHING_SEEN};" if self.has_seen else ""}
             {f"mov.b32 {self.name('wrote')}, 0;" if self.bits else ""}
         """
 

@@ -15,3 +15,9 @@ def test_no_generated_program_that_can_still_end_is_called_hung():
     assert int(re.search(r"\| can still end \| 0 \| 0 \| (\d+)", done.stdout)[1]) >= 4
     proven, total = map(int, re.search(r"no change to memory proven: (\d+) of (\d+)", done.stdout).groups())
     assert proven >= 0.8 * total > 0
+
+
+def test_passes_that_differ_only_by_a_read_of_zero_are_no_repeat():
+    done = subprocess.run([sys.executable, ORACLE, "--show", "3415", "3623"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "| can still end | 0 | 0 | 2 |" in done.stdout
