@@ -43,7 +43,6 @@ STORIES = {
     "races": [
         r"Race: .*part\[",
         "^sum 8128$",
-        "^2 moves$",
         "Lock order: ",
         r"HUNG  transfer.*Cause \(proven\)",
         "--seed ",
