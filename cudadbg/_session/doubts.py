@@ -33,7 +33,7 @@ def tell_doubts(standstill: Standstill, places: Sequence[HostPlace]) -> list[str
             reasons.append(f"the loop has a limit, and gives up {when}")
         else:
             reasons.append(_REASONS[doubt.kind])
-    told = [f"No thread gets further, but it is not proven hung: {'; '.join(dict.fromkeys(reasons))}."]
+    told = [f"No thread is seen to get further, but it is not proven hung: {'; '.join(dict.fromkeys(reasons))}."]
     is_only_host = kinds == {"host-thread"} and not polls_mapped_memory(standstill.stalls)
     return [*told, _ONLY_BY_CALL] if is_only_host else told
 

@@ -250,7 +250,7 @@ def _of_loop(fact: facts.Fact, cite: Citer) -> str | None:
             return _RUNAWAYS[why].format(step)
         case facts.Retries(lines, names):
             what = listed(names, most=3) if names else "what the loop reads"
-            return f"It keeps coming back to the same state, though it has writes to {what}, on {cite.listed(lines)}."
+            return f"Its registers keep coming back to the same values, but it writes {what} on {cite.listed(lines)}."
     return None
 
 

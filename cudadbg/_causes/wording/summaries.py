@@ -62,6 +62,8 @@ def summary(candidate: Candidate, cite: Citer) -> str:
             if kernel == waiting:
                 kernel, waiting = f"a later launch of {kernel}", "this launch"
             return f"{waiting} waits for {kernel}, which cannot start until {waiting} has finished."
+        case _, [facts.Retries(), *_] if rule.kind == "endless-loop":
+            return f"the loop on {line} may never end, or may be getting further in memory."
         case "host_held_up", [facts.HostBlocked(call, at), *_]:
             return f"{line} waits for {name}, while the host cannot get past {call}{cite.on(at)} until it has finished."
         case "release_missed", [facts.Taken(_, _, "exited"), *_]:

@@ -56,7 +56,7 @@ class TerminalStatus:
             lines = [f"cudadbg: progress has resumed after {after}, so that suspicion is withdrawn."]
             if found := status.suspicion:
                 lines = [
-                    f"cudadbg: no progress after {after}. It runs on; Ctrl-C stops it.",
+                    f"cudadbg: no visible progress after {after}. It runs on; Ctrl-C stops it.",
                     *cause_lines(found.cause, found.observations),
                 ]
             self._write("\n" * is_line_open + "\n".join(lines) + "\n")
