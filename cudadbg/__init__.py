@@ -14,14 +14,16 @@ if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
     from cudadbg._frontend.api import compile, run
+    from cudadbg._frontend.debugger.api import Debugger, debug, debugger
     from cudadbg._frontend.launching.kernels import Kernel, Kernels
     from cudadbg._frontend.magics import set_defaults
-    from cudadbg._frontend.outcome import FaultError, FindingError, HangError, RunError, last
+    from cudadbg._frontend.outcome import FaultError, FindingError, HangError, RunError, Stopped, last
     from cudadbg._views.report import Report
 
 __all__ = [
     "CompileError",
     "CudadbgError",
+    "Debugger",
     "FaultError",
     "FindingError",
     "HangError",
@@ -30,9 +32,12 @@ __all__ = [
     "Report",
     "RunError",
     "SetupError",
+    "Stopped",
     "UnsupportedError",
     "UsageError",
     "compile",
+    "debug",
+    "debugger",
     "last",
     "run",
     "set_defaults",
@@ -43,6 +48,10 @@ for _public in (CompileError, CudadbgError, SetupError, UnsupportedError, UsageE
 
 # Imported on first use: every worker process and every pytest session imports this package.
 _HOMES = {
+    "Debugger": "_frontend.debugger.api",
+    "Stopped": "_frontend.outcome",
+    "debug": "_frontend.debugger.api",
+    "debugger": "_frontend.debugger.api",
     "FaultError": "_frontend.outcome",
     "FindingError": "_frontend.outcome",
     "HangError": "_frontend.outcome",

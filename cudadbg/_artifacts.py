@@ -85,6 +85,7 @@ class ProbedModule:
     recipe: Recipe | None = None  # None unless it is CUDA C++
     language: str = "cuda"  # or "triton", "numba"
     thorough: bool = False  # as passed to `probe_module`
+    debug: bool = False  # whether its variables are wanted. For the CPU device, `ptx` is then marked to keep them
 
 
 @dataclass

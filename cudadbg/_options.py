@@ -22,3 +22,4 @@ class Options:
     sanitize: bool | None = None  # whether to look for races; by default only where that costs little
     explore: int | None = None  # how many schedules to try
     seed: int | None = None  # of the one schedule to run
+    debug: bool = False  # whether reports hold variables, for which the CPU back end runs a -G build

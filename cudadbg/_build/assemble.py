@@ -19,10 +19,11 @@ class Probing:
     instrument: bool = True
     thorough: bool = False
     first_site: int = 0
+    debug: bool = False
 
     @classmethod
     def of(cls, options: Options) -> Probing:
-        return cls(options.instrument, thorough=options.schedule != "independent")
+        return cls(options.instrument, thorough=options.schedule != "independent", debug=options.debug)
 
 
 @dataclass
@@ -52,11 +53,12 @@ def build_module(
 
 def probe(texts: Sequence[str], probing: Probing, card: Card) -> list[ProbedModule]:
     """Modules of one program, with site numbers that do not overlap."""
+    from cudadbg._build.intrinsics import inline_intrinsics
     from cudadbg._probe.rewrite import probe_module  # a cached build has no need of it
     from cudadbg._probe.table import slots_on
 
     modules, first_site = [], probing.first_site
-    for ptx in texts:
+    for ptx in map(inline_intrinsics, texts) if probing.debug and card.backend == "cpu" else texts:
         modules.append(
             probe_module(ptx, instrument=probing.instrument, first_site=first_site, thorough=probing.thorough, slots=slots_on(card))
         )

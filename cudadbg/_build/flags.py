@@ -118,7 +118,7 @@ def values_of(flags: Sequence[Flag], name: str) -> list[str]:
 
 def read_settings(options: Options, card: Card, toolkit: Toolkit) -> Settings:
     flags, notes, asked = [], [], []
-    for flag in parse_flags(options.compiler_args):
+    for flag in parse_flags((*options.compiler_args, *["-G"] * (options.debug and card.backend == "cpu"))):
         if flag.name == "-arch":
             asked.append(flag.value or "")
         elif flag.name == "-gencode":

@@ -53,7 +53,8 @@ def compile_kernels(
 ) -> Compiled:
     has_nvcc = not toolkit.defect and find_host_compiler()
     try:
-        compiled = _with_nvrtc(runner, tree, settings, toolkit, instantiate)
+        # NVRTC's DWARF leaves out the shared variables of a function.
+        compiled = None if settings.debug and has_nvcc else _with_nvrtc(runner, tree, settings, toolkit, instantiate)
         if compiled and not (has_nvcc and _only_nvcc_reads_rightly(tree, compiled.read)):
             return compiled
     except ToolError:

@@ -7,12 +7,14 @@ import itertools
 import sys
 import time
 from collections.abc import Sequence
+from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cudadbg._artifacts import KernelLibrary
+from cudadbg._artifacts import KernelLibrary, SourceFile
 from cudadbg._card import Card
 from cudadbg._cpu.codes import CudaFailure
 from cudadbg._cpu.executor import Executor
@@ -23,9 +25,14 @@ from cudadbg._cpu.tools.replay import replay
 from cudadbg._errors import UsageError
 from cudadbg._options import Options
 from cudadbg._probe import table
+from cudadbg._report.values import Values
 from cudadbg._target.checks import Checkup
+from cudadbg._target.debugging import Plan
 from cudadbg._target.history import Replay, ThreadId, Word
 from cudadbg._target.worker import Allocation, Ending, Launch
+
+if TYPE_CHECKING:
+    from cudadbg._cpu.tools.stepper.engine import Stepper
 
 
 def open_driver(card: Card, options: Options, scratch: Path) -> CpuDriver:
@@ -42,6 +49,23 @@ class CpuDriver:
         self._memory = Memory(self._executor, card)
         self._handles = itertools.count(1)
         self._modules: dict[int, _Loaded] = {}
+        self._sources: dict[str, SourceFile] = {}
+        self._stepper: Stepper | None = None
+
+    def attach(self, link: Connection, plan: Plan) -> None:
+        from cudadbg._cpu.tools.stepper.engine import Stepper
+
+        self._stepper = self._stepper or Stepper(self._executor, link, self._sources, sys.stdout.flush)
+        self._stepper.begin(plan)
+
+    def halt(self) -> None:
+        assert self._stepper
+        self._stepper.halt()
+
+    def values(self, launch: Launch, threads: Sequence[tuple[int, int, bool]]) -> Values | None:
+        from cudadbg._cpu.tools.stepper.capture import capture
+
+        return capture(self._executor, self._sources, launch, threads)
 
     def load(self, library: KernelLibrary) -> int:
         handle = next(self._handles)
@@ -86,6 +110,7 @@ class CpuDriver:
             raise UsageError(f"Cannot launch {function.name}: {failure.detail}.") from None
         if self._checker:
             self._checker.begin_again()
+        self._sources.update(self._modules[module].sources)
         self._executor.start(function.kernel, launch, registers=function.registers, barriers=function.barriers)
 
     def wait(self, seconds: float) -> Ending | None:
@@ -137,7 +162,7 @@ class CpuDriver:
 class _Loaded:
     def __init__(self, executor: Executor, card: Card, library: KernelLibrary) -> None:
         self.module = executor.load(library.module.ptx)
-        self._card, self._kernels = card, library.module.kernels
+        self._card, self._kernels, self.sources = card, library.module.kernels, library.module.sources
         self._functions: dict[str, Function] = {}
 
     def function(self, symbol: str) -> Function:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cudadbg._artifacts import Program
 from cudadbg._card import Card
 from cudadbg._options import Options
+from cudadbg._target.debugging import Plan
 from cudadbg._target.worker import Fault, LaunchCount
 
 MAX_FRAMES = 32
@@ -23,6 +24,7 @@ class Job(NamedTuple):
     table_file: int | None  # None if nobody watches
     last_words_file: int
     sample_file: int
+    plan: Plan | None = None  # if it runs under the debugger
 
 
 class Patience(NamedTuple):

@@ -26,6 +26,7 @@ from cudadbg._process.child import Child, OnOutput
 from cudadbg._process.interrupts import deferred_interrupts
 from cudadbg._process.memory import shared_memory
 from cudadbg._process.python import serving_command
+from cudadbg._report.values import Values
 from cudadbg._target.checks import Checkup
 from cudadbg._target.history import HostCall, Replay, ThreadId, Whereabouts, Word
 from cudadbg._target.host.ignored_errors import ErrorJournal, launch_call
@@ -87,7 +88,10 @@ class CpuWorker:
             command = serving_command("cudadbg._cpu.runtime.serve", [theirs.fileno()], "-I", "-S")
             child = Child(command, on_output, stdin=options.stdin, pass_fds=(theirs.fileno(), *files), uses_gpu=False)
         self._child = resources.enter_context(child)
-        self._send(make_job(self._program, options, self.card, *files))
+        self._send(self._job(options, files))
+
+    def _job(self, options: Options, files: list[int]) -> messages.Job:
+        return make_job(self._program, options, self.card, *files)
 
     def now(self) -> float:
         return self._time
@@ -143,6 +147,10 @@ class CpuWorker:
         self, launch: Launch, words: Sequence[Word], threads: Sequence[ThreadId], still_for: float
     ) -> Replay | None:
         found: Replay | None = self._ask("replay", launch, words, threads, still_for, patience=_REPLAY_S)
+        return found
+
+    def values(self, launch: Launch, threads: Sequence[tuple[int, int, bool]]) -> Values | None:
+        found: Values | None = self._ask("values", launch, threads, patience=_REPLAY_S)
         return found
 
     def launches(self) -> Sequence[LaunchCount]:

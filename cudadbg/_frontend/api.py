@@ -42,6 +42,7 @@ def run(
     sanitize: bool | None = None,
     explore: int | None = None,
     seed: int | None = None,
+    debug: bool = False,
 ) -> Report:
     """Runs a whole program, given as source text or as a file, and returns its report. Output is printed as it comes.
 
@@ -65,12 +66,13 @@ def run(
         sanitize=sanitize,
         explore=explore,
         seed=seed,
+        debug=debug,
     )
     with one_interrupt(), RunDisplay() as display:
         if path := _path(source):
             record = run_files([path], options, print_output, display.update)
         else:
-            record = run_program(_project(source), options, print_output, display.update)
+            record = run_program(project_of(source), options, print_output, display.update)
         report = remember(record)
         if record.verdict == "finished" and not (check and sanitize and record.findings):
             display.finish(record, quiet=True)
@@ -91,6 +93,7 @@ def compile(
     instrument: bool = True,
     sanitize: bool | None = None,
     seed: int | None = None,
+    debug: bool = False,
 ) -> Kernels:
     """Compiles kernels, given as source text or as a file, to launch from Python.
 
@@ -110,9 +113,10 @@ def compile(
         instrument=instrument,
         sanitize=sanitize,
         seed=seed,
+        debug=debug,
     )
     with one_interrupt():
-        library = Library(_project(source), options)
+        library = Library(project_of(source), options)
     for note in library.notes:
         print_output("stderr", f"cudadbg: {note}\n")
     return Kernels._of(library)
@@ -125,6 +129,6 @@ def _path(source: object) -> Path | None:
     return None if is_text else Path(source)
 
 
-def _project(source: str | os.PathLike[str]) -> Project:
+def project_of(source: str | os.PathLike[str]) -> Project:
     path = _path(source)
     return Project.read([path]) if path else Project.here([make_source("source.cu", str(source))])

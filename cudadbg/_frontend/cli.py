@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cudadbg._errors import CudadbgError, UsageError
+from cudadbg._frontend.debugger import names
 from cudadbg._frontend.options import Parser, add_run_options, parsed_options
 from cudadbg._views.files import FORMS, render
 
@@ -38,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if parsed.command is None:
             parser.print_help(sys.stderr)
             return _USAGE_STATUS
-        return {"run": _run, "show": _show, "doctor": _doctor}[parsed.command](parsed)
+        return {"run": _run, "debug": _debug, "show": _show, "doctor": _doctor}[parsed.command](parsed)
     except CudadbgError as error:
         print(f"cudadbg: {error}", file=sys.stderr)
         return _USAGE_STATUS
@@ -72,6 +73,13 @@ def _parser() -> Parser:
     )
     run.add_argument("files", nargs="+", type=Path, metavar="FILE", help="source files, a script, or an executable")
     add_run_options(run)
+    debug = commands.add_parser(
+        "debug",
+        help="step through a CUDA program on the CPU, forwards and backwards",
+        description="Runs the -ex commands, which are cuda-gdb's, and then prompts if stdin is a terminal.",
+    )
+    debug.add_argument("files", nargs="+", type=Path, metavar="FILE", help="the program's source files")
+    add_run_options(debug, with_commands=True)
     show = commands.add_parser(
         "show", help="print or convert a saved report", description="Prints a saved report, or converts it."
     )
@@ -124,6 +132,12 @@ def _run(parsed: argparse.Namespace) -> int:
     )
 
 
+def _debug(parsed: argparse.Namespace) -> int:
+    from cudadbg._frontend.debugger.terminal import debug
+
+    return debug(parsed)
+
+
 def _show(parsed: argparse.Namespace) -> int:
     from cudadbg._frontend.saving import Destinations
     from cudadbg._report.storage import load
@@ -134,7 +148,11 @@ def _show(parsed: argparse.Namespace) -> int:
         raise UsageError("A query is answered as text, so it cannot go with --format.")
     record = load(parsed.report)
     destinations.save(record, buffers=True)  # which it holds only if they were asked for
-    if parsed.query:
+    if names.is_about_values(" ".join(parsed.query)):
+        from cudadbg._frontend.debugger.terminal import ask_report
+
+        ask_report(record, " ".join(parsed.query))
+    elif parsed.query:
         print(answer(record, " ".join(parsed.query)))
     elif not destinations.paths:
         print(render(record, parsed.format).rstrip("\n"))

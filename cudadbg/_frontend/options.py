@@ -56,8 +56,10 @@ class Parser(argparse.ArgumentParser):
         return parsed
 
 
-def add_run_options(parser: argparse.ArgumentParser) -> None:
+def add_run_options(parser: argparse.ArgumentParser, *, with_commands: bool = False) -> None:
     add = parser.add_argument
+    if with_commands:
+        add("-ex", "--ex", metavar='"COMMAND"', action="append", help="a command for the debugger; may be repeated")
     add("--backend", choices=get_args(Backend), help="auto (the default) uses a GPU if there is one")
     add("--schedule", choices=get_args(Schedule), help="how threads take turns; lockstep and serial imply the CPU")
     add("--timeout", type=float, metavar="SECONDS", help="limit for one launch; by default only a hung one is ended")
@@ -80,6 +82,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add("--no-check", dest="sanitize", action="store_false", help="do not check small launches on the CPU back end")
     add("--explore", type=int, metavar="N", help="try N schedules, and report the first that fails; implies the CPU")
     add("--seed", type=int, metavar="S", help="run the schedule that --explore gave this number; implies the CPU")
+    add("--debug", action="store_true", default=None, help="keep the variables of a hang or a fault in the report")
 
 
 def parsed_options(parsed: argparse.Namespace, **defaults: Any) -> Options:

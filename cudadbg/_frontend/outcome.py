@@ -65,7 +65,11 @@ class FindingError(RunError):
     """The run finished, but the checks that were asked for found a race or the like."""
 
 
-for _public in (RunError, HangError, FaultError, FindingError):
+class Stopped(CudadbgError):
+    """A launch is stopped in the debugger, so its results are not in the arrays yet."""
+
+
+for _public in (RunError, HangError, FaultError, FindingError, Stopped):
     _public.__module__ = "cudadbg"  # as tracebacks should name them
 
 
@@ -77,12 +81,14 @@ class Interrupted(_ShowsReport, KeyboardInterrupt):
         self.report = report
 
 
-def raise_unless_finished(report: Report, *, is_strict: bool = False) -> None:
+def raise_unless_finished(report: Report, *, is_strict: bool = False, is_shown: bool = False) -> None:
     __tracebackhide__ = True
     if report._record.interrupted:
         raise Interrupted(report)
     if report.verdict != "finished":
-        raise FaultError(report) if report.verdict == "fault" else HangError(report)
+        error = FaultError(report) if report.verdict == "fault" else HangError(report)
+        error._is_shown = is_shown
+        raise error
     if is_strict and report.findings:
         raise FindingError(report)
 

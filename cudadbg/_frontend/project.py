@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cudadbg._artifacts import Program, SourceFile
+from cudadbg._artifacts import ProbedModule, Program, SourceFile
 from cudadbg._build.entry import has_main
 from cudadbg._build.program import build_program
 from cudadbg._build.source import make_sources, read_source
@@ -43,7 +43,18 @@ class Project:
         return has_main(self.sources, options, include_dirs=self.include_dirs)
 
     def build(self, options: Options, card: Card, *, plain: bool = False) -> Program:
-        return build_program(self.sources, options, card, include_dirs=self.include_dirs, plain=plain)
+        program = build_program(self.sources, options, card, include_dirs=self.include_dirs, plain=plain)
+        for module in program.modules:
+            keep_variables(module, options, card)
+        return program
+
+
+def keep_variables(module: ProbedModule, options: Options, card: Card) -> None:
+    module.debug = options.debug
+    if options.debug and card.backend == "cpu":
+        from cudadbg._symbols.marking import mark
+
+        mark(module)
 
 
 def _working_folder() -> str:

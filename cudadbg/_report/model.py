@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from cudadbg._card import Dim3
+from cudadbg._report.values import Values
 
 FORMAT = 2
 NO_GPU_NOTE = "No GPU was found, so the CPU back end is used."
@@ -225,6 +226,7 @@ class Buffer:
     dtype: str
     size: int  # in bytes on the device; `data` may be shorter
     data: bytes
+    address: int = 0
 
 
 @dataclass
@@ -281,4 +283,5 @@ class Record:
     host: list[HostPlace] = field(default_factory=list)
     streams: list[StreamQueue] = field(default_factory=list)  # those that have work
     sources: list[Source] = field(default_factory=list)
+    values: Values | None = None  # with --debug
     buffers: list[Buffer] = field(default_factory=list)  # left out of shared forms unless asked for

@@ -28,5 +28,5 @@ def copy_buffers(arguments: Arguments) -> list[Buffer]:
         data = memory.read(address, min(size, MOST_BYTES_EACH, left)) if left else b""
         if data is not None:
             left -= len(data)
-            buffers[name] = Buffer(name, element or "uint8", size, data)
+            buffers[name] = Buffer(name, element or "uint8", size, data, address)
     return [buffers[name] for name in dict.fromkeys(each[0] for each in wanted) if name in buffers]

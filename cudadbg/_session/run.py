@@ -12,6 +12,7 @@ from cudadbg._report.model import Record, Source, Status
 from cudadbg._session import endings
 from cudadbg._session.findings import record_findings
 from cudadbg._session.launches import Unfinished, record_launches
+from cudadbg._session.values import record_values
 from cudadbg._session.watcher import OutOfTime, Overdue, Watcher
 from cudadbg._symbols.module import symbols_of
 from cudadbg._target.checks import Checking
@@ -36,6 +37,7 @@ def watch(
         # A second interrupt gives up on the details.
         with contextlib.suppress(KeyboardInterrupt):
             unfinished = _follow(record, watcher)
+            record_values(record, worker, watcher.catalogue, [launch for launch, _ in unfinished])
     finally:
         with contextlib.suppress(KeyboardInterrupt), deferred_interrupts():
             worker.end()

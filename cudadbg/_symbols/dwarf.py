@@ -19,6 +19,7 @@ from cudadbg._symbols.types import Type
 _VOID = types.Opaque("void")
 _ENCODINGS: dict[int, types.Encoding] = {2: "bool", 4: "float", 5: "int", 6: "int", 7: "uint", 8: "uint", 16: "uint"}
 _SPACES = {4: "const", 5: "global", 6: "local", 7: "param", 8: "shared"}  # by DW_AT_address_class
+_NAMED_TYPES = {"DW_TAG_typedef", *(f"DW_TAG_{each}_type" for each in ("structure", "class", "union", "enumeration"))}
 # The front end lowers C++ to C, in which a base class is a member with a made-up name.
 _BASE_CLASS = re.compile(r"__[bv]_(?:\d|N\d|S[a-z])")
 
@@ -33,6 +34,8 @@ class DebugInfo:
         self._functions: dict[str, Function] = {}
         self._function_entries: dict[str, DIE] = {}
         self._variable_entries: dict[str, DIE] = {}
+        self._type_entries: dict[str, DIE] = {}
+        self._enum_entries: list[DIE] = []
         for entry in (each for unit in dwarf.iter_CUs() for each in unit.iter_DIEs()):
             if entry.tag == "DW_TAG_subprogram" and _value(entry, "low_pc") is not None:
                 self._function_entries[_text(entry, "MIPS_linkage_name") or _text(entry, "name")] = entry
@@ -40,6 +43,9 @@ class DebugInfo:
                 for storage, _ in self._locations(entry):
                     if isinstance(storage, Memory):
                         self._variable_entries[storage.symbol] = entry
+            elif entry.tag in _NAMED_TYPES and not _value(entry, "declaration"):
+                self._type_entries.setdefault(_text(entry, "name"), entry)
+                self._enum_entries += [entry] * (entry.tag == "DW_TAG_enumeration_type")
 
     def function(self, symbol: str) -> Function | None:
         if symbol not in self._functions and (entry := self._function_entries.get(symbol)):
@@ -50,6 +56,16 @@ class DebugInfo:
         """One in global, constant or shared memory, wherever it is declared."""
         entry = self._variable_entries.get(symbol)
         return self._variable(entry) if entry else None
+
+    def type_named(self, name: str) -> Type | None:
+        entry = next((entry for own, entry in self._type_entries.items() if own and _type_name(own) == name), None)
+        return self._read_type(entry) if entry else None
+
+    def enum_with(self, enumerator: str) -> types.Enum | None:
+        """None if several have it."""
+        enums = (self._read_type(each) for each in self._enum_entries)
+        found = [each for each in enums if isinstance(each, types.Enum) and enumerator in each.values]
+        return found[0] if len(found) == 1 else None
 
     def function_symbols(self) -> list[str]:
         return list(self._function_entries)

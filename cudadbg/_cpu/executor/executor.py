@@ -94,6 +94,14 @@ class Executor:
         self._error: BaseException | None = None
 
     @property
+    def machine(self) -> Machine:
+        return self._machine
+
+    @property
+    def memory(self) -> AddressSpace:
+        return self._memory
+
+    @property
     def busy(self) -> bool:
         return bool(self._running)
 
@@ -114,6 +122,10 @@ class Executor:
 
     def hush(self, is_hushed: bool) -> None:
         self._machine.listener = 0 if is_hushed else self._listener
+
+    def silence(self) -> None:
+        """Drops what kernels print from now on."""
+        self._services.on_print = lambda _: None
 
     @property
     def seed(self) -> int:
@@ -142,8 +154,7 @@ class Executor:
 
     def load(self, ptx: str) -> LoadedModule:
         module = LoadedModule(ptx, self.card, self._memory, is_fine=bool(self.seed))
-        for address in module.addresses:
-            self.journal.added(address, has_contents=True)
+        self.journal.loaded(module)
         return module
 
     def unload(self, module: LoadedModule) -> None:
@@ -244,6 +255,7 @@ class Executor:
             return []
         self.journal.before_running()
         step = Ran(machine.clock, seconds, ctypes.string_at(self.table_address, table.CONTROL.itemsize))
+        self.journal.running(step)
         began = time.monotonic()
         self.stalled = bool(self._run_machine(machine.address, max(round(seconds * 1e9), 1)))
         self.journal.ran(step, (machine.clock - step.clock) / 1e9)

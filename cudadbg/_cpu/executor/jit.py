@@ -16,6 +16,7 @@ from cudadbg._cpu.dsl import compiler
 from cudadbg._cpu.machine import matrices, mbarriers, sampling, scheduler
 from cudadbg._cpu.tools import watchpoints
 from cudadbg._cpu.tools.checks import listener
+from cudadbg._cpu.tools.stepper import hooks
 
 _NATIVE_MODULES = (
     matrices,
@@ -24,6 +25,7 @@ _NATIVE_MODULES = (
     scheduler,
     watchpoints,
     listener,
+    hooks,
 )  # importing them registers their functions
 
 

@@ -15,7 +15,7 @@ from cudadbg._target.history import HostCall
 from cudadbg._target.worker import Allocation, Launch
 
 if TYPE_CHECKING:
-    from cudadbg._cpu.executor.modules import Kernel
+    from cudadbg._cpu.executor.modules import Kernel, LoadedModule
     from cudadbg._cpu.executor.textures import Texture
 
 _ROOM = 64 << 20
@@ -80,6 +80,14 @@ class Journal:
     def close(self) -> None:
         self.steps, self.is_closed = None, True
 
+    @property
+    def is_kept(self) -> bool:
+        return self.steps is not None
+
+    def loaded(self, module: LoadedModule) -> None:
+        for address in module.addresses:
+            self.added(address, has_contents=True)
+
     def added(self, address: int, *, has_contents: bool = False) -> None:
         entry = self._entries[address] = self._memory.at(address)
         self._total += entry.allocation.size
@@ -117,6 +125,9 @@ class Journal:
         self._note_stores()
         self._keep(step)
 
+    def running(self, step: Ran) -> None:
+        """The device is about to take this step."""
+
     def ran(self, step: Ran, seconds: float) -> None:
         self._worked += seconds
         self._keep(step)
@@ -143,7 +154,7 @@ class Journal:
         """The host writes mapped memory without a call."""
         if self._mapped_total > _ROOM:
             self.steps = None
-        for address, last in self._mapped.items() if self.steps is not None else ():
+        for address, last in self._mapped.items() if self.is_kept else ():
             entry = self._entries[address]
             data = ctypes.string_at(entry.backing, entry.allocation.size)
             # Kept even if it is as before, since the host may have undone a kernel's write.

@@ -30,7 +30,7 @@ class Rerun:
                 executor.register(allocation, pages.address)
             case Removed(address):
                 executor.unregister(address)
-                del self._pages[address]
+                self._pages.pop(address, None)
             case Written(address, data, times) if at := executor.backing(address, len(data) * times):
                 if len(data) == 1:
                     ctypes.memset(at, data[0], times)

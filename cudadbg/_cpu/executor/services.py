@@ -30,7 +30,7 @@ class _Faulted(Exception):
 
 class Services:
     def __init__(self, machine: Machine, memory: AddressSpace, on_print: Callable[[bytes], None]) -> None:
-        self._machine, self._memory, self._on_print = machine, memory, on_print
+        self._machine, self._memory, self.on_print = machine, memory, on_print
         self._locate, self._fail = jit().function(locate), jit().function(fail)
         self.heap_limit = 8 << 20
         self._heap: dict[int, ctypes.Array[ctypes.c_char]] = {}
@@ -63,7 +63,7 @@ class Services:
                 self._lane, message = self.assertions[0]
                 self._raise("assert", message)
         if self._printed:
-            self._on_print(b"".join(self._printed))
+            self.on_print(b"".join(self._printed))
         self._printed.clear()
         self._strings.clear()
 

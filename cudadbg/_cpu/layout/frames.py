@@ -19,6 +19,7 @@ from cudadbg._cpu.machine.records import (
     ROW_PREDICATES_AT,
 )
 from cudadbg._ptx import effects
+from cudadbg._ptx.marks import KEPT
 from cudadbg._ptx.model import TYPE_BYTES, Address, Function, Instruction, Reg, Special, Sym, Variable
 
 CARRY = "%carry"
@@ -54,7 +55,8 @@ class Frame:
         # The assembler fuses a product into the sums that use it, if nothing else does.
         others = (each for each in function.instructions if each.op not in ("add", "sub") or len(each.mods) > 1)
         self.not_only_summed = {name for each in others for name in self._reads[each.index]}
-        self.steady = self._steady() if function.is_kernel else set()
+        self.kept = {name for name in function.registers if name.startswith(KEPT)}
+        self.steady = self._steady() - self.kept if function.is_kernel else set()
         self.saved: list[set[str]] = []  # what each segment must store
         self.slots: dict[str, int] = {}
         self.register_bytes = self._place_registers(self._lifetimes())
@@ -91,7 +93,7 @@ class Frame:
 
     def _usage(self, piece: Piece) -> tuple[set[str], set[str]]:
         """What the segment reads before it writes it, and what it writes."""
-        needs: set[str] = set()
+        needs = set(self.kept)
         writes: set[str] = set()
         for each in piece.instructions:
             written = [] if each is piece.last else self.writes[each.index]

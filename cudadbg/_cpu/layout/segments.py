@@ -9,6 +9,7 @@ from cudadbg._analysis.rejoin import rejoin_points
 from cudadbg._cpu.machine.records import Ending
 from cudadbg._ptx import effects
 from cudadbg._ptx.flow import FlowGraph, Loop
+from cudadbg._ptx.marks import STATEMENT
 from cudadbg._ptx.model import Function, Instruction, Reg, Special
 
 _LONGEST = 160  # instructions: LLVM's time grows faster than the length of a block
@@ -139,7 +140,9 @@ class _Cutter:
                 self._suspend(instruction, ending, pieces)
                 continue
             exposure = _exposure(instruction) if self._is_fine else 0
-            if len(pieces[-1].body) >= _LONGEST or (exposure and pieces[-1].instructions):
+            if len(pieces[-1].body) >= _LONGEST or (
+                (exposure or instruction.op == STATEMENT) and pieces[-1].instructions
+            ):
                 _append(pieces, Piece())
             pieces[-1].exposure |= exposure
             pieces[-1].body.append(instruction)
@@ -179,6 +182,11 @@ class _Cutter:
 
     def _skip_empty(self) -> None:
         joins = {piece.join for piece in self.pieces if piece.ending in (Ending.BRANCH, Ending.SWITCH, Ending.CALL)}
+
+        if any(each.op == STATEMENT for each in self._graph.function.instructions):
+            joins |= {
+                piece.next for piece in self.pieces if piece.last
+            }  # so that a debugger can tell two barriers apart
 
         def beyond(piece: Piece | None) -> Piece | None:
             while piece and piece.ending == Ending.JUMP and not piece.has_code and piece not in joins:

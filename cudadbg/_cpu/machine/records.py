@@ -112,6 +112,7 @@ class Trouble(IntEnum):
     BAD_MBARRIER = 10
     SURFACE_RANGE = 11
     RAISED = 12  # by a service, in Python
+    HELD = 13  # no fault: a debugger ends the turn that it gave a warp
 
 
 class Service(IntEnum):
@@ -204,6 +205,7 @@ class Segment(Record):
     join: int  # where the lockstep schedule rejoins; -1 for nowhere
     exposure: int  # to other threads, of the access that it begins with; 0 without a seed
     frame_size: int  # of its function: local bytes << 32 | register bytes
+    mark: int  # a debugger's record of the statement that it begins, or 0
 
 
 class Segments(Array[Segment]):
@@ -280,6 +282,7 @@ class Warp(Record):
     cluster_arrived: int
     cluster_passed: int
     group_count: int
+    reported: int  # lanes that a debugger has stopped at their next segment already
     steps: int  # this and `delays` are the policy's
     delays: Annotated[Words, DELAY_SLOTS]
     members: Annotated[Words, 32]
@@ -407,6 +410,8 @@ class Machine(Record):
     trouble_access: int
     listener: int  # a native function of `listener_state` and `event`, or 0
     listener_state: int
+    stepper: int  # a native function of `stepper_state`, a warp and a group, or 0. If it returns 1 the group waits
+    stepper_state: int
     # Operands and results of the functions that compiled code calls, one item a lane.
     a: Annotated[Longs, 32]
     b: Annotated[Longs, 32]

@@ -131,7 +131,7 @@ def finish_segment(warp: Warp, group: Group, segment: Segment, result: int) -> N
 def run_group(warp: Warp, group: Group, deadline: int) -> None:
     machine, segments = warp.machine, warp.grid.segments
     pc, mask, frame, horizon = group.pc, group.mask, group.frame, warp.horizon
-    lockstep = machine.schedule == Schedule.LOCKSTEP
+    lockstep, stepper = machine.schedule == Schedule.LOCKSTEP, machine.stepper
     registers = warp.registers + (frame & 0xFFFFFFFF)
     warp.frame, warp.local_top = frame, (frame + segments[pc].frame_size) >> 32
     while True:
@@ -140,6 +140,10 @@ def run_group(warp: Warp, group: Group, deadline: int) -> None:
             delay = delay_before(warp, pc, segment.exposure)
             if delay:
                 group.pc, group.state, group.wait = pc, State.SLEEPING, machine.clock + delay
+                return
+        if stepper:
+            group.pc = pc
+            if call(stepper, machine.stepper_state, warp.address, group.address, 0):
                 return
         if segment.code == NOT_COMPILED:
             serve(warp, mask, pc, Service.COMPILE)

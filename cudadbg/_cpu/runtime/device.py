@@ -89,6 +89,7 @@ class Device:
         self._grace = _FIRST_GRACE_S
         self._wanted = False
         self._changed_at = 0.0
+        self.holds_host = False  # after a fault, for a debugger
 
     def submit(self, operation: Operation, stream: int, after: Iterable[Task]) -> Task:
         task = Task(next(self._numbers), operation, stream, after)
@@ -122,7 +123,7 @@ class Device:
         """`stack` is that of the host's call, for work that has no lines of its own."""
         self.executor.fault = fault
         self._on_fault(fault, stack)
-        for marker in self.waits.values():
+        for marker in () if self.holds_host else self.waits.values():
             if marker.finished is None and marker.operation.action:
                 marker.operation.action()
                 marker.operation.action = None

@@ -30,6 +30,7 @@ from cudadbg._cpu.runtime.printing import Printer
 from cudadbg._cpu.tools.checks.checker import Checker
 from cudadbg._cpu.tools.replay import replay
 from cudadbg._errors import CompileError, CudadbgError
+from cudadbg._report.values import Values
 from cudadbg._target.history import HostCall, Replay, ThreadId, Word
 from cudadbg._target.worker import Allocation, Fault, HostState, Launch
 
@@ -78,12 +79,19 @@ class Server:
             on_print=self._printer.add,
             table_address=None if job.table_file is None else _address(self._shared[2]),
         )
+        self._sources = {path: file for module in job.program.modules for path, file in module.sources.items()}
         overlap = None
-        if job.options.sanitize is not False:
+        if job.plan:
+            from cudadbg._cpu.tools.stepper.engine import Stepper
+
+            self._stepper = Stepper(self._executor, link.connection, self._sources, self._flush_output)
+            self._stepper.begin(job.plan)
+        elif job.options.sanitize is not False:
             overlap = Overlap(
                 Checker(self._executor, is_thorough=bool(job.options.sanitize)), self._executor, self._native
             )
         self._device = Device(self._executor, self._report_fault, overlap)
+        self._device.holds_host = bool(job.plan)
         self._context = Context(job, self._device, self._printer, link.send, self._stack)
 
     def warm_up(self) -> None:
@@ -133,10 +141,26 @@ class Server:
 
     def flush(self) -> None:
         with self._device.lock:
-            self._native.cudadbg_flush()
-            self._printer.flush()
+            self._flush_output()
             self._context.send_counts()
             self._context.send_checkup()
+
+    def halt(self) -> None:
+        with self._device.lock:
+            self._stepper.halt()
+
+    def read_table(self, offset: int, size: int) -> np.ndarray:
+        return self._executor.read_table(offset, size)
+
+    def write_table(self, offset: int, data: bytes) -> bool:
+        self._executor.write_table(offset, data)
+        return True
+
+    def values(self, launch: Launch, threads: Sequence[tuple[int, int, bool]]) -> Values | None:
+        from cudadbg._cpu.tools.stepper.capture import capture
+
+        with self._device.lock:
+            return capture(self._executor, self._sources, launch, threads)
 
     def host(self) -> HostState:
         with self._device.lock:
@@ -163,6 +187,10 @@ class Server:
     ) -> Replay | None:
         with self._device.lock:
             return replay(self._executor, launch, words, threads, still_for)
+
+    def _flush_output(self) -> None:
+        self._native.cudadbg_flush()
+        self._printer.flush()
 
     def _stack(self) -> tuple[int, ...]:
         stack = (ctypes.c_uint64 * (1 + messages.MAX_FRAMES))()

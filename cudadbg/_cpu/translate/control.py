@@ -12,6 +12,7 @@ from cudadbg._cpu.translate.emitter import Emitter, Unsupported, resumes, transl
 from cudadbg._cpu.translate.ir import Value
 from cudadbg._cpu.translate.memory import load, store
 from cudadbg._ptx import effects
+from cudadbg._ptx.marks import STATEMENT
 from cudadbg._ptx.model import Group, Operand, Sym, Variable
 
 _SERVICES = {"vprintf": Service.PRINTF, "malloc": Service.MALLOC, "free": Service.FREE, "__assertfail": Service.ASSERT}
@@ -115,6 +116,11 @@ def sleep(e: Emitter) -> None:
 @translates("trap brkpt")
 def trap(e: Emitter) -> None:
     e.call(fail, Trouble.TRAP)
+
+
+@translates(STATEMENT)
+def statement(e: Emitter) -> None:
+    """It only begins a segment."""
 
 
 @translates("pmevent setmaxnreg griddepcontrol", "mask inc dec sync aligned wait launch_dependents")

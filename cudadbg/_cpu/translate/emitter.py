@@ -220,6 +220,15 @@ class Emitter:
         else:
             self.store_lanes(at, value.resize(slot_bits(value.bits)))
 
+    def keep(self, name: str) -> None:
+        """Saves a variable for a debugger, unless it comes of what a fault has already cut short."""
+        value, at = self.read(name), self.registers + self.frame.slots[name]
+        lanes = self.active & self.field(Warp, "enabled").resize(32)
+        if value.bits == 1:
+            at.store(value.to_mask() & lanes | at.load("i32") & ~lanes)
+        else:
+            at.store(lanes.to_predicate().choose(value, at.load(value.type, uniform=False)))
+
     def _fetch(self, name: str) -> Value:
         bits = self.frame.bits[name]
         if name not in self.frame.slots:  # what a refused instruction would have written

@@ -48,7 +48,9 @@ def translate(program: Program, number: int, *, tells: bool = False) -> Translat
             refusals[e.site] = str(refusal) or f"the instruction {instruction.opcode}"
             e.call(fail, Trouble.UNSUPPORTED)
         for name in frame.writes[instruction.index]:
-            if last_writer.get(name) is instruction and name in frame.saved[piece.number]:
+            if name in frame.kept:
+                e.keep(name)
+            elif last_writer.get(name) is instruction and name in frame.saved[piece.number]:
                 e.save(name)
     if piece.condition:
         e.result = e.get(piece.condition, "pred").to_mask() & e.active

@@ -11,6 +11,7 @@ import time
 
 from cudadbg._errors import UsageError
 from cudadbg._frontend import deadline
+from cudadbg._frontend.debugger import current
 from cudadbg._frontend.launching.library import Library
 from cudadbg._frontend.launching.signature import Binding, Signature
 from cudadbg._frontend.launching.transfer import Transfer
@@ -57,6 +58,10 @@ def launch(library: Library, signature: Signature, binding: Binding, shape: Laun
     if (timeout := timeout or options.timeout or deadline.seconds) != options.timeout:
         options = dataclasses.replace(options, timeout=timeout)
     transfer = Transfer(signature, binding.arrays)
+    if options.debug and library.card.backend == "cpu" and not options.sanitize and current.is_loaded():
+        from cudadbg._frontend.debugger import launches
+
+        return launches.launch(current.commands(), library, signature, transfer, shape, _QUICK_S, timeout)
     transcript = Transcript(print_output)
     with one_interrupt(), _turn, RunDisplay() as display:
         launcher = _warm_launcher(library, options)

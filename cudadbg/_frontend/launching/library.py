@@ -11,7 +11,7 @@ from cudadbg._build.source import is_header
 from cudadbg._errors import UsageError
 from cudadbg._frontend.launching import templates
 from cudadbg._frontend.launching.signature import Binding, Signature
-from cudadbg._frontend.project import Project
+from cudadbg._frontend.project import Project, keep_variables
 from cudadbg._frontend.target import choose_target
 from cudadbg._frontend.transcript import print_output
 from cudadbg._options import Options
@@ -63,6 +63,9 @@ class Library:
                 )
         return self._instances[_squeezed(expression)]
 
+    def compiled(self) -> list[Signature]:
+        return [*(each for found in self.signatures.values() for each in found), *self._instances.values()]
+
     def resolve(self, name: str, values: Sequence[object]) -> tuple[Signature, Binding]:
         candidates = self.signatures[name]
         if name in self.templates:
@@ -89,6 +92,7 @@ class Library:
         built = build_kernels(
             source, self.options, self.card, headers=headers, include_dirs=self._include_dirs, instantiate=instantiate
         )
+        keep_variables(built.module, self.options, self.card)
         try:
             return built, parse(built.module.plain_ptx)
         except PtxError:

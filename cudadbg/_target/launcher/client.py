@@ -111,7 +111,7 @@ class Launcher:
             while self.child.wait(min(1.0, deadline - time.monotonic()), also=[self._connection.fileno()]) is None:
                 if self._replies.poll(0):
                     with deferred_interrupts():
-                        number, reply = self._connection.recv()
+                        number, reply = self._receive()
                     if number != self._calls:
                         continue  # answers a call that was given up on
                     self.child.poll()  # for what was printed just before the reply
@@ -124,6 +124,9 @@ class Launcher:
             self.child.wait(2.0)
             self.child.kill()
         raise NoAnswer
+
+    def _receive(self) -> Any:
+        return self._connection.recv()
 
     def _module(self, library: KernelLibrary) -> int:
         while self._unwanted:

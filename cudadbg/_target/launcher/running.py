@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from cudadbg._artifacts import ProbedModule
 from cudadbg._card import Card
+from cudadbg._report.values import Values
 from cudadbg._target.checks import Checkup
 from cudadbg._target.history import Replay, ThreadId, Word
 from cudadbg._target.launcher.client import Launcher, NoAnswer
@@ -93,6 +94,9 @@ class RunningLaunch:
             return None
         found: Replay | None = self._ask("replay", launch, words, threads, still_for, patience=2 * _PATIENCE_S)
         return found
+
+    def values(self, launch: Launch, threads: Sequence[tuple[int, int, bool]]) -> Values | None:
+        return self._ask("values", launch, threads) if self.card.backend == "cpu" else None
 
     def launches(self) -> Sequence[LaunchCount]:
         return [LaunchCount(dataclasses.replace(self._launch, parameters=None), 1)]

@@ -28,8 +28,8 @@ _ORPHANED_S = 15.0
 
 
 class Server:
-    def __init__(self, arena: int) -> None:
-        self._arena_file = arena
+    def __init__(self, connection: Connection, arena: int) -> None:
+        self.connection, self._arena_file = connection, arena
         self._arena = memoryview(b"")
         self._spare: list[tuple[int, int]] = []  # size and address
         self._placed: list[tuple[Region, int]] = []
@@ -39,6 +39,10 @@ class Server:
     def open(self, card: Card, options: Options, scratch: Path) -> None:
         self.driver: Driver = importlib.import_module(DRIVERS[card.backend]).open_driver(card, options, scratch)
         self._checks = self.driver if isinstance(self.driver, Checking) else None
+
+    def debug(self, plan: object) -> None:
+        """Puts the next launch under the debugger. Only the CPU device has one."""
+        self.driver.attach(self.connection, plan)  # type: ignore[attr-defined]
 
     def start(self, module: int, request: Request, arena_size: int, seconds: float) -> Progress:
         if len(self._arena) != arena_size:
@@ -110,12 +114,13 @@ class Server:
 
 def main(link: int, arena: int) -> None:
     with contextlib.suppress(EOFError, OSError):
-        _serve(Connection(link), Server(arena))
+        _serve(Server(Connection(link), arena))
     time.sleep(_ORPHANED_S)
     os._exit(0)
 
 
-def _serve(connection: Connection, server: Server) -> None:
+def _serve(server: Server) -> None:
+    connection = server.connection
     while True:
         number, method, arguments = connection.recv()
         try:

@@ -1,0 +1,22 @@
+"""The one debugger of a notebook or a script. It is loaded when it is first wanted."""
+
+from __future__ import annotations
+
+import atexit
+import importlib
+from typing import Any
+
+_commands: Any = None
+
+
+def commands() -> Any:
+    global _commands
+    if _commands is None:
+        module = importlib.import_module("cudadbg._frontend.debugger.commands")
+        _commands = module.Commands(module.Session())
+        atexit.register(_commands.session.close)
+    return _commands
+
+
+def is_loaded() -> bool:
+    return _commands is not None
