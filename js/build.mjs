@@ -6,6 +6,8 @@ const { outputFiles } = await build({
   entryPoints: [
     { in: "src/main.ts", out: "inspector" },
     { in: "src/styles/index.css", out: "inspector" },
+    { in: "src/debugger/main.ts", out: "debugger" },
+    { in: "src/debugger/styles.css", out: "debugger" },
   ],
   outdir: "../cudadbg/_views/assets",
   bundle: true,

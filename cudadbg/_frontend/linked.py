@@ -11,6 +11,7 @@ from pathlib import Path
 from cudadbg._artifacts import EXECUTABLE_HEAD, Program
 from cudadbg._card import Card
 from cudadbg._errors import UsageError
+from cudadbg._frontend.project import keep_variables
 from cudadbg._options import Options
 
 
@@ -40,7 +41,10 @@ class Linked:
     def build(self, options: Options, card: Card) -> Program:
         from cudadbg._build.finish import finish
 
-        return replace(finish(self._executable, options, card), name=self._name)
+        program = finish(self._executable, options, card)
+        for module in program.modules:
+            keep_variables(module, options, card)
+        return replace(program, name=self._name)
 
 
 def _is_executable(path: Path) -> bool:

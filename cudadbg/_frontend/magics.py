@@ -21,6 +21,8 @@ from traitlets import Bool, Enum, Float, TraitError, Unicode
 from cudadbg._artifacts import SourceFile
 from cudadbg._build.source import is_header, make_source
 from cudadbg._errors import CompileError, UsageError
+from cudadbg._frontend.debugger import names as commands
+from cudadbg._frontend.debugger.notebook import NotebookDebugger
 from cudadbg._frontend.groups import Groups
 from cudadbg._frontend.options import PROFILERS, Parser, add_run_options, parsed_options, split_words
 from cudadbg._options import Backend, Options, Schedule
@@ -43,6 +45,7 @@ As a line magic:
   %cuda where [block B] [thread T]                                   one thread's call chain
   %cuda load FILE                                                    make a saved report the latest
   %cuda run FILE [options] [-- arguments]                            run a .cu file or a Python script
+  %cuda break 7, %cuda run, %cuda next, %cuda print x ...            debug the latest cell; %cuda help has more
 Filters: block 3, thread (1,0,0), thread 0-31, warp 2, lane 5, line 7, line util.h:7, state spinning,
 role holder, kernel 0.
 Set defaults with %config CudaMagics."""
@@ -53,7 +56,7 @@ def _parser(name: str, description: str, *, runs: bool = False, epilog: str | No
         prog=name, description=description, epilog=epilog, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     if runs:
-        add_run_options(parser)
+        add_run_options(parser, with_commands=True)
         parser.add_argument(
             "-t", "--timeit", action="store_true", help="time the program instead of showing its output"
         )
@@ -72,7 +75,7 @@ _CELL = _parser(
 )
 _RUN = _parser("%cuda run", "Runs a CUDA program from its files, or a Python script that launches kernels.")
 _RUN.add_argument("files", nargs="+", type=lambda name: Path(os.path.expanduser(name)), metavar="FILE")
-add_run_options(_RUN)
+add_run_options(_RUN, with_commands=True)
 _SAVE = _parser("%%cuda_group_save", "Saves the cell as a file of a group. Every build sees the group named shared.")
 _SAVE.add_argument("-n", "--name", required=True, help="the file's name, such as main.cu or util.h")
 _GROUP_RUN = _parser("%cuda_group_run", "Builds a group's files together and runs the program.", runs=True)
@@ -117,7 +120,7 @@ class CudaMagics(Magics):
 
     def __init__(self, shell: Any) -> None:
         super().__init__(shell)
-        self._groups = Groups()
+        self._groups, self._debugger = Groups(), NotebookDebugger(shell)
         self._outdated: tuple[object, str] = (
             None,
             "",
@@ -164,9 +167,12 @@ class CudaMagics(Magics):
 
         word = line.split()[0] if line else "help"
         if word in ("help", "-h", "--help"):
-            print(f"{_LINE_HELP}\n\n{info.HELP}")
-        elif word == "run":
-            if parsed := _read(_RUN, line.removeprefix(word)):
+            print(f"{_LINE_HELP}\n\n{info.HELP}\n\nThe debugger's commands, each after %cuda:\n{commands.HELP}")
+        elif self._debugger.takes(line):
+            self._debugger.command(line)
+        elif word in ("run", "debug"):
+            parsed = _read(_RUN, line.removeprefix(word))
+            if parsed and not self._debugger.runs_files(self._options(parsed), parsed, waits=word == "debug"):
                 from cudadbg._frontend.runs import run_files
                 from cudadbg._frontend.transcript import print_output
 
@@ -176,7 +182,7 @@ class CudaMagics(Magics):
         elif word == "load":
             self._load(split_words(line.removeprefix(word), "the line after %cuda load"))
         elif word not in ("info", "where"):
-            raise UsageError(f"%cuda has no command {word!r}. It has info, where, run, load and help.")
+            raise UsageError(f"%cuda has no command {word!r}. It has info, where, run, load, the debugger's and help.")
         elif report := last():
             if report is self._outdated[0]:
                 print(f"The latest code {self._outdated[1]}, so this is about an earlier run.")
@@ -208,13 +214,13 @@ class CudaMagics(Magics):
         from cudadbg._frontend.outcome import one_interrupt
         from cudadbg._frontend.project import Project
 
-        options = self._options(parsed)
         project = Project.here(sources)
+        options = self._debugger.options_for(project, self._options(parsed), parsed)
         with one_interrupt(), self._building():
-            if project.is_program(options):
-                _show_run(lambda on_status: self._run(project, options, parsed, on_status), parsed)
-            else:
+            if not project.is_program(options):
                 self._define_kernels(project, options, parsed)
+            elif not self._debugger.runs(project, options, parsed):
+                _show_run(lambda on_status: self._run(project, options, parsed, on_status), parsed)
 
     def _run(self, project: Project, options: Options, parsed: argparse.Namespace, on_status: OnStatus) -> Record:
         from cudadbg._frontend import measuring, runs, transcript
@@ -248,6 +254,7 @@ class CudaMagics(Magics):
             *(f"In Python, {name} now means the kernel, and no longer what it did." for name in replaced),
         ):
             print(f"Note: {note}")
+        self._debugger.defined(library, parsed)
 
     def _options(self, parsed: argparse.Namespace) -> Options:
         names = (

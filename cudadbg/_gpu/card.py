@@ -11,6 +11,7 @@ from pathlib import Path
 
 from cudadbg._card import Card
 from cudadbg._errors import SetupError
+from cudadbg._process.python import hidden_from_debugpy
 
 _QUERY = Path(__file__).with_name("scripts") / "query_card.py"
 _PATIENCE_S = 60
@@ -27,7 +28,8 @@ def find_card() -> Card | None:
 def _ask_driver(_settings: tuple[str | None, ...]) -> Card | None:
     command = [sys.executable, "-I", "-S", str(_QUERY)]
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE_S)
+        with hidden_from_debugpy():
+            done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE_S)
     except subprocess.TimeoutExpired:
         raise SetupError(f"The NVIDIA driver did not answer in {_PATIENCE_S} s. Use --backend cpu.") from None
     if done.returncode:

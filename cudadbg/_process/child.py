@@ -23,6 +23,7 @@ from cudadbg._process import mps
 from cudadbg._process.interrupts import deferred_interrupts
 from cudadbg._process.lifeline import new_lifeline
 from cudadbg._process.memory import shared_memory
+from cudadbg._process.python import hidden_from_debugpy
 
 Stream = Literal["stdout", "stderr"]
 OnOutput = Callable[[Stream, str], None]
@@ -93,6 +94,7 @@ class Child:
                 text = their_ends.enter_context(open(shared_memory(), "w+b"))
                 text.write(stdin.encode(errors="replace"))
                 text.seek(0)
+            their_ends.enter_context(hidden_from_debugpy())
             self._supervisor = subprocess.Popen(
                 [sys.executable, "-I", "-S", _SUPERVISOR, str(link.fileno())],
                 stdin=text,

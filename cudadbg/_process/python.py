@@ -1,9 +1,15 @@
 """Starts one of this package's modules in a new interpreter."""
 
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 PACKAGE_HOME = str(Path(__file__).parents[2])
+
+
+def hidden_from_debugpy() -> AbstractContextManager[object]:
+    """With a notebook's Python debugger on, an interpreter that is started outside this would wait for it for ever."""
+    return sys.modules["pydevd"].skip_subprocess_arg_patch() if "pydevd" in sys.modules else nullcontext()
 
 
 def serving_command(module: str, descriptors: list[int], *flags: str) -> list[str]:

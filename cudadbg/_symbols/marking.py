@@ -115,14 +115,16 @@ class _Marker:
                 if each.index in stretch and isinstance(storage, Register):
                     self._edits.insert(each.end, copy(storage.name, [each]), _AFTER_WRITE)
                     assigned.add(each.index)
-            if not span or span.begin not in routine.labels or stretch.start - 1 in assigned and not writers:
+            if not span or span.begin not in routine.labels or (stretch.start - 1 in assigned and not writers):
                 continue
             if isinstance(storage, Constant):
                 text = copy(str(storage.value), [])
             elif isinstance(storage, Register) and any(each.index not in stretch for each in writers):
                 text = copy(storage.name, writers)
+            elif writers and variable.type.size == 1:  # a wider copy of the same value, which is made where it is used
+                continue
             else:  # it is nowhere, or the register is yet to be written
-                text = "" if stretch.start - 1 in assigned else forget
+                text = forget
             self._edits.insert(routine.labels[span.begin].end, text, _AT_LABEL)
             assigned.add(stretch.start - 1)
         if variable.type.size == 1:

@@ -44,12 +44,14 @@ class ScopeNames:
         alike = [each for each in self._call.variables if each.name == name]
         outer = self._routine.code.globals.get(name.removeprefix("::"))
         # Until its declaration, an inner variable does not hide an outer one.
-        declared = (each for each in alike if not each.declared or each.declared.line <= self._call.line)
+        declared = (
+            each for each in alike if not self._routine.is_before_declaration(each, self._index, self._call.line)
+        )
         if variable := next(declared, outer or next(iter(alike), None)):
             return self.operand(variable)
         info = self._routine.code.info
         enum = info.enum_with(own := name.rpartition("::")[2]) if info else None
-        return enum and operands.from_bits(enum, constant(enum.values[own]))
+        return operands.from_bits(enum, constant(enum.values[own])) if enum else None
 
     def type_named(self, name: str) -> Type | None:
         return info.type_named(name) if (info := self._routine.code.info) else None
@@ -68,7 +70,9 @@ class ScopeNames:
                 return unset
             storage = Memory(given[arguments.index(variable)].name, 0, "param")
         elif variable in routine.kept:
-            return operands.from_bits(type_, self._storage.kept(routine.kept[variable])._replace(name=variable.name))
+            bits = self._storage.kept(routine.kept[variable])._replace(name=variable.name)
+            # A byte may have been set in a way that the compiler left no record of.
+            return operands.from_bits(type_, bits._replace(why=OPTIMISED_OUT) if type_.size == 1 else bits)
         if isinstance(storage, Constant):
             return operands.from_bits(type_, constant(storage.value))
         if not isinstance(storage, Memory) or not (address := self._storage.address(storage.symbol)):

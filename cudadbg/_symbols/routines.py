@@ -172,15 +172,16 @@ class Routine:
             if each.opcode != "selp.u16" or each.operands[1:3] != (Imm(1), Imm(0)) or not self.is_own(each):
                 continue
             assert each.loc
-            text = self.code.text_at(each.loc.file, each.loc.line)[each.loc.column - 1 :].partition(";")[0]
+            # Statements that share a line share a column too, so only the last can be told.
+            text = re.sub(r";[\s}]*$", "", self.code.text_at(*each.loc[:2])).rpartition(";")[2].strip()
             later = (other for other in code[each.index + 1 :] if other.op not in ("mov", "bra", STATEMENT))
             following = next((other.loc for other in later if "cdbg" not in str(other.operands)), None)
-            is_last = not following or (following.line and following[:3] != each.loc[:3])
+            is_last = not following or (following.line and following[:2] != each.loc[:2])
             outline = re.sub(r"\([^()]*\)", "", re.sub(r"\([^()]*\)", "", text))
             if (
                 is_last
                 and (found := _ASSIGNED.match(text))
-                and not re.search(r",|[^=!<>]=[^=]", outline[found.end() :])
+                and not re.search(r"[,(){}]|[^=!<>]=[^=]", outline[found.end() :])
             ):
                 yield each, found[1], bool(_TRUTH_DECLARED.match(text))
 

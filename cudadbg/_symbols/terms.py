@@ -1,6 +1,6 @@
 """What a C expression is lowered to: a tree of operations on 64-bit words, in which a float is a double's bits.
 
-This file evaluates one for one thread. `_cpu/tools/stepper/formulas.py` does the same natively, a warp at a time.
+This file evaluates one for one thread. `_cpu/tools/stepper/formulas.py` compiles one for a whole warp.
 """
 
 from __future__ import annotations

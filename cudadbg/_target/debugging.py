@@ -1,7 +1,7 @@
 """What passes between a debugger and the device that it has stopped.
 
-A device that stops sends `Paused`. It then gives an `Answer` to each `Question`, until it gets a `Plan`. It carries that
-out as far as it can by itself, and sends `Paused` again, or else `Leaving`, after which it waits for `GO`.
+A device that stops sends `Paused`. It then gives an `Answer` to each `Question`, until it gets a `Plan`. It carries
+that out as far as it can by itself, and sends `Paused` again, or else `Leaving`, after which it waits for `GO`.
 """
 
 from __future__ import annotations

@@ -8,6 +8,7 @@ import { selectionPanel } from "./panels/selection";
 import { sourcePanel } from "./panels/source";
 import { threadTable } from "./panels/thread-table";
 import { timelinePanel } from "./panels/timeline";
+import { variablesPanel } from "./panels/variables";
 import { verdictPanel } from "./panels/verdict";
 import { waitGraph } from "./panels/wait-graph";
 import type { Payload } from "./payload";
@@ -37,6 +38,7 @@ function mount(parent: HTMLElement, report: Payload): () => void {
     { role: "region", "aria-label": "cudadbg inspector", "data-lm-suppress-shortcuts": true },
     verdictPanel(store),
     ...rows.map((row) => h("div.cd-row", {}, ...row.map((panel) => panel.element))),
+    variablesPanel(report.variables),
     runDetails(report),
   );
   root.addEventListener("keydown", (event) => {

@@ -139,6 +139,7 @@ export interface Payload {
   launches: Table;
   /** The host's threads and its streams, where they were seen. */
   host: { title: string; table: Table; places: Place[][]; open: boolean }[];
+  variables: import("./panels/variables").KeptThread[];
   stdout: string;
   stderr: string;
 }

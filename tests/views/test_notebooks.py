@@ -49,6 +49,7 @@ STORIES = {
         "^2 moves$",
         "200 schedules were tried",
     ],
+    "wrong_sum": ["ones is 64", "New value = 64", "64 over 32", r"\{32, 32, 32, 16\}", "true +3 ", "ones is 96"],
     "hopper_pipeline": [r"HUNG  column_sums.*Cause \(proven\)", "256", "at mbarrier", "^24$"],
 }
 

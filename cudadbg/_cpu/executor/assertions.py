@@ -18,7 +18,8 @@ _MOST_THREADS = 1024
 def with_other_assertions(machine: Machine, services: Services, describe: Callable[[], Fault]) -> Fault:
     """Runs the other warps for a moment. One that fails stays where it is. `describe` tells of the latest trouble."""
     first = machine.trouble_warp, machine.trouble_lane, machine.trouble_site, machine.trouble_frame
-    deadline, listener, machine.listener = machine.clock + _GRACE_NS, machine.listener, 0
+    grace = 0 if machine.stepper else _GRACE_NS  # a debugger's stop is at the first
+    deadline, listener, machine.listener = machine.clock + grace, machine.listener, 0
     faults: list[Fault] = []
     while True:
         for machine.trouble_lane, message in services.assertions:

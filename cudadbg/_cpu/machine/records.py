@@ -206,6 +206,7 @@ class Segment(Record):
     exposure: int  # to other threads, of the access that it begins with; 0 without a seed
     frame_size: int  # of its function: local bytes << 32 | register bytes
     mark: int  # a debugger's record of the statement that it begins, or 0
+    has_breakpoint: int
 
 
 class Segments(Array[Segment]):
@@ -382,6 +383,16 @@ class Samplers(Array[Sampler]):
     item = Sampler
 
 
+class Pace(Record):
+    """The start of a debugger's state: what the scheduler needs to get past most segments without a call."""
+
+    tick: int  # the segments that have run
+    trail: int  # a hash of the way that all threads have come
+    alert: int  # the tick from which every segment needs the call
+    index: int  # in their blocks, of the warps whose segments all do
+    hook: int  # a native function of this, a warp and a group. If it returns 1 the group gives up its turn
+
+
 class Machine(Record):
     clock: int
     trouble: int
@@ -410,8 +421,7 @@ class Machine(Record):
     trouble_access: int
     listener: int  # a native function of `listener_state` and `event`, or 0
     listener_state: int
-    stepper: int  # a native function of `stepper_state`, a warp and a group, or 0. If it returns 1 the group waits
-    stepper_state: int
+    stepper: Pace  # if there is a debugger
     # Operands and results of the functions that compiled code calls, one item a lane.
     a: Annotated[Longs, 32]
     b: Annotated[Longs, 32]

@@ -142,9 +142,13 @@ def run_group(warp: Warp, group: Group, deadline: int) -> None:
                 group.pc, group.state, group.wait = pc, State.SLEEPING, machine.clock + delay
                 return
         if stepper:
-            group.pc = pc
-            if call(stepper, machine.stepper_state, warp.address, group.address, 0):
-                return
+            if segment.has_breakpoint or stepper.tick >= stepper.alert or warp.index == stepper.index:
+                group.pc = pc
+                if call(stepper.hook, stepper.address, warp.address, group.address, 0):
+                    return
+            warp.reported &= ~mask
+            stepper.tick += 1
+            stepper.trail += (pc << 32 | mask) * stepper.tick
         if segment.code == NOT_COMPILED:
             serve(warp, mask, pc, Service.COMPILE)
         if segment.code > NOT_COMPILED:

@@ -63,6 +63,8 @@ class Debugger:
 
 def debugger() -> Debugger:
     """The debugger, with whatever the magics or `debug` last gave it."""
+    if current.prepare:
+        current.prepare()
     return Debugger(current.commands())
 
 
@@ -76,7 +78,7 @@ def debug(source: str | os.PathLike[str], **options: Any) -> Debugger:
         ProgramTarget(project, checked) if project.is_program(checked) else KernelsTarget(Library(project, checked))
     )
     target.modules()
-    commands = current.commands()
+    commands = debugger()._commands
     with commands.turn():
         commands.session.retarget(target, keeps_breakpoints=False)
         commands.session.relocate()

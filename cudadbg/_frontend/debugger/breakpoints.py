@@ -169,9 +169,7 @@ def _check(text: str, places: list[tuple[Routine, int]], *, is_condition: bool) 
             if is_condition:
                 operands.truth(found)
             elif not found.address or found.address.name:
-                raise UsageError(
-                    f"Until a kernel runs, only its arguments and global or shared variables can be named."
-                )
+                raise UsageError("Until a kernel runs, only its arguments and global or shared variables can be named.")
             return
         except UsageError as error:
             errors.append(error)

@@ -119,7 +119,9 @@ class Commands:
             with contextlib.suppress(UsageError):
                 placed = session.ask("placed", focus, outermost, Watchpoint(0, subject))
                 named[placed.address, placed.size] = placed
-        words = [named.get(each) or _plain_word(*each, focus.launch) for each in session.ask("polled", focus)]
+        words = [
+            named.get(each) or _plain_word(each[0], each[1], focus.launch) for each in session.ask("polled", focus)
+        ]
         if words:
             self._say(f"Going back to the last change of {' or '.join(each.text for each in words)}.")
         return [dataclasses.replace(each, number=-index) for index, each in enumerate(words)]

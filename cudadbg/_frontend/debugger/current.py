@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import atexit
 import importlib
+from collections.abc import Callable
 from typing import Any
 
 _commands: Any = None
+prepare: Callable[[], object] | None = None  # the magics' own: it hands the debugger the latest cell
 
 
 def commands() -> Any:

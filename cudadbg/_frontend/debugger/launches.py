@@ -67,7 +67,7 @@ def launch(
             if record.verdict == "finished":
                 transfer.receive()
 
-        session.begin(start, finish, timeout=timeout)
+        session.begin(start, finish, is_quiet=True, timeout=timeout)
     if session.verdict or not session.is_running:
         report = last()
         assert report

@@ -49,6 +49,9 @@ class Screen:
         else:
             self.say(report_text(record))
 
+    def finished(self, record: Record, *, is_program: bool) -> None:
+        display.RunDisplay().finish(record, quiet=not is_program)
+
     def picture(self, rows: np.ndarray, title: str, axes: tuple[str, str], row_names: Sequence[int] = ()) -> None:
         from IPython.display import publish_display_data
 

@@ -18,7 +18,7 @@ from cudadbg._frontend.debugger.targets import KernelsTarget, ProgramTarget, Tar
 from cudadbg._frontend.outcome import last, remember
 from cudadbg._frontend.transcript import Transcript
 from cudadbg._ptx.names import function_name
-from cudadbg._report.model import Record, Status
+from cudadbg._report.model import Record, Status, Suspicion
 from cudadbg._session.inferior import Inferior, Output, Over, Start, WorkerGone
 from cudadbg._session.values import chosen_threads
 from cudadbg._target.debugging import Breakpoint, Focus, Leaving, Motion, Plan, Stop, Watchpoint
@@ -33,6 +33,7 @@ class _Run:
     inferior: Inferior
     transcript: Transcript
     complete: Callable[[Record], None]
+    is_quiet: bool
     record: Record | None = None  # once the watchdog has given its verdict
     stop: Stop | None = None
     is_reported: bool = False
@@ -46,6 +47,7 @@ class Session:
         self.live: LiveScene | None = None
         self.may_reorder = True
         self.at_stop: Callable[[], None] = lambda: None
+        self.on_record: Callable[[Record], None] = lambda _: None
         self._run: _Run | None = None
         self._record, self._saved = record, SavedScene(record) if record and record.values else None
 
@@ -86,7 +88,7 @@ class Session:
     def retarget(self, target: Target, *, keeps_breakpoints: bool) -> None:
         is_first = self.target is None
         self.close()
-        self.target = target
+        self.target, self.on_record = target, lambda _: None
         if not keeps_breakpoints and not is_first:
             self.breakpoints = Breakpoints()
 
@@ -111,12 +113,13 @@ class Session:
             motion,
             self.breakpoints.enabled(Breakpoint),
             [*self.breakpoints.enabled(Watchpoint), *more],
-            scene and scene.focus,
+            scene.focus if scene else None,
             scene.level if scene else 0,
             self.may_reorder and not options.seed and options.schedule != "serial",
         )
 
-    def run(self, motion: Motion = "continue") -> None:
+    def run(self, motion: Motion = "continue", *, is_quiet: bool = False) -> None:
+        """If it `is_quiet` and never stops, it ends as a run without the debugger does."""
         if not isinstance(self.target, ProgramTarget):
             raise UsageError(
                 "Launch a kernel from Python to run it."
@@ -124,14 +127,14 @@ class Session:
                 else "There is no program. Run a %%cuda cell first."
             )
         self.kill()
-        self.begin(*self.target.starter(self.plan(motion)))
+        self.begin(*self.target.starter(self.plan(motion)), is_quiet=is_quiet)
 
-    def begin(self, start: Start, complete: Callable[[Record], None], **limits: Any) -> None:
+    def begin(self, start: Start, complete: Callable[[Record], None], *, is_quiet: bool, **limits: Any) -> None:
         assert self.target
         for entry in self.breakpoints.entries.values():
             entry.hits = 0
         inferior = Inferior(start, dataclasses.replace(self.target.options, **limits))
-        self._run = _Run(inferior, Transcript(lambda *output: self.screen.echo(*output)), complete)
+        self._run = _Run(inferior, Transcript(lambda *output: self.screen.echo(*output)), complete, is_quiet)
         self._follow(self._run, Plan("continue"))
 
     def resume(self, motion: Motion, more: Sequence[Watchpoint] = ()) -> bool:
@@ -177,13 +180,15 @@ class Session:
     def _until_stop(self, run: _Run, plan: Plan, on_status: Callable[[Status], None]) -> tuple[Stop | Over, list[str]]:
         """With why it was halted, if it was."""
         deadline = time.monotonic() + _LONGEST_STEP_S if plan.motion in ("next", "step", "finish") else None
-        why, suspicion, interrupts = list[str](), None, 0
+        why, interrupts = list[str](), 0
+        suspicion: Suspicion | None = None
         while True:
             try:
                 match event := run.inferior.event():
                     case Stop() | Over():
-                        suspected = cause_lines(suspicion.cause, suspicion.observations) if suspicion and why else []
-                        return event, [*why, *suspected]
+                        if suspicion and why:
+                            why += cause_lines(suspicion.cause, suspicion.observations)
+                        return event, why
                     case Output():
                         run.transcript.write(*event)
                     case Status():
@@ -237,7 +242,7 @@ class Session:
                 and function_name(launch.kernel) == record.kernel
             ):
                 likely += [Focus(number, block, thread) for block, thread, _ in chosen_threads(record)[:1]]
-        for focus in filter(None, [*likely, before and before.focus]):
+        for focus in filter(None, [*likely, before.focus if before else None]):
             with contextlib.suppress(UsageError):
                 self.ask("stack", focus)
                 return focus
@@ -252,6 +257,7 @@ class Session:
         record.notes += cuts
         run.complete(record)
         remember(record)
+        self.on_record(record)
         if record.verdict != "finished":
             self.screen.report(record)
 
@@ -263,7 +269,9 @@ class Session:
             run.record = dataclasses.replace(run.record, verdict="finished", exit_code=over.ending.exit_code, notes=[])
             if not over.ending.fault:
                 run.complete(run.record)
-        if run.record and run.record.verdict == "finished":
+        if run.record and run.record.verdict == "finished" and run.is_quiet and not run.stop:
+            self.screen.finished(run.record, is_program=isinstance(self.target, ProgramTarget))
+        elif run.record and run.record.verdict == "finished":
             for line in (
                 *note_lines(run.record.notes),
                 *exit_line(run.record, isinstance(self.target, ProgramTarget), run.stop is not None),

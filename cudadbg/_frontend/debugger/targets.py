@@ -10,6 +10,7 @@ from cudadbg._artifacts import ProbedModule, Program
 from cudadbg._errors import UsageError
 from cudadbg._frontend import head_start
 from cudadbg._frontend.launching.library import Library
+from cudadbg._frontend.linked import Linked
 from cudadbg._frontend.project import Project
 from cudadbg._frontend.runs import complete
 from cudadbg._frontend.target import choose_target
@@ -64,7 +65,7 @@ class Target:
 class ProgramTarget(Target):
     """It is built when it is first needed."""
 
-    def __init__(self, project: Project, options: Options) -> None:
+    def __init__(self, project: Project | Linked, options: Options) -> None:
         super().__init__()
         self.project, self.given = project, options
 

@@ -11,6 +11,7 @@ from cudadbg._frontend.debugger import names
 from cudadbg._frontend.debugger.commands import Commands
 from cudadbg._frontend.debugger.session import Session
 from cudadbg._frontend.debugger.targets import ProgramTarget
+from cudadbg._frontend.linked import Linked
 from cudadbg._frontend.options import parsed_options
 from cudadbg._frontend.project import Project
 from cudadbg._frontend.saving import Destinations
@@ -23,8 +24,11 @@ def debug(parsed: argparse.Namespace) -> int:
     if parsed.files[0].suffix == ".py":
         raise UsageError("A Python script runs only on a GPU, and the debugger only on the CPU back end.")
     destinations = Destinations(parsed, parsed.files)
-    target = ProgramTarget(Project.read(parsed.files), parsed_options(parsed))
-    target.modules()  # so that a compile error comes first
+    options = parsed_options(parsed)
+    target = ProgramTarget(Linked.read(parsed.files, options) or Project.read(parsed.files), options)
+    # Here, so that a compile error comes first.
+    if not any(each.statements and each.code.info for each in target.routines()) and isinstance(target.project, Linked):
+        raise UsageError(f"{parsed.files[0]} has no variables. Build it with `cudadbg nvcc -G`, and without -rdc.")
     commands = Commands(Session(target))
     with contextlib.closing(commands.session):
         for line in parsed.ex or ():

@@ -49,13 +49,13 @@ def listings(
             windows = ranges.intersection(windows, near)
         listing: Listing = {}
         for first, last in windows:
-            listing.update(enumerate(_tokens(lines[first - 1 : last], source.language), first))
+            listing.update(enumerate(tokens(lines[first - 1 : last], source.language), first))
         if listing:
             result[source.name] = listing
     return result
 
 
-def _tokens(lines: list[str], language: str) -> list[Tokens]:
+def tokens(lines: list[str], language: str) -> list[Tokens]:
     lexer = get_lexer_by_name("cuda" if language == "cuda" else "python")
     text = "".join(wording.one_line(line[: 2 * _LINE_WIDTH].expandtabs(4), _LINE_WIDTH) + "\n" for line in lines)
     result: list[Tokens] = [[]]

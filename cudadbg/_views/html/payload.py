@@ -11,7 +11,7 @@ import msgspec
 from cudadbg._report import roles
 from cudadbg._report.model import Frame, Record, Sample, Span, ThreadGroup
 from cudadbg._views import findings, host, sources, tables, timeline, wording
-from cudadbg._views.html import highlight
+from cudadbg._views.html import highlight, variables
 from cudadbg._views.states import LOOKS, ROLE_NAMES, by_interest, is_live, is_outlined
 
 _OUTPUT_CHARACTERS = 100_000
@@ -120,6 +120,7 @@ def _payload(record: Record) -> dict[str, Any]:
             {"title": title, "table": asdict(table), "places": host_rows[title], "open": host.has_a_part(record)}
             for title, table in host.all_tables(record).items()
         ],
+        "variables": variables.kept_threads(record),
         "stdout": wording.abridged(record.stdout, _OUTPUT_CHARACTERS),
         "stderr": wording.abridged(record.stderr, _OUTPUT_CHARACTERS),
     }

@@ -29,7 +29,7 @@ def heat_map(rows: np.ndarray, title: str, axes: tuple[str, str], row_names: Seq
             FuncFormatter(lambda at, _: str(row_names[int(at)]) if 0 <= at < len(row_names) else "")
         )
     for y, x in np.argwhere(~np.ma.getmaskarray(values)) if values.size <= _LABELLED else ():
-        colour = "black" if image.norm(values[y, x]) > 0.6 else "white"
+        colour = "black" if values[y, x] - values.min() > 0.6 * np.ma.ptp(values) else "white"
         ax.text(x, y, f"{values[y, x]:.3g}", ha="center", va="center", size=6, color=colour)
     figure.savefig(png := io.BytesIO(), format="png")
     return png.getvalue()

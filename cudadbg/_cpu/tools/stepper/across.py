@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import ctypes
+from collections.abc import Callable
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from cudadbg._cpu.dsl.language import lanes, offset_of, size_of
-from cudadbg._cpu.executor.jit import jit
+from cudadbg._cpu.dsl.language import lanes
 from cudadbg._cpu.machine.records import Warp
-from cudadbg._cpu.tools.stepper.formulas import Stack, formula, run_formula
+from cudadbg._cpu.tools.stepper.formulas import compile_values
 from cudadbg._cpu.tools.stepper.threads import Call, Row, Thread, View
 from cudadbg._errors import UsageError
 from cudadbg._symbols import operands
@@ -19,13 +20,13 @@ from cudadbg._symbols.saved import saved_type
 from cudadbg._symbols.terms import Term, ValueUnknown, evaluate
 from cudadbg._target.debugging import Extent, Spread
 
+_FUNCTION = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)
 _OUT_OF_SCOPE = "not in scope"
 
 
 class _Compiled(NamedTuple):
     term: Term
-    code: np.ndarray
-    address: int
+    run: Callable[..., int]
 
 
 def spread(thread: Thread, level: int, text: str, extent: Extent) -> Spread:
@@ -41,9 +42,8 @@ class _Spreader:
             raise UsageError(f"`across` takes a number or a pointer, not {type_name(self._type)}. Name one part of it.")
         self._compiled: dict[tuple[int, int], _Compiled | None] = {}
         self._reasons = {"": 0, "exited": 1}
-        self._stack = np.zeros(size_of(Stack) // 8, np.uint64)
-        self._result, self._stack_address = self._stack[offset_of(Stack, "values") // 8 :][:32], self._stack.ctypes.data
-        self._run = jit().function(run_formula)
+        self._result = np.zeros(32, np.uint64)
+        self._room = self._result.ctypes.data
 
     def run(self) -> Spread:
         residents, (_, block, thread), launch = self._residents, self._thread.focus, self._residents.running.launch
@@ -58,7 +58,8 @@ class _Spreader:
                     row, mask, calls, numbers[blocks[row.block], row.number], gaps[blocks[row.block], row.number]
                 )
         threads = range(prod(launch.block))[slice(None) if warp is None else slice(32 * warp, 32 * warp + 32)]
-        values, missing = (each.reshape(len(blocks), -1)[:, threads.start : threads.stop] for each in (numbers, gaps))
+        columns = slice(threads.start, threads.stop)
+        values, missing = numbers.reshape(len(blocks), -1)[:, columns], gaps.reshape(len(blocks), -1)[:, columns]
         absent = residents.absent_blocks() if self._extent == "grid" else {}
         type_ = saved_type(self._type)
         return Spread(
@@ -73,16 +74,18 @@ class _Spreader:
         if not call or not (compiled := self._compile(row, mask, call)):
             gaps[chosen] = self._reason(_OUT_OF_SCOPE)
             return
-        doubts = self._run(self._stack_address, compiled.address, row.warp, call.frame, mask)
+        doubts = compiled.run(row.warp, call.frame, mask, self._room)
         numbers[chosen], gaps[chosen] = self._result[chosen], 0
         for lane in lanes(doubts):
             try:
                 numbers[lane] = evaluate(compiled.term, View(self._residents, Warp(row.warp), lane, call))
+                gaps[lane] = 0
             except UsageError as error:
-                # The rest most likely fail alike, and a million of them would take too long.
+                # The rest most likely fail alike, and to try each of a grid's would take too long.
                 why = error.why if isinstance(error, ValueUnknown) else "cannot be evaluated"
                 gaps[[each for each in lanes(doubts) if each >= lane]] = self._reason(why)
-                break
+                if self._extent == "grid":
+                    break
 
     def _compile(self, row: Row, mask: int, call: Call) -> _Compiled | None:
         key = id(call.activation), call.at
@@ -93,8 +96,8 @@ class _Spreader:
             except UsageError:
                 return None
             if operands.kind_of(operand.type) == operands.kind_of(self._type):
-                code = np.array(formula(term := operands.number_of(operand)), np.int64)
-                self._compiled[key] = _Compiled(term, code, code.ctypes.data)
+                term = operands.number_of(operand)
+                self._compiled[key] = _Compiled(term, _FUNCTION(compile_values(term)))
         return self._compiled[key]
 
     def _reason(self, why: str) -> int:

@@ -26,7 +26,7 @@ def capture(
 ) -> Values | None:
     shape = launch.kernel, launch.grid, launch.block
     alike = [each for each in executor.running if (each.launch.kernel, each.launch.grid, each.launch.block) == shape]
-    if executor.fault:
+    if executor.machine.trouble:
         alike = [each for each in alike if each.grid.address == executor.machine.trouble_warp.grid.address]
     if len(alike) != 1:
         return None

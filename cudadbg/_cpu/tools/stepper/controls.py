@@ -55,8 +55,7 @@ class Controls:
         self._callback = _CALLBACK(lambda why, warp, group, _: self.handler(Reason(why), Warp(warp), Group(group)))
         native.callback = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
         native.due = native.until = native.limit = NEVER
-        executor.machine.stepper = jit().address(PREFIX + hooks.before_segment.__name__)
-        executor.machine.stepper_state = native.address
+        native.hook, executor.machine.stepper = jit().address(PREFIX + hooks.before_segment.__name__), native
         executor.listen(hooks.hear_access, native.address)
         self.give_turn, self.admit = jit().function(hooks.give_turn), jit().function(hooks.admit)
         self._statements: dict[Kernel, Statements] = {}  # by the kernel, and by its twin
@@ -110,16 +109,18 @@ class Controls:
             self._statements[running.kernel].arm(plan.breakpoints, aim.targets)
         self.watches.arm(plan.watchpoints)
         native.launch, native.block, thread = aim.focus or (0, 0, 0)
-        native.index, native.lane = thread // 32, bool(aim.focus and not aim.takes_any) << thread % 32
+        native.index, native.lane = (thread // 32, 1 << thread % 32) if aim.focus and not aim.takes_any else (-1, 0)
         for name in ("frame", "goes_deeper", "is_finishing", "has_returned", "takes_any"):
             setattr(native, name, getattr(aim, name))
-        native.is_noting, native.broke_at, native.wants_launch = is_noting, -1, 0
+        native.is_noting, native.broke_at, native.wants_launch, native.alert = is_noting, -1, 0, 0
         native.runs = native.run_line = native.was_born = 0
         native.moved_at = native.tick
 
     def aim_now(self) -> Aim:
         native = self.native
-        return self._aim._replace(frame=native.frame, has_returned=native.has_returned, takes_any=native.takes_any)
+        return self._aim._replace(
+            frame=native.frame, has_returned=bool(native.has_returned), takes_any=bool(native.takes_any)
+        )
 
     def excuse(self, focus: Focus | None) -> None:
         """Lets that thread go past the statement that it is at."""

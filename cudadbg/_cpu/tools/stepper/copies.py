@@ -21,6 +21,7 @@ from cudadbg._cpu.tools.stepper.history import Detour, Entry, History, Launched,
 from cudadbg._cpu.tools.stepper.hooks import Reason
 from cudadbg._cpu.tools.stepper.serving import answer_questions, failure
 from cudadbg._cpu.tools.stepper.watches import Written
+from cudadbg._probe import table
 from cudadbg._target.debugging import Focus, Paused, Plan, Stop
 
 
@@ -67,7 +68,7 @@ class Notes(NamedTuple):
     run: tuple[int, int]  # which line, in which frame
     run_at: int
     run_rested_from: int
-    was_born: bool
+    was_born: int
 
 
 class Arrived(NamedTuple):
@@ -129,6 +130,7 @@ class Copy(Rerun):
     def _set_due(self) -> None:
         detours = self._slice.detours[self._done :] if self._slice else []
         skip = self._errand.tick if isinstance(self._errand, Skip) else NEVER
+        self._native.alert = 0
         self._native.due = min(detours[0].tick if detours else NEVER, skip)
 
     def _called(self, reason: Reason, warp: Warp, group: Group) -> bool:
@@ -157,6 +159,7 @@ class Copy(Rerun):
     def _take_detour(self, detour: Detour) -> None:
         if detour.tick != self._native.tick:
             self._end(Diverged())
+        self.executor.write_table(table.CONTROL_AT, detour.control)
         for action in detour.actions:
             perform(self._controls, action)
         self._controls.watches.look_for_host()
@@ -173,6 +176,8 @@ class Copy(Rerun):
                 Notes(native.broke_at, controls.watches.latest(errand.before), native.runs, *run, native.was_born)
             )
         if not isinstance(errand, Visit):
+            if native.written and (last := controls.after_write(None)):
+                self._pause(last)
             self._end(Arrived(controls.aim_now()))
         controls.arm(errand.plan, errand.aim)
         running: Focus | None = controls.focus_in(warp, group.mask) if warp and group else errand.plan.focus

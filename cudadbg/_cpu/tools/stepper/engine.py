@@ -10,6 +10,7 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection
+from typing import cast
 
 from cudadbg._artifacts import SourceFile
 from cudadbg._cpu.executor import Executor, Kernel
@@ -24,6 +25,7 @@ from cudadbg._cpu.tools.stepper.serving import answer, failure
 from cudadbg._cpu.tools.stepper.threads import Codes
 from cudadbg._cpu.tools.stepper.turns import Turns
 from cudadbg._errors import UsageError
+from cudadbg._probe import table
 from cudadbg._target.debugging import CANCEL, GO, Answer, Focus, Leaving, Paused, Plan, Question, Stop
 from cudadbg._target.worker import Allocation, Launch
 
@@ -81,6 +83,7 @@ class Stepper:
         self._slice, self._entry, self._since = Slice(ran), self._history.end, time.monotonic()
         self._history.add(self._slice)
         self._controls.watches.look_for_host()
+        self._native.alert = 0
         if self._past.is_due():
             self._native.due = self._native.tick
 
@@ -118,7 +121,8 @@ class Stepper:
         return is_disturbed
 
     def _pause_between(self, stop: Stop) -> None:
-        self._history.add(detour := Detour(self._native.tick, []))
+        control = self._executor.read_table(table.CONTROL_AT, table.CONTROL.itemsize).tobytes()
+        self._history.add(detour := Detour(self._native.tick, [], control))
         self._pause(stop, detour)
 
     def _pause(self, first: Stop, detour: Detour) -> bool:
@@ -146,15 +150,9 @@ class Stepper:
 
     def _settled(self, stop: Stop) -> Stop:
         """A stop in the present."""
-        plan = self._controls.plan
-        if (
-            stop.reason in ("breakpoint", "step")
-            and stop.focus
-            and plan.may_reorder
-            and not self._native.lane
-            and not self._native.watch_count
-        ):
-            self._turns.gather(self._controls.inspection.thread(stop.focus).warp)
+        is_arrival = stop.reason in ("breakpoint", "step") and not self._native.lane
+        if is_arrival and stop.focus and self._controls.plan.may_reorder and (write := self._turns.gather(stop.focus)):
+            stop.changes, stop.written_at = write.changes, write.written_at
         self._last, self._seal = stop, self._sealed()
         return self._controls.completed(stop)
 
@@ -173,7 +171,7 @@ class Stepper:
 
     def _answer(self, question: Question) -> Answer:
         if question.method == "polled":
-            assert isinstance(focus := question.arguments[0], Focus)
+            focus = cast(Focus, question.arguments[0])
             self._controls.arm(Plan("continue"), Aim())
             self._note_host()
             words, self._seal = self._turns.polled(focus), self._sealed()
@@ -198,7 +196,7 @@ class Stepper:
             controls.excuse(aim.focus)
         controls.arm(plan, aim)
         if self._executor.fault:
-            return controls.completed(Stop("halt", self._last and self._last.focus))
+            return controls.completed(Stop("halt", self._last.focus if self._last else None))
         self._note_host()
         began, stop = time.monotonic(), None
         if plan.may_reorder and aim.focus and not aim.takes_any:

@@ -40,6 +40,7 @@ class Detour(NamedTuple):
 
     tick: int
     actions: list[Action]
+    control: bytes = b""  # of the progress table, which the watchdog may have written since the last slice
 
 
 class Seal(NamedTuple):

@@ -1,13 +1,26 @@
-"""The debugger's native code. It sees each segment before it runs, and counts them: a tick is a place in time."""
+"""The debugger's native code. The scheduler counts the segments that run, so a tick is a place in time."""
 
 from __future__ import annotations
 
 from enum import IntEnum
 from typing import Annotated
 
-from cudadbg._cpu.dsl.language import Array, Bytes, Longs, Record, call, copy_bytes, lanes, native
+from cudadbg._cpu.dsl.language import (
+    Array,
+    Bytes,
+    Longs,
+    Record,
+    as_double,
+    call,
+    copy_bytes,
+    double_bits,
+    lanes,
+    native,
+)
 from cudadbg._cpu.machine.events import block_number
 from cudadbg._cpu.machine.groups import runnable
+from cudadbg._cpu.machine.memory import TENTATIVE, locate, peek
+from cudadbg._cpu.machine.numbers import narrow, widen
 from cudadbg._cpu.machine.records import (
     NEVER,
     Cluster,
@@ -17,13 +30,14 @@ from cudadbg._cpu.machine.records import (
     Group,
     Happening,
     Machine,
+    Pace,
+    Space,
     State,
     Trouble,
     Warp,
 )
 from cudadbg._cpu.machine.scheduler import keep, start_cluster
 from cudadbg._cpu.machine.warps import run_warp
-from cudadbg._cpu.tools.stepper.formulas import Stack, run_formula, true_lanes
 
 MOST_WATCHED = 32
 MOST_READS = 8
@@ -33,7 +47,6 @@ ROW = 7  # columns of `list_groups`
 class Flag(IntEnum):
     BREAK = 1
     TARGET = 2  # of the step that is under way, in the frame where it began
-    LAST = 4  # of a kernel
 
 
 class Reason(IntEnum):
@@ -53,7 +66,7 @@ class Mark(Record):
 
     flags: int
     line: int  # a number that only the statements of its line, in its inlined call, have
-    condition: Longs  # a formula, or 0
+    condition: int  # a compiled test, or 0
 
 
 class Watched(Record):
@@ -75,23 +88,20 @@ class WatchedArray(Array[Watched]):
     item = Watched
 
 
-class Stepping(Record):
-    tick: int
-    trail: int  # a hash of the way that all threads have come
+class Stepping(Pace):
     callback: int
     due: int  # the tick at which the scheduler's own turn is next broken off
     until: int
     is_alone: int  # a warp has a turn out of order, up to the tick `limit`
     limit: int
-    holds: int  # flags of the statements at which such a turn ends; then nothing stops
-    awaited: Warp  # as `holds`, for all statements once this warp's lane in focus can run
+    horizon: int  # if not 0, such a turn ends at a breakpoint, or at the kernel's statements from this segment on
+    awaited: Warp  # such a turn ends at any statement, once this warp's lane in focus can run
     is_noting: int  # nothing stops, and the latest of what would have is noted
     wants_launch: int
     # The thread that is being stepped, if `lane` is not 0.
     launch: int
     block: int
-    index: int
-    lane: int  # as a mask
+    lane: int  # as a mask; its warp's `index` is -1 otherwise
     frame: int
     goes_deeper: int
     is_finishing: int
@@ -113,7 +123,26 @@ class Stepping(Record):
     read_count: int
     reads: Annotated[Longs, 3 * MOST_READS]  # address, size and order
     watched: Annotated[WatchedArray, MOST_WATCHED]
-    stack: Annotated[Stack, 1]
+    room: Annotated[Longs, 32]  # for a condition
+
+
+@native
+def load_lanes(warp: Warp, mask: int, size: int, words: Longs) -> int:
+    """For a formula: replaces addresses by what is there. Returns the lanes for which it cannot."""
+    failed = 0
+    for lane in lanes(mask):
+        at = locate(warp, lane, 0, words[lane], size << 8 | TENTATIVE | Space.GENERIC)
+        failed |= (at == warp.machine.nowhere.address or size & size - 1) << lane
+        words[lane] = peek(at, size)
+    return failed
+
+
+@native
+def convert_lanes(widens: int, mask: int, form: int, words: Longs) -> int:
+    for lane in lanes(mask):
+        word = words[lane]
+        words[lane] = double_bits(widen(word & 0xFFFF, form)) if widens else narrow(as_double(word), form)
+    return 0
 
 
 @native
@@ -131,8 +160,7 @@ def breaking_lanes(stepping: Stepping, warp: Warp, group: Group, mask: int) -> i
         return 0
     if not mark.condition or not mask:
         return mask
-    doubts = run_formula(stepping.stack, mark.condition, warp, group.frame, mask)
-    return doubts | mask & true_lanes(stepping.stack.values)
+    return call(mark.condition, warp.address, group.frame, mask, stepping.room.address)
 
 
 @native
@@ -149,11 +177,11 @@ def note_segment(stepping: Stepping, warp: Warp, group: Group) -> None:
         return
     if breaking_lanes(stepping, warp, group, stepping.lane if stepping.lane else group.mask):
         stepping.broke_at = stepping.tick
-    if stepping.lane and mark and is_target(stepping, mark, group.frame):
-        if mark.line != stepping.run_line or group.frame != stepping.run_frame:
-            stepping.runs += 1
-            stepping.run_line, stepping.run_frame = mark.line, group.frame
-            stepping.run_at, stepping.run_rested_from = stepping.tick, stepping.moved_at
+    is_seen = stepping.lane and mark and is_target(stepping, mark, group.frame)
+    if is_seen and (mark.line != stepping.run_line or group.frame != stepping.run_frame):
+        stepping.runs += 1
+        stepping.run_line, stepping.run_frame = mark.line, group.frame
+        stepping.run_at, stepping.run_rested_from = stepping.tick, stepping.moved_at
     stepping.moved_at = stepping.tick + 1
     stepping.was_born |= not group.pc
 
@@ -162,16 +190,16 @@ def note_segment(stepping: Stepping, warp: Warp, group: Group) -> None:
 def reason_to_stop(stepping: Stepping, warp: Warp, group: Group) -> int:
     if stepping.tick >= stepping.due and not stepping.is_alone:
         return Reason.DUE
+    if stepping.written and not stepping.is_noting:
+        return Reason.WRITTEN
     if stepping.tick >= stepping.until:
         return Reason.UNTIL
     if stepping.is_noting:
         return Reason.NONE
-    if stepping.written:
-        return Reason.WRITTEN
     if stepping.wants_launch and not group.pc:
         return Reason.LAUNCH
     mark, mask = Mark(warp.grid.segments[group.pc].mark), group.mask & ~warp.reported
-    if stepping.holds or stepping.awaited:
+    if stepping.horizon or stepping.awaited:
         return Reason.NONE
     if not stepping.lane:
         if mark and breaking_lanes(stepping, warp, group, mask):
@@ -191,18 +219,20 @@ def reason_to_stop(stepping: Stepping, warp: Warp, group: Group) -> int:
 
 
 @native
-def is_held(stepping: Stepping, mark: Mark) -> int:
+def is_held(stepping: Stepping, mark: Mark, group: Group) -> int:
     if stepping.tick >= stepping.limit:
         return 1
     if not mark:
         return 0
-    return mark.flags & stepping.holds or (stepping.awaited and runnable(stepping.awaited) & stepping.lane)
+    if stepping.horizon:
+        return mark.flags & Flag.BREAK or (not group.frame and group.pc >= stepping.horizon)
+    return stepping.awaited.address and runnable(stepping.awaited) & stepping.lane
 
 
 @native
 def before_segment(stepping: Stepping, warp: Warp, group: Group, unused: int) -> int:
     segment = warp.grid.segments[group.pc]
-    if stepping.is_alone and is_held(stepping, Mark(segment.mark)):
+    if stepping.is_alone and is_held(stepping, Mark(segment.mark), group):
         warp.machine.trouble = Trouble.HELD
         return 1
     while True:
@@ -215,9 +245,8 @@ def before_segment(stepping: Stepping, warp: Warp, group: Group, unused: int) ->
         note_segment(stepping, warp, group)
     elif segment.ending == Ending.EXIT and is_in_focus(stepping, warp, group):
         stepping.lane, stepping.takes_any = 0, 1
-    warp.reported &= ~group.mask
-    stepping.tick += 1
-    stepping.trail = (stepping.trail ^ (group.pc << 32 | group.mask)) * 0x100000001B3 + warp.index
+    is_busy = stepping.is_alone or stepping.takes_any or stepping.wants_launch
+    stepping.alert = 0 if is_busy else min(stepping.due, stepping.until)
     return 0
 
 
@@ -228,10 +257,10 @@ def give_turn(stepping: Stepping, warp: Warp, limit: int) -> None:
     for index in range(warp.group_count):
         if warp.groups[index].state == State.SLEEPING:
             machine.clock = max(machine.clock, warp.groups[index].wait)
-    stepping.is_alone, stepping.limit = 1, limit
+    stepping.is_alone, stepping.limit, stepping.alert = 1, limit, 0
     if warp.active:
         run_warp(warp)
-    stepping.is_alone, stepping.limit = 0, NEVER
+    stepping.is_alone, stepping.limit, stepping.alert = 0, NEVER, 0
     if machine.trouble == Trouble.HELD:
         machine.trouble = Trouble.NONE
 
@@ -296,14 +325,14 @@ def note_change(stepping: Stepping, watched: Watched, event: Event, lane: int) -
     watched.writers |= 1 << lane
     watched.writer_launch, watched.writer_block = event.launch, event.block
     watched.writer_thread, watched.writer_address, watched.site = 32 * event.warp + lane, address, event.site
-    stepping.written = 1
+    stepping.written, stepping.alert = 1, 0
 
 
 @native
 def hear_access(stepping: Stepping, event: Event, unused: int, also_unused: int) -> int:
     if stepping.is_listening and event.kind <= Happening.UPDATE and event.kind != Happening.WRITE:
         note_reading(stepping, event)
-    if event.kind == Happening.WRITE or event.kind == Happening.UPDATE:  # noqa: SIM109
+    if event.kind == Happening.WRITE or event.kind == Happening.UPDATE:
         for index in range(stepping.watch_count):
             watched = stepping.watched[index]
             for lane in lanes(event.mask if not watched.launch or watched.launch == event.launch else 0):

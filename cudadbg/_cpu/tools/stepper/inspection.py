@@ -81,7 +81,7 @@ class Inspection:
 
     def array(self, focus: Focus, level: int, text: str) -> np.ndarray:
         view = self.thread(focus).view(level)
-        operand, shape = view.parse(text), []
+        operand, shape = view.parse(text), list[int]()
         element = operand.type
         while isinstance(array := bare(element), Array):
             element, shape = array.element, [*shape, array.count or 0]

@@ -28,8 +28,8 @@ INTERVAL_S = 0.12  # of real work between checkpoints
 _MOST_CHECKPOINTS = 10
 _BATCH = 64
 _NOT_REPEATED = (
-    "Cannot go back: the host changed mapped memory while a kernel ran, at a moment that was not recorded, so a second "
-    "run would not show this one's values."
+    "Cannot go back: a second run does not repeat this one, as when the host writes mapped memory while a kernel runs. "
+    "So its values are not shown."
 )
 
 

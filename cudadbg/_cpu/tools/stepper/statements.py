@@ -9,7 +9,7 @@ import numpy as np
 
 from cudadbg._cpu.dsl.language import fields
 from cudadbg._cpu.executor import Executor, Kernel
-from cudadbg._cpu.tools.stepper.formulas import formula
+from cudadbg._cpu.tools.stepper.formulas import compile_test
 from cudadbg._cpu.tools.stepper.hooks import Flag, Mark
 from cudadbg._cpu.tools.stepper.threads import Call, Codes
 from cudadbg._errors import UsageError
@@ -29,7 +29,6 @@ class Statements:
         self.calls: dict[int, list[Call]] = {}  # this and `breakpoints` are by segment
         self.breakpoints: dict[int, list[Breakpoint]] = {}
         self._marks = marks = np.zeros(len(twin.segments), [(name, np.int64) for name in fields(Mark)])
-        self._formulas: list[np.ndarray] = []
         self._armed: Sequence[Breakpoint] = ()
         self._targets: Sequence[int] = ()
         lines: dict[object, int] = {}
@@ -38,9 +37,6 @@ class Statements:
                 self.calls[number] = codes.calls_at(twin, frame, piece.body[0].index, 0)
                 call, twin.segments["mark"][number] = self.calls[number][0], marks[number:].ctypes.data
                 marks["line"][number] = lines.setdefault(line_of(call), len(lines) + 1)
-                marks["flags"][number] = Flag.LAST * (
-                    frame.function.is_kernel and call.at == call.routine.statements[-1]
-                )
         if len(twin.program.sites) < _COMPILED_AT_ONCE:
             twin.compile_all()
 
@@ -51,19 +47,18 @@ class Statements:
             self._flag(Flag.TARGET, [each for each in targets if each in self.calls])
         if breakpoints == self._armed:
             return
-        self._armed, self.breakpoints, self._formulas = breakpoints, {}, []
+        self._armed, self.breakpoints = breakpoints, {}
         segments = {(calls[0].routine, calls[0].at): number for number, calls in self.calls.items()}
         for routine in {routine for routine, _ in segments}:
-            for each, index in ((each, index) for each in breakpoints for index in statements_of(routine, each)):
-                if (routine, index) in segments:
+            for each in breakpoints:
+                for index in (at for at in statements_of(routine, each) if (routine, at) in segments):
                     self.breakpoints.setdefault(segments[routine, index], []).append(each)
         self._flag(Flag.BREAK, [*self.breakpoints])
-        self._marks["condition"] = 0
+        self._marks["condition"], self.kernel.segments["has_breakpoint"] = 0, self._marks["flags"] & int(Flag.BREAK)
         for number, here in self.breakpoints.items():
             if all(each.condition for each in here):
                 terms = (_condition(each, self.calls[number][0]) for each in here)
-                self._formulas.append(np.array(formula(reduce(partial(apply, Op.OR), terms)), np.int64))
-                self._marks["condition"][number] = self._formulas[-1].ctypes.data
+                self._marks["condition"][number] = compile_test(reduce(partial(apply, Op.OR), terms))
 
     def _flag(self, flag: Flag, segments: list[int]) -> None:
         self._marks["flags"] &= ~int(flag)

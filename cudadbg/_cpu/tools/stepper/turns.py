@@ -12,7 +12,7 @@ from cudadbg._cpu.machine.groups import runnable
 from cudadbg._cpu.machine.records import NEVER, Cluster, Group, Order, State, Trouble, Warp
 from cudadbg._cpu.tools.stepper.controls import Controls
 from cudadbg._cpu.tools.stepper.history import Action, Admission, perform, turn_of
-from cudadbg._cpu.tools.stepper.hooks import Flag, Reason
+from cudadbg._cpu.tools.stepper.hooks import Reason
 from cudadbg._cpu.tools.stepper.threads import Thread
 from cudadbg._errors import UsageError
 from cudadbg._target.debugging import Focus, Stop
@@ -43,7 +43,7 @@ class Turns:
         warp, lane, self._stop, self._left = thread.warp, 1 << thread.lane, None, _MOST_TURNS
         while self._native.lane:
             has_polled = self._run(warp)
-            if self._is_over() and self._left or not self._native.lane:
+            if (self._is_over() and self._left) or not self._native.lane:
                 break
             thread = self._controls.inspection.thread(focus)
             where = f"line {thread.calls[0].activation.line}"
@@ -55,7 +55,7 @@ class Turns:
             notes += [note] * (note not in notes)
             self._native.awaited = warp
             self._run_all([each for each in _warps(warp.block.cluster) if each.address != warp.address])
-            self._native.awaited = 0
+            self._native.awaited = Warp(0)
             if self._is_over() or not self._runnable(warp.address) & lane:
                 break
         return self._stop
@@ -69,26 +69,31 @@ class Turns:
             return None
         return self._stop
 
-    def gather(self, warp: Warp) -> None:
-        """Brings other warps up to a breakpoint, or to the end of the kernel, as they would be on a GPU."""
-        running, grid = self._controls.launch_of(warp), warp.grid
-        self._stop, self._left, self._native.holds = None, _MOST_TURNS, Flag.BREAK | Flag.LAST
+    def gather(self, focus: Focus) -> Stop | None:
+        """Brings other warps as far as this thread, as they would be on a GPU. A watchpoint cuts that short."""
+        thread = self._controls.inspection.thread(focus)
+        warp, running, grid = thread.warp, thread.residents.running, thread.warp.grid
+        pieces = running.kernel.program.frames[running.kernel.function].pieces
+        returns = (each.number for each in pieces if each.resumes and each.resumes.index == thread.calls[-1].at)
+        self._stop, self._left = None, _MOST_TURNS
+        self._native.horizon = next(returns, len(pieces)) if thread.row.frame else thread.row.pc
         self._run_all([each for each in _warps(warp.block.cluster) if each.address != warp.address])
         while self._machine.resident * grid.cluster_blocks * grid.threads < GATHERED_THREADS:
             is_alone = len(self._controls.executor.running) == 1
             if not is_alone or self._is_over() or not (cluster := self._do(Admission(running.number))):
                 break
             self._run_all(list(_warps(Cluster(cluster))))
-        self._native.holds = 0
+        self._native.horizon = 0
+        return self._stop
 
     def polled(self, focus: Focus) -> list[tuple[int, int]]:
         """The address and size of what the thread reads as it goes round its loop."""
         native, warp = self._native, self._controls.inspection.thread(focus).warp
-        native.lane, native.is_listening, native.read_count, native.holds = 1 << focus.thread % 32, 1, 0, Flag.LAST
+        native.lane, native.is_listening, native.read_count, native.horizon = 1 << focus.thread % 32, 1, 0, NEVER
         self._controls.executor.hush(False)
         for _ in range(_LISTENING_TURNS):
             self._turn(warp)
-        native.is_listening = native.holds = 0
+        native.is_listening = native.horizon = 0
         reads = [[native.reads[3 * at + part] for part in range(3)] for at in range(native.read_count)]
         strong = [each for each in reads if each[2] & 0xF != Order.WEAK]
         return [(address, size) for address, size, _ in strong or reads]
