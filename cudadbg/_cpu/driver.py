@@ -62,6 +62,11 @@ class CpuDriver:
         assert self._stepper
         self._stepper.halt()
 
+    def only_repeats(self) -> bool:
+        from cudadbg._cpu.tools.stillness import only_repeats
+
+        return only_repeats(self._executor)
+
     def values(self, launch: Launch, threads: Sequence[tuple[int, int, bool]]) -> Values | None:
         from cudadbg._cpu.tools.stepper.capture import capture
 

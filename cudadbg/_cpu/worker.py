@@ -149,6 +149,9 @@ class CpuWorker:
         found: Replay | None = self._ask("replay", launch, words, threads, still_for, patience=_REPLAY_S)
         return found
 
+    def only_repeats(self) -> bool:
+        return bool(self._ask("only_repeats", patience=_REPLAY_S))
+
     def values(self, launch: Launch, threads: Sequence[tuple[int, int, bool]]) -> Values | None:
         found: Values | None = self._ask("values", launch, threads, patience=_REPLAY_S)
         return found

@@ -23,6 +23,7 @@ from cudadbg._state.forecast import time_to_give_up
 from cudadbg._state.stall import Stall
 from cudadbg._state.tracker import Tracker
 from cudadbg._target.clock import Clock
+from cudadbg._target.debugging import Watchable
 from cudadbg._target.worker import HostState, HostThread, Work, Worker
 
 _LONGEST_INQUIRY_GAP_S = 0.5
@@ -72,10 +73,10 @@ class Prover:
         self._worker, self._clock = worker, clock
         self.inquirer = Inquirer(worker, clock, schedule)
         self._standstill: Standstill | None = None
-        self._next_inquiry = self._inquired_at = self._next_deep_age = 0.0
+        self._next_inquiry = self._inquired_at = self._next_deep_age = self._next_watch = 0.0
 
     def launch_began(self) -> None:
-        self._next_inquiry = self._next_deep_age = 0.0
+        self._next_inquiry = self._next_deep_age = self._next_watch = 0.0
 
     def examine(self, trackers: Sequence[Tracker]) -> Standstill | None:
         """Call it after each snapshot. Between inquiries it repeats its last answer, as the same object."""
@@ -119,6 +120,14 @@ class Prover:
         self._next_inquiry = self._inquired_at + min(age / 4, _LONGEST_INQUIRY_GAP_S)
         return cases
 
+    def _is_seen_to_repeat(self) -> bool:
+        """In a debug build, whose calls and stack hide much from the analysis. Each try costs, so they grow rarer."""
+        worker, now = self._worker, self._clock.now()
+        if now < self._next_watch or not isinstance(worker, Watchable) or not any(m.debug for m in worker.modules()):
+            return False
+        self._next_watch = 2 * now
+        return worker.only_repeats()
+
     def _judge(self, trackers: Sequence[Tracker], stuck: list[Case], before: HostState) -> Standstill | None:
         if not stuck or (host := self._worker.host()) is None:
             return None
@@ -134,6 +143,8 @@ class Prover:
         if stalls and len(stalls) == len(running) and not is_any_moving:
             seconds = self._clock.now() - max(case.tracker.moved_at for case in stuck)
             doubts = (*_doubts(stalls, host), *_limits(stuck))
+            if doubts == (Doubt("another-order"),) and self._is_seen_to_repeat():
+                doubts = ()
             if not doubts and (queued := held_back(stalls, before, host, seconds)) is not None:
                 return Standstill(stalls, host, queued)
             suspected = Standstill(stalls, host, _other_work(stalls, host), doubts or (Doubt("other-work"),))

@@ -125,7 +125,8 @@ class Routine:
             line, variables = Line(place.file, place.line) if place else Line(0, 0), tuple[Variable, ...]()
             found = self._activations[index] = []
             for scope in reversed(self.scopes_at(own)):
-                variables += (*scope.variables, *self._lost_truths.get(scope, ()))
+                declared = (*scope.variables, *self._lost_truths.get(scope, ()))
+                variables += tuple(sorted(declared, key=lambda each: each.declared or (0, 0)))
                 if scope.function or scope is self._body:
                     name = function_name(self.function.name) if scope is self._body else scope.function or ""
                     file, is_users = self.code.file_name(line.file), line.file in self.code.sources

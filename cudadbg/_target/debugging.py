@@ -123,6 +123,12 @@ class Leaving(NamedTuple):
 
 
 @runtime_checkable
+class Watchable(Protocol):
+    def only_repeats(self) -> bool:
+        """Whether every live thread of a debug build was seen to wait, or to repeat itself while memory stood still."""
+
+
+@runtime_checkable
 class HasValues(Protocol):
     def values(self, launch: Launch, threads: Sequence[tuple[int, int, bool]]) -> Values | None:
         """Of these blocks and threads, each with whether it is a root. None if the device cannot tell."""

@@ -70,6 +70,15 @@ __global__ void grind(long long passes) {
         if (++done % 500000 == 0) total++;  // grind
     }
 }
+struct Ticket { int *lock; long long left; };
+__device__ bool is_refused(Ticket &ticket, int step) {
+    ticket.left -= step;
+    return atomicCAS(ticket.lock, 0, 1) != 0 && ticket.left > 0;
+}
+__global__ void knock(int *lock, int step) {
+    Ticket ticket{lock, 1000000};
+    while (is_refused(ticket, step)) {}
+}
 int main(int argc, char **argv) {
     auto is = [&](const char *what) { return !strcmp(argv[1], what); };
     int *data, first = 0;
@@ -100,6 +109,7 @@ int main(int argc, char **argv) {
     if (is("fault")) stray<<<1, 8>>>(data, -1);
     if (is("assert")) stray<<<1, 2>>>(data, 60);
     if (is("race")) race<<<4, 96>>>(data);
+    if (is("knock")) knock<<<1, 2>>>(data, atoi(argv[2]));
     if (is("grind")) grind<<<1, 1>>>(atoll(argv[2]));
     cudaMemcpy(&first, data, 4, cudaMemcpyDeviceToHost);
     printf("first %d\n", first);

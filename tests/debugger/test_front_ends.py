@@ -86,6 +86,14 @@ def test_a_saved_report_keeps_the_variables_of_each_frame(saved, capsys):
     assert "the report does not hold it" in show(capsys, saved, "print word[100]")
 
 
+@pytest.mark.parametrize(("step", "verdict"), [(0, "hung"), (1, "finished")])
+def test_a_loop_whose_state_is_on_the_stack_is_hung_only_if_that_repeats(program, step, verdict):
+    assert (
+        cudadbg.run(program, args=["knock", step], backend="cpu", debug=True, check=False, timeout=60).verdict
+        == verdict
+    )
+
+
 def test_damaged_variables_are_refused(saved, tmp_path, capsys):
     report = json.loads(saved.read_text())
     for at, each in enumerate(report["values"]["types"]):

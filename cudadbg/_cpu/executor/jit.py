@@ -14,7 +14,7 @@ import llvmlite.binding as llvm
 from cudadbg._build import cache as disk
 from cudadbg._cpu.dsl import compiler
 from cudadbg._cpu.machine import matrices, mbarriers, sampling, scheduler
-from cudadbg._cpu.tools import watchpoints
+from cudadbg._cpu.tools import repeats, watchpoints
 from cudadbg._cpu.tools.checks import listener
 from cudadbg._cpu.tools.stepper import hooks
 
@@ -26,6 +26,7 @@ _NATIVE_MODULES = (
     watchpoints,
     listener,
     hooks,
+    repeats,
 )  # importing them registers their functions
 
 

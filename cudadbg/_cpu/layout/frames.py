@@ -59,6 +59,7 @@ class Frame:
         self.steady = self._steady() - self.kept if function.is_kernel else set()
         self.saved: list[set[str]] = []  # what each segment must store
         self.slots: dict[str, int] = {}
+        self._liveness: tuple[list[str], list[int]] = [], []
         self.register_bytes = self._place_registers(self._lifetimes())
         self.locals: dict[str, int] = {}
         self.local_bytes = self._place_locals()
@@ -66,6 +67,10 @@ class Frame:
     @property
     def size(self) -> int:
         return self.local_bytes << 32 | self.register_bytes
+
+    def live_at(self, piece: Piece) -> list[str]:
+        names, live_in = self._liveness
+        return [names[index] for index in lanes(live_in[piece.number])]
 
     def _halves(self, names: list[str]) -> list[str]:
         return names + [name + UPPER for name in names if name + UPPER in self.bits]
@@ -127,6 +132,7 @@ class Frame:
             {name for name in writes if bit.get(name, 0) & after}
             for (_, writes), after in zip(usage, live_out, strict=True)
         ]
+        self._liveness = names, live_in
         present = [(number, live_in[number] | live_out[number]) for number in range(len(usage))]
         first, last = _first_seen(present), _first_seen(present[::-1])
         return {name: (first[index], last[index]) for index, name in enumerate(names)}

@@ -156,6 +156,12 @@ class Server:
         self._executor.write_table(offset, data)
         return True
 
+    def only_repeats(self) -> bool:
+        from cudadbg._cpu.tools.stillness import only_repeats
+
+        with self._device.lock:
+            return only_repeats(self._executor)
+
     def values(self, launch: Launch, threads: Sequence[tuple[int, int, bool]]) -> Values | None:
         from cudadbg._cpu.tools.stepper.capture import capture
 

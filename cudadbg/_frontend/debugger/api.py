@@ -14,6 +14,7 @@ from cudadbg._frontend.debugger.targets import KernelsTarget, ProgramTarget, for
 from cudadbg._frontend.launching.kernels import Kernels
 from cudadbg._frontend.launching.library import Library
 from cudadbg._frontend.options import checked_options
+from cudadbg._frontend.outcome import last
 from cudadbg._views.across import across_array
 
 if TYPE_CHECKING:
@@ -83,5 +84,5 @@ def debug(source: str | os.PathLike[str], **options: Any) -> Debugger:
         commands.session.retarget(target, keeps_breakpoints=False)
         commands.session.relocate()
         commands.displays.clear()
-        commands.session.may_reorder = True
+        commands.session.may_reorder, commands.session.outdated = True, last()
     return Debugger(commands)

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from cudadbg._errors import CudadbgError
+from cudadbg._errors import CudadbgError, UsageError
 from cudadbg._frontend.debugger.commands import Commands
 from cudadbg._frontend.debugger.scenes import LiveScene
 from cudadbg._frontend.debugger.screens import Screen
@@ -113,7 +113,9 @@ class Panel:
 
 
 def _stop(scene: LiveScene) -> dict[str, Any]:
-    _, block, thread = scene.focus
+    (_, block, thread), variables = scene.focus, []
+    with contextlib.suppress(UsageError):
+        variables = scene.variables(scene.level)
     lanes = [
         {"lane": each % ranges.WARP, "file": group.file, "line": group.line, "state": LOOKS[group.state].label}
         for group in scene.warp_groups()
@@ -128,8 +130,6 @@ def _stop(scene: LiveScene) -> dict[str, Any]:
         "frames": [
             {"function": each.function, "file": each.file, "line": each.line} for each in scene.stack[:_MOST_FRAMES]
         ],
-        "variables": [
-            {"name": each.name, "type": each.type_name, "text": each.text} for each in scene.variables(scene.level)
-        ],
+        "variables": [{"name": each.name, "type": each.type_name, "text": each.text} for each in variables],
         "lanes": lanes,
     }

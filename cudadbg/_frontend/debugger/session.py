@@ -46,6 +46,7 @@ class Session:
         self.lock = threading.RLock()
         self.live: LiveScene | None = None
         self.may_reorder = True
+        self.outdated: object = None  # a report that is of some other program
         self.at_stop: Callable[[], None] = lambda: None
         self.on_record: Callable[[Record], None] = lambda _: None
         self._run: _Run | None = None
@@ -63,7 +64,7 @@ class Session:
     @property
     def record(self) -> Record | None:
         report = last()
-        return self._record or (report._record if report else None)
+        return self._record or (report._record if report and report is not self.outdated else None)
 
     @property
     def scene(self) -> Scene:

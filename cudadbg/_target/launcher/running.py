@@ -95,6 +95,9 @@ class RunningLaunch:
         found: Replay | None = self._ask("replay", launch, words, threads, still_for, patience=2 * _PATIENCE_S)
         return found
 
+    def only_repeats(self) -> bool:
+        return self.card.backend == "cpu" and bool(self._ask("only_repeats", patience=2 * _PATIENCE_S))
+
     def values(self, launch: Launch, threads: Sequence[tuple[int, int, bool]]) -> Values | None:
         return self._ask("values", launch, threads) if self.card.backend == "cpu" else None
 

@@ -61,6 +61,8 @@ class Inspection:
 
     def variables(self, focus: Focus, level: int) -> list[Value]:
         view = self.thread(focus).view(level)
+        if not view.call.routine.code.info:
+            raise UsageError("This build has lines but no variables, as with -rdc.")
         return [
             Value(name, role, printing.type_name(each.type), printing.show_or_why(each, view))
             for name, role, each in variables_of(view)
