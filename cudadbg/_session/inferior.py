@@ -155,6 +155,14 @@ class Inferior:
 
     def _paused(self, stop: Stop, link: Connection, child: Child) -> None:
         self._ran_for += time.monotonic() - self._resumed_at
+        try:
+            self._relay(stop, link, child)
+        except BaseException:
+            child.kill()  # or the watchdog, on its way out, would wait for an answer from it
+            raise
+        self._resumed_at = time.monotonic()
+
+    def _relay(self, stop: Stop, link: Connection, child: Child) -> None:
         message: object = Paused(stop)
         while not isinstance(message, Leaving):
             if isinstance(message, Exception):
@@ -167,7 +175,6 @@ class Inferior:
             message = self._reply(link, child, is_cancellable=isinstance(order, Plan))
         self._tell(message)
         link.send(GO)
-        self._resumed_at = time.monotonic()
 
     def _reply(self, link: Connection, child: Child, *, is_cancellable: bool) -> object:
         while not link.poll():

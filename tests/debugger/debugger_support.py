@@ -103,7 +103,7 @@ int main(int argc, char **argv) {
         cudaStreamQuery(0);
         for (int i = 0; cudaStreamQuery(0) == cudaErrorNotReady; i++) {
             usleep(300);
-            *(volatile int *)flag = i < 100 ? 2 + i : 1;
+            *(volatile int *)flag = i < 40 ? 2 + i : 1;
         }
     }
     if (is("fault")) stray<<<1, 8>>>(data, -1);

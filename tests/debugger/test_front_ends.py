@@ -81,7 +81,7 @@ def test_a_saved_report_keeps_the_variables_of_each_frame(saved, capsys):
     assert [(each["block"], each["thread"], each["is_root"]) for each in others] == [(1, 40, True), (0, 0, False)]
     assert show(capsys, saved, "info args").endswith("wanted = 1")
     assert show(capsys, saved, "print *word - wanted + threadIdx.x") == "$1 = 41"
-    assert "me = 0\nseen = {0, 2, 4," in show(capsys, saved, "info locals thread 0")
+    assert "126}\nme = 0" in show(capsys, saved, "info locals thread 0")
     assert "only some threads" in show(capsys, saved, "info locals thread 9")
     assert "the report does not hold it" in show(capsys, saved, "print word[100]")
 

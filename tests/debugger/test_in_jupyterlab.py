@@ -86,8 +86,8 @@ def test_breakpoints_in_the_gutter_of_cuda_and_python_cells(lab):  # noqa: F811
     command(page, "debugger:next")
     expect(cells.nth(1).locator(".jp-DebuggerEditor-highlight")).to_contain_text("if (i < 3)")
     expect(page.locator(".jp-DebuggerVariables")).to_contain_text("0, 1, 4, 9")
-    page.screenshot(path="/tmp/dbgw/gutter.png")
 
+    cells.nth(2).locator(".cm-line").first.click()
     command(page, "notebook:run-cell")
     expect(cells.nth(2).locator(".jp-DebuggerEditor-highlight")).to_contain_text("second = first + 1")
     command(page, "debugger:continue")

@@ -125,6 +125,8 @@ def stride(array: type[Array[Any]]) -> int:
 
 
 def native(function: F) -> F:
+    if function.__name__ in FUNCTIONS:
+        raise NameError(f"two native functions are named {function.__name__}, and all share one namespace")
     FUNCTIONS[function.__name__] = function
     return function
 

@@ -36,7 +36,7 @@ class Repeats(Pace):
 
 
 @native
-def mixed(state: int, value: int) -> int:
+def hashed_with(state: int, value: int) -> int:
     state = (state ^ value) * -0x61C8864680B583EB
     return state ^ state >> 29 & 0x7FFFFFFFF
 
@@ -44,14 +44,14 @@ def mixed(state: int, value: int) -> int:
 @native
 def lane_state(warp: Warp, group: Group, lane: int, live: Longs) -> int:
     """The callers' registers are left out: they cannot change while the thread stays in this frame."""
-    state, registers = mixed(1, group.pc), warp.registers + (group.frame & 0xFFFFFFFF)
+    state, registers = hashed_with(1, group.pc), warp.registers + (group.frame & 0xFFFFFFFF)
     for index in range(live[0]):
         at, bits = registers + live[2 * index + 1], live[2 * index + 2]
         value = Words(at)[0] >> lane & 1 if bits == 1 else Longs(at)[lane] if bits == 64 else Words(at)[lane]
-        state = mixed(state, value)
+        state = hashed_with(state, value)
     for cell in range((warp.local_top + LOCAL_CELL - 1) // LOCAL_CELL):
         halves = Longs(local_cell(warp, lane, cell * LOCAL_CELL))
-        state = mixed(mixed(state, halves[0]), halves[1])
+        state = hashed_with(hashed_with(state, halves[0]), halves[1])
     return state
 
 
@@ -92,7 +92,7 @@ def follow_segment(repeats: Repeats, warp: Warp, group: Group, unused: int) -> i
 @native
 def note_byte(repeats: Repeats, place: int) -> None:
     table, last = repeats.written, (1 << TABLE_BITS) - 1
-    index = mixed(0, place) & last
+    index = hashed_with(0, place) & last
     while table[2 * index] and table[2 * index] != place:
         index = index + 1 & last
     repeats.written_count += not table[2 * index]

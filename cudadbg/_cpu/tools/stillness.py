@@ -1,8 +1,8 @@
 """Shows that no order of the threads can end a standstill, by watching them instead of reading their code.
 
 The analysis cannot see through a debug build's calls and stack. But suppose that memory stays as it is while every
-thread either waits or comes back to the same whole state, without a sync or a look at the clock. Then each would do just
-that in any order. It is tried in a fork, so the run is left as it was.
+thread either waits or comes back to the same whole state, without a sync or a look at the clock. Then each would do
+just that in any order. It is tried in a fork, so the run is left as it was.
 """
 
 from __future__ import annotations
