@@ -20,7 +20,8 @@ from cudadbg._symbols import layout, types
 from cudadbg._symbols.operands import kind_of
 
 FOLDER = Path(__file__).parent
-PROGRAMS = [*sorted(FOLDER.glob("programs/*.cu")), *sorted(FOLDER.parent.glob("mutation/programs/*.cu"))[::2]]
+OTHERS = sorted(FOLDER.parent.glob("mutation/programs/*.cu"))
+PROGRAMS = [*sorted(FOLDER.glob("programs/*.cu")), *OTHERS[::2], *OTHERS[1::10]]
 THREADS = "blockIdx.x + blockIdx.y + threadIdx.y == 0 && threadIdx.x < 2"
 VISITS = 3
 MOST_VALUES = 28  # printf takes 32 arguments
@@ -38,7 +39,7 @@ def numbers_in(name, type_):
         yield from [(name, kind_of(found))] if kind_of(found) else []
     elif "::" not in found.name:  # a library's or a lambda's members are private
         for part in layout.parts(found):
-            yield from numbers_in(name + part.path, part.type) if part.path else ()
+            yield from numbers_in(name + part.path, part.type) if part.path and "._" not in part.path else ()
 
 
 def places(text):

@@ -45,6 +45,7 @@ class Watchpoint:
     size: int = 0
     launch: int = 0  # if it is in shared memory
     type: Sequence[SavedType] = ()
+    takes_any_store: bool = False  # and not only one that changes it
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,7 @@ int main(int argc, char **argv) {
     cudaMemset(data, 0, 512);
     if (is("tour")) tour<<<2, 64>>>(data, Point{7, {0.5f, -1}, 5, GREEN});
     if (is("hang") || is("twice")) post<<<2, 64>>>(data, 2);
+    if (is("hang") && argc > 2) post<<<2, 64>>>(data, 2);
     if (is("hang")) wait_for<<<2, 64>>>(data, 1);
     if (is("twice")) {
         cudaDeviceSynchronize();

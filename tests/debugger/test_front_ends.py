@@ -155,6 +155,7 @@ def test_a_stop_ends_the_cell_and_another_cell_ends_the_program(run):
     assert "#1  wait_for" in run("%cuda where")
     assert "wanted = 1" in run("%cuda kill\n%cuda info args")
     assert not workers()
+    assert run(f'%%cuda --args hang -ex "tbreak post" -ex run -ex "print value"\n{PROGRAM}').endswith(" = 2\n")
 
 
 def test_a_launch_from_python_gets_its_results_when_it_finishes(run):
@@ -171,3 +172,5 @@ def test_a_launch_from_python_gets_its_results_when_it_finishes(run):
     run("scale[1, 32](x, 0)\nused = x.sum()", cudadbg.Stopped)
     assert "used" not in run.names
     assert "|" in run("%cuda draw old")
+    run("%cuda delete\nscale[1, 32](x[:8], 1)", cudadbg.FaultError)
+    assert run("%cuda print i").endswith(" = 8\n")

@@ -97,6 +97,10 @@ def test_from_a_hang_one_command_reaches_the_last_write(debug):
     assert f"waits on line {LINE['stuck']} at a barrier" in debugger.execute("next")
 
 
+def test_that_write_may_have_changed_nothing(debug):
+    assert "2 over 2, by block (1,0,0), thread (37,0,0)" in debug(["hang", "again"], "run").execute("reverse-continue")
+
+
 @pytest.mark.parametrize(("what", "line", "thread"), [("fault", "fault", 3), ("assert", "assertion", 1)])
 def test_a_fault_is_a_stop_that_can_be_gone_back_from(debug, what, line, thread):
     debugger = debug(what)

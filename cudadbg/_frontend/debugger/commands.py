@@ -123,8 +123,8 @@ class Commands:
             named.get(each) or _plain_word(each[0], each[1], focus.launch) for each in session.ask("polled", focus)
         ]
         if words:
-            self._say(f"Going back to the last change of {' or '.join(each.text for each in words)}.")
-        return [dataclasses.replace(each, number=-index) for index, each in enumerate(words)]
+            self._say(f"Going back to the last write to {' or '.join(each.text for each in words)}.")
+        return [dataclasses.replace(each, number=-index, takes_any_store=True) for index, each in enumerate(words)]
 
     def do_kill(self, rest: str) -> None:
         if not self.session.is_running:

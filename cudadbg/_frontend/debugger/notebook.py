@@ -102,15 +102,16 @@ class NotebookDebugger:
 
         commands: Commands = current.commands()
         offered, self._offered, session = self._offered, None, commands.session
-        if offered:
-            self._close_panel()
-            target = ProgramTarget(*offered) if isinstance(offered, tuple) else KernelsTarget(offered)
-            session.retarget(target, keeps_breakpoints=self._is_same_cell)
+        with session.lock:
+            if offered:
+                self._close_panel()
+                target = ProgramTarget(*offered) if isinstance(offered, tuple) else KernelsTarget(offered)
+                session.retarget(target, keeps_breakpoints=self._is_same_cell)
+                if self._gutter:
+                    self._gutter.withdraw(commands)
+                session.relocate()
             if self._gutter:
-                self._gutter.withdraw(commands)
-            session.relocate()
-        if self._gutter:
-            self._gutter.apply(commands)
+                self._gutter.apply(commands)
         return commands
 
     def _show_panel(self, commands: Commands) -> None:

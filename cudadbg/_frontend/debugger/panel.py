@@ -88,9 +88,12 @@ class Panel:
             self._update()
 
     def _update(self) -> None:
+        with self._commands.session.lock:
+            if self._commands.session.screen is not self._console:  # or else `_command` will
+                self._send_state()
+
+    def _send_state(self) -> None:
         session = self._commands.session
-        if session.screen is self._console:
-            return  # `_command` will
         is_own = session.target is self._target
         entries = session.breakpoints.entries.values() if is_own else ()
         state: dict[str, Any] = {

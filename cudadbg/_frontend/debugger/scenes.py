@@ -20,6 +20,7 @@ from cudadbg._target.debugging import Focus, StackFrame, Stop
 from cudadbg._target.worker import Launch
 from cudadbg._views import wording
 from cudadbg._views.states import by_interest, is_live
+from cudadbg._views.tables import Table
 from cudadbg._views.text import info
 
 _ARGUMENTS_ONLY = "A GPU shows only a kernel's arguments. For the rest, add --backend cpu."
@@ -92,6 +93,18 @@ class LiveScene(Scene):
             return info.answer(self._record, f"info {command}")
         if topic in ("host", "streams"):
             raise UsageError("The host and its streams are seen only at a hang or a deadline.")
+        if topic == "kernels":
+            rows = [
+                [
+                    " *"[number == self.focus.launch],
+                    str(number - 1),
+                    "Active",
+                    *map(wording.triple, (each.grid, each.block)),
+                    function_name(each.kernel),
+                ]
+                for number, each in self.stop.launches.items()
+            ]
+            return "\n".join(Table(["", "Kernel", "Status", "GridDim", "BlockDim", "Invocation"], rows).as_lines())
         launches = [
             LaunchRecord(function_name(each.kernel), each.grid, each.block, cluster=each.cluster, state="running")
             for each in sorted(self.stop.launches.values(), key=lambda each: each is not self.launch)
@@ -146,7 +159,10 @@ def first_live(groups: list[ThreadGroup]) -> tuple[int, int] | None:
 class SavedScene(Scene):
     def __init__(self, record: Record) -> None:
         if record.verdict == "finished":
-            raise UsageError("The program has finished, so it has no variables. Set a breakpoint, and run it again.")
+            raise UsageError(
+                "The program has finished, so it has no variables. `break LINE` and `run` stop it in the debugger, "
+                "and --debug keeps those of a hang or a fault."
+            )
         if not record.values or not record.values.threads or not record.grid or not record.block:
             again = "Run it again with --debug" + " (%%cuda --debug in a notebook)."
             raise UsageError(

@@ -188,9 +188,11 @@ class Controls:
         return stop
 
     def after_write(self, running: Focus | None, written: Written | None = None) -> Stop | None:
-        self.native.written, written = 0, written or self.watches.latest()
-        if not written or all(each.old == each.new for each in written.changes):
-            return None
+        self.native.written = 0
+        if not written:
+            written = self.watches.latest()
+            if not written or all(each.old == each.new for each in written.changes):
+                return None
         stop = Stop("watchpoint", written.changes[0].writer or running, changes=written.changes)
         launch = next((each for each in self.executor.running if stop.focus and each.number == stop.focus.launch), None)
         if launch and stop.focus and written.site is not None:

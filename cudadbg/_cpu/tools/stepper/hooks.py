@@ -73,6 +73,7 @@ class Watched(Record):
     start: int  # an address as in an event
     size: int
     launch: int  # 0 for any
+    takes_any_store: int  # even of the value that is there
     now: int  # this and `before`: where copies of its bytes are
     before: int
     tick: int  # after the segment that last changed it; the rest is about that change
@@ -313,7 +314,8 @@ def note_change(stepping: Stepping, watched: Watched, event: Event, lane: int) -
         return
     old, new = Bytes(watched.now + start - watched.start), Bytes(event.places[lane] + start - address)
     # Of lanes that store to one word, the last has its way.
-    differs = watched.tick == stepping.tick and watched.writer_address == address and event.kind == Happening.WRITE
+    is_rival = watched.tick == stepping.tick and watched.writer_address == address
+    differs = event.kind == Happening.WRITE and (is_rival or watched.takes_any_store)
     for index in range(end - start):
         differs |= old[index] != new[index]
     if not differs:

@@ -41,6 +41,7 @@ class Watches:
             self._copies.append(ctypes.create_string_buffer(data or b"", 2 * each.size))
             watched, at = native.watched[index], ctypes.addressof(self._copies[-1])
             watched.start, watched.size, watched.launch = each.address or 0, each.size, each.launch
+            watched.takes_any_store = each.takes_any_store
             watched.now, watched.before, watched.tick = at, at + each.size, -1
         native.watch_count, native.written = len(self._placed), 0
         self._executor.hush(not self._placed)
