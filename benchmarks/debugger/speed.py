@@ -15,7 +15,7 @@ PROGRAM = """\
 __global__ void sums(const float *x, float *out, int passes) {
     __shared__ float part[256];
     int t = threadIdx.x, i = blockIdx.x * 256 + t;
-    float own = x[i];
+    float own = x[i]; if (passes > 100) __nanosleep(1000000);
     for (int pass = 0; pass < passes; pass++)
         own = own * 0.5f + 1;
     part[t] = own;
@@ -36,7 +36,7 @@ int main(int argc, char **argv) {
     cudaDeviceSynchronize();
 }
 """
-# A block with 1,000 passes outlasts its first turn, so the card fills up: 270,336 threads are resident.
+# A block that sleeps outlasts its first turn, so the card fills up.
 CASES = {"short blocks": 4, "a full card": 1000}
 
 
@@ -49,14 +49,15 @@ def seconds(action):
 
 def answers(passes):
     with cudadbg.debug(PROGRAM, args=[passes]) as debugger:
-        debugger.execute("tbreak 8 if i == 3000 * 256")
+        debugger.execute("tbreak 8 if i == 2112 * 256")
         assert "Temporary breakpoint" in debugger.execute("run")
+        yield "live threads at the stop", f"{debugger.across('threadIdx.x', 'grid').count():,}"
         for command, times in (
             ("next", 12),
             ("print part[t] + own", 5),
             ("print own across block", 3),
             ("print own across grid", 1),
-            ("reverse-next", 8),
+            ("reverse-next", 14),
         ):
             taken = [seconds(lambda: debugger.execute(command)) for _ in range(times)]  # noqa: B023
             yield f"`{command}`", f"{statistics.median(taken) * 1e3:,.0f} ms, at most {max(taken) * 1e3:,.0f}"

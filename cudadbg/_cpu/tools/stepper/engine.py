@@ -20,7 +20,7 @@ from cudadbg._cpu.tools.stepper.controls import Aim, Controls
 from cudadbg._cpu.tools.stepper.copies import Position
 from cudadbg._cpu.tools.stepper.history import Detour, History, Seal, Slice
 from cudadbg._cpu.tools.stepper.hooks import Reason
-from cudadbg._cpu.tools.stepper.past import INTERVAL_S, Past
+from cudadbg._cpu.tools.stepper.past import Past
 from cudadbg._cpu.tools.stepper.serving import answer, failure
 from cudadbg._cpu.tools.stepper.threads import Codes
 from cudadbg._cpu.tools.stepper.turns import Turns
@@ -103,7 +103,7 @@ class Stepper:
                 return self._turns.called(reason, warp, group)
             assert self._slice
             self._past.worked += time.monotonic() - self._since
-            if self._past.is_due(INTERVAL_S if reason == Reason.DUE else INTERVAL_S / 4):
+            if self._past.is_due(is_stop=reason != Reason.DUE):
                 self._past.checkpoint(Position(self._native.tick, self._entry, len(self._slice.detours)))
                 if self._past.copy:
                     return False

@@ -25,6 +25,7 @@ from cudadbg._errors import UsageError
 from cudadbg._target.debugging import Answer, Focus, Plan, Question, Stop
 
 INTERVAL_S = 0.12  # of real work between checkpoints
+_SECONDS_A_BYTE = 3e-9  # more, for the resident threads' memory: after each fork it is copied as it is written
 _MOST_CHECKPOINTS = 10
 _BATCH = 64
 _NOT_REPEATED = (
@@ -69,7 +70,10 @@ class Past:
         while self._checkpoints:
             self._drop(0)
 
-    def is_due(self, interval: float = INTERVAL_S) -> bool:
+    def is_due(self, *, is_stop: bool = False) -> bool:
+        """Sooner at a stop, since steps back are likely to follow."""
+        resident = sum(each.arena_used for each in self._controls.executor.running)
+        interval = INTERVAL_S / 4 if is_stop else INTERVAL_S + min(resident * _SECONDS_A_BYTE, 3 * INTERVAL_S)
         if self._breaks != self._history.breaks:
             self.clear()
         last = self._checkpoints[-1] if self._checkpoints else None
