@@ -26,7 +26,10 @@ _LACKS = {
 
 def record_findings(record: Record, checkup: Checkup | None, catalogue: Catalogue, host: Journalled | None) -> None:
     found: dict[object, Finding] = {}
-    for flaw in checkup.flaws if checkup else ():
+    flaws = checkup.flaws if checkup else []
+    # A read that races with the first write may come before it. That is the race, and no second fault.
+    racing = {deed.frames for flaw in flaws if flaw.kind == "race" for deed in flaw.deeds if deed.verb == "reads"}
+    for flaw in (each for each in flaws if each.kind != "uninitialised" or each.deeds[0].frames not in racing):
         if len(found) < _MOST_FINDINGS and (finding := _Telling(flaw, catalogue, host).finding()):
             key = finding.kind, frozenset(zip(finding.files, finding.lines, strict=True))
             if (first := found.setdefault(key, finding)) is not finding:
@@ -55,7 +58,8 @@ class _Telling:
 
     def _race(self) -> tuple[str, list[str]]:
         first, second = deeds = self._flaw.deeds
-        name, lines = self._name(second.address), list(dict.fromkeys(map(self._line, (0, 1))))
+        sides = sorted((0, 1), key=lambda side: [each.line for each in self._frames[side]])
+        name, lines = self._name(second.address), list(dict.fromkeys(map(self._line, sides)))
         where = (
             f"{lines[0]} and {lines[1]} use {name} in no fixed order"
             if len(lines) > 1

@@ -20,6 +20,11 @@ STORIES = {
         r"#\d  .*cell.cu:13",
         r"array\(\[1\]",
         r"\[271\]",
+        r"out\[31\] is 0",
+        r"\$1 = 0",
+        r"false +\d+ +31",
+        r"8\s+int next",
+        r"Race: .*row\[",
     ],
     "spin_lock": [
         "one thread a block: 64",
