@@ -40,25 +40,28 @@ def ours(path):
             ]
             told[line] = {each: debugger.execute(each).partition(" = ")[2] for each in questions}
             answer = debugger.execute("continue")
-    return told
+    return dict(list(told.items())[1:])  # cuda-gdb may begin at the first
 
 
 def theirs(path, told):
-    commands = ["set breakpoint pending on"]
+    commands = ["set cuda break_on_launch application", "run"]  # a condition needs a kernel to be read in
     for line, questions in told.items():
-        commands += [f"tbreak {path.name}:{line} if {FIRST}", "continue" if len(commands) > 1 else "run"]
-        commands += [f"echo \\n@{line}\\n", "info line"]
+        commands += [f"tbreak {path.name}:{line} if {FIRST}", "continue"]
+        commands += [f"echo \\n@{line}\\n", "frame"]
         commands += [each for question in questions for each in (f"echo \\n#{question}#", question)]
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["nvcc", "-arch=native", "-g", "-G", path, "-o", f"{folder}/a"], check=True)
         words = ["cuda-gdb", "-batch", *(word for each in commands for word in ("-ex", each)), f"{folder}/a"]
         done = subprocess.run(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=PATIENCE_S)
     stops = (each.split("\n", 1) for each in done.stdout.split("\n@")[1:])
-    return {
+    seen = {
         int(line): dict(re.findall(r"(?m)^#(.*?)#\$\d+ = (.*)", text))
         for line, text in stops
-        if re.search(rf"\bLine {line} of", text)
+        if re.search(rf"\.cu:{line}\b", text.partition("\n#print")[0])
     }
+    if not any(seen.values()):
+        sys.exit(f"cuda-gdb gave no values:\n{done.stdout[:3000]}")
+    return seen
 
 
 def is_same(one, other):
