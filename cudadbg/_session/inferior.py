@@ -118,7 +118,7 @@ class Inferior:
         self._tell(record)
         if record.verdict == "finished" or (record.cause and record.cause.kind == "host-crash"):
             return None
-        # It cannot be watched a second time. A hang is for ever, so it is stopped again soon.
+        # It cannot be watched a second time. A hang is for ever, so it is stopped again soon. A limit begins anew.
         self._wants_halt = True
         while True:
             ending = worker.wait(_POLL_S)
@@ -128,7 +128,8 @@ class Inferior:
                 self._tell(ending)
             if ending and not self._debuggee.halt():
                 return ending
-            self._wants_halt |= record.verdict == "hung" and time.monotonic() > self._resumed_at + 4 * _POLL_S
+            allowed = 4 * _POLL_S if record.verdict == "hung" else self._options.time_limit or self._options.timeout
+            self._wants_halt |= bool(allowed and time.monotonic() > self._resumed_at + allowed)
 
     def _before_wait(self) -> None:
         if self._is_killed:

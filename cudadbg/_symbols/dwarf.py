@@ -10,7 +10,7 @@ from typing import Any
 from elftools.dwarf.die import DIE
 from elftools.dwarf.dwarf_expr import DWARFExprParser
 
-from cudadbg._ptx.names import demangle, function_name, variable_name
+from cudadbg._ptx.names import base_name, demangle, function_name, variable_name
 from cudadbg._symbols import types
 from cudadbg._symbols.scopes import Constant, Function, Line, Location, Memory, Register, Scope, Span, Storage, Variable
 from cudadbg._symbols.sections import Sections
@@ -141,7 +141,10 @@ class DebugInfo:
             case "typedef":
                 return types.Typedef(name, self._type_of(entry))
             case "enumeration" if size:
-                values = {_text(each, "name"): _value(each, "const_value") for each in entry.iter_children()}
+                values = {
+                    base_name(variable_name(_text(each, "name") or "")): _value(each, "const_value")
+                    for each in entry.iter_children()  # the names of an `enum class` are mangled
+                }
                 return types.Enum(name, size, values)
             case "structure" | "class" | "union" if size:
                 return types.Struct(name, size, kind == "union", partial(self._members, entry))

@@ -14,9 +14,10 @@ from cudadbg._build import cache
 from cudadbg._probe.text import Edits
 from cudadbg._ptx import effects
 from cudadbg._ptx.marks import KEPT, STATEMENT
-from cudadbg._ptx.model import Instruction, PtxError, Sym
+from cudadbg._ptx.model import Imm, Instruction, PtxError, Sym
 from cudadbg._ptx.parse import parse
-from cudadbg._symbols.routines import DebugCode, Routine, assigns
+from cudadbg._symbols.dropped import assigns
+from cudadbg._symbols.routines import DebugCode, Routine
 from cudadbg._symbols.scopes import Constant, Register, Variable
 
 _AFTER_WRITE, _AT_LABEL, _STATEMENT, _IN_STATEMENT = range(4)  # the order of edits at one place
@@ -69,11 +70,18 @@ class _Marker:
     def _line_starts(self) -> Iterator[int]:
         routine, last = self._routine, None
         for each in self._code:
-            if each.loc and each.loc.line and each.loc.column:
+            if each.loc and each.loc.line and each.loc.column and not self._is_borrowed(each):
                 call = next((scope for scope in routine.scopes_at(each.index)[::-1] if scope.function), None)
                 if (each.loc[:2], call) != last and each.loc.file in routine.code.sources:
                     yield each.index
                 last = each.loc[:2], call
+
+    def _is_borrowed(self, each: Instruction) -> bool:
+        """A constant that an earlier line uses too is loaded under that line's number."""
+        if each.op != "mov" or not isinstance(each.operands[1], Imm) or not 0 < each.index < len(self._code) - 1:
+            return False
+        before, own, after = (other.loc and other.loc[:2] for other in self._code[each.index - 1 : each.index + 2])
+        return bool(before and own and after and own < before and own < after)
 
     def _loop_starts(self) -> Iterator[int]:
         """The line of a `while` begins before its loop does."""

@@ -63,6 +63,8 @@ class ScopeNames:
         unset = Operand(type_, Term(Op.UNKNOWN, name=variable.name))
         if is_own and routine.is_before_declaration(variable, self._index, self._call.line):
             return unset
+        if routine.is_outdated(variable, self._index, self._call.line):
+            return Operand(type_, Term(Op.UNKNOWN, name=variable.name, why=OPTIMISED_OUT))
         if routine.statements and self._index < routine.statements[0] and is_own:
             # The prologue has yet to run. Only a kernel's arguments are anywhere by then.
             arguments, given = [each for each in self._call.variables if each.is_parameter], routine.function.params

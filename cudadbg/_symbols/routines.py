@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from cudadbg._ptx import effects
 from cudadbg._ptx.marks import KEPT, STATEMENT
 from cudadbg._ptx.model import Function, Imm, Instruction, Module
 from cudadbg._ptx.names import function_name, variable_name
+from cudadbg._symbols.dropped import assigns, is_outdated
 from cudadbg._symbols.dwarf import DebugInfo
 from cudadbg._symbols.operands import BOOL
 from cudadbg._symbols.scopes import Line, Location, Register, Scope, Span, Variable
@@ -154,6 +155,27 @@ class Routine:
             return not variable.is_parameter and bool(variable.declared and line < variable.declared.line)
         return index in self.first_statements.values()
 
+    def is_outdated(self, variable: Variable, index: int, line: int) -> bool:
+        """For a frame that is on that line."""
+        if not variable.declared:
+            return False
+        file, code = variable.declared.file, self.function.instructions
+        loops = [
+            (label.index_after, each.index)
+            for each in code
+            if each.op == "bra" and (label := self.labels.get(getattr(each.operands[0], "name", "").partition("@")[0]))
+            if label.index_after <= index <= each.index
+        ]
+        compiled = {each.loc.line for each in code if each.loc and each.loc.file == file}
+        inside = [
+            each.loc.line for first, last in loops for each in code[first:last] if each.loc and each.loc.file == file
+        ]
+        end = max([line, *inside])
+        reach = min((each for each in compiled if each > end), default=end) - 1 if loops else line - 1
+        return is_outdated(
+            variable.name, variable.declared.line, line, reach, compiled, partial(self.code.text_at, file)
+        )
+
     @cached_property
     def first_statements(self) -> dict[tuple[Scope | None, str, int], int]:
         """Of each line, in each call that is inlined here."""
@@ -205,8 +227,3 @@ class Routine:
         lines = {each.loc[:2] for each in self.function.instructions if each.loc}
         traced = {each.loc[:2] for each, name, _ in self.truths() if name == variable.name and each.loc}
         return not any(assigns(self.code.text_at(*each), variable.name) for each in lines - traced)
-
-
-def assigns(text: str, name: str) -> bool:
-    alone = rf"(?<![\w.>]){re.escape(name)}\b"
-    return bool(re.search(rf"{alone}\s*(?:(?:[-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)|(?:\+\+|--)\s*{alone}", text))

@@ -67,7 +67,7 @@ def test_a_step_moves_only_its_warp_until_that_must_wait(debug):
     assert re.search(
         rf"\(0,0,0\) +\(63,0,0\) +64 +running +program.cu +{LINE['fill']}", debugger.execute("info threads")
     )
-    assert re.search(r"\* +\(1,0,0\) +\(40,0,0\)", debugger.execute("info cuda threads"))
+    assert re.search(r"\* +\(1,0,0\) +\(0,0,0\) +\(1,0,0\) +\(63,0,0\)", debugger.execute("info cuda threads"))
 
 
 def test_a_watchpoint_names_the_writer(debug):
@@ -215,3 +215,63 @@ def test_nothing_is_left_running(debug):
     assert len(started) >= 4  # the supervisor, the worker, a checkpoint and a visitor
     debugger.execute("kill")
     assert not [each for each in started if each.is_running()]
+
+
+ODDITIES = """enum class Mode { Off, On };
+struct Box { int v[2]; };
+__device__ int late(int a) {
+    int r = a;
+    a += 4;
+    return r;
+}
+__global__ void odd(int *out, Mode mode) {
+    int t = threadIdx.x, passes = 0, kept = 3;
+    int other = __shfl_xor_sync(~0u, t, 1);
+    int sum = other + late(t);
+    Box box{{1, 2}};
+    if (false)
+        kept = 4;
+    for (int i = 0; i < 3; i++) {
+        sum += box.v[i % 2];
+        passes++;
+    }
+    out[t] = sum + kept + (int)mode;
+    for (unsigned long long n = 0; n != 7; n += 2) out[t] = n;
+}
+int main() { int *out; cudaMalloc(&out, 128); odd<<<1, 32>>>(out, Mode::On); cudaDeviceSynchronize(); }
+"""
+
+
+def test_a_variable_whose_assignment_the_compiler_dropped_is_not_shown_with_its_old_value():
+    with cudadbg.debug(ODDITIES) as debugger:
+        for each in ("break 4", "break 6", "break 16 if i == 2", "run"):
+            debugger.execute(each)
+        told = [
+            debugger.execute(each)
+            for each in ("p a", "c", "p a", "c", "p passes", "p kept", "p mode == Mode::On", "p mode")
+        ]
+    values = [each.partition(" = ")[2].strip() for each in told if each.startswith("$")]
+    assert values == ["0", "<optimized out>", "2", "3", "true", "On"]
+
+
+def test_next_does_not_visit_an_earlier_line_for_a_constant_that_it_shares():
+    with cudadbg.debug(ODDITIES) as debugger:
+        told = [debugger.execute(each) for each in ("break 10", "run", "next", "next", "next", "info threads")]
+    assert [re.findall(r"(?m)^(\d+)\t", each)[-1] for each in told[1:5]] == ["10", "11", "12", "13"]
+    assert "root" not in told[5]
+
+
+def test_a_refused_finish_gives_no_value_and_displays_keep_their_numbers():
+    with cudadbg.debug(ODDITIES) as debugger:
+        for each in ("break 4", "run", "finish", "display t", "display other", "display mode", "undisplay 1"):
+            debugger.execute(each)
+        assert "Value returned" not in debugger.execute("finish")
+        debugger.execute("undisplay 2")
+        assert debugger.execute("info display").strip().endswith("display mode")
+
+
+def test_a_limit_stops_each_continue():
+    with cudadbg.debug(ODDITIES, time_limit=2) as debugger:
+        assert "TIMED OUT" in debugger.execute("run")
+        assert "exited" not in debugger.execute("continue")
+        assert debugger.execute("print n % 2").strip().endswith(("= 0", "<not yet set>"))

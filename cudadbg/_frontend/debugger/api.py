@@ -83,6 +83,6 @@ def debug(source: str | os.PathLike[str], **options: Any) -> Debugger:
     with commands.turn():
         commands.session.retarget(target, keeps_breakpoints=False)
         commands.session.relocate()
-        commands.displays.clear()
+        commands.displays, commands.last_display = {}, 0
         commands.session.may_reorder, commands.session.outdated = True, last()
     return Debugger(commands)

@@ -37,9 +37,9 @@ class Commands:
     def __init__(self, session: Session) -> None:
         self.session, session.at_stop = session, self._show_displays
         self.listeners: list[Callable[[], None]] = []  # told after each command
-        self.displays: list[tuple[str, str]] = []  # a command, and its expression
+        self.displays: dict[int, tuple[str, str]] = {}  # a command, and its expression
         self.has_quit = False
-        self._printed = 0
+        self._printed = self.last_display = 0
         self._listed: tuple[object, str, int] | None = None  # at which frame, and the next file and line
 
     @contextlib.contextmanager
@@ -164,6 +164,8 @@ class Commands:
         self.do_break(rest, is_temporary=True)
 
     def do_watch(self, rest: str) -> None:
+        if re.search(r"\sif\s", rest):
+            raise UsageError("Only a breakpoint can have a condition.")
         session, watchpoint = self.session, Watchpoint(0, _needed(re.sub(r"^-l(ocation)?\s+", "", rest)))
         if session.live:
             watchpoint = session.live.ask("placed", watchpoint)
@@ -300,8 +302,7 @@ class Commands:
             self._say(self.session.breakpoints.listing("Watchpoint" * (topic == "watchpoints")))
         elif topic == "display":
             self._say(
-                "\n".join(f"{n}: {' '.join(each)}" for n, each in enumerate(self.displays, 1))
-                or "Nothing is displayed."
+                "\n".join(f"{n}: {' '.join(each)}" for n, each in self.displays.items()) or "Nothing is displayed."
             )
         elif topic in ("locals", "args"):
             self._list_variables(more, is_arguments=topic == "args")
@@ -370,19 +371,20 @@ class Commands:
             self._show_displays()
             return
         if self.session.live:
-            self._display(len(self.displays) + 1, command, rest)
-        self.displays.append((command, rest))
+            self._display(self.last_display + 1, command, rest)
+        self.last_display += 1
+        self.displays[self.last_display] = command, rest
 
     def do_draw(self, rest: str) -> None:
         self.do_display(_needed(rest), "draw")
 
     def do_undisplay(self, rest: str) -> None:
-        if rest and _count(rest) > len(self.displays):
-            raise UsageError(f"No display number {rest}.")
-        del self.displays[slice(_count(rest) - 1, _count(rest)) if rest else slice(None)]
+        for number in [*map(_count, rest.split())] or list(self.displays):
+            if not self.displays.pop(number, None):
+                raise UsageError(f"No display number {number}.")
 
     def _show_displays(self) -> None:
-        for number, each in enumerate(self.displays, 1):
+        for number, each in self.displays.items():
             with contextlib.suppress(UsageError):  # as in gdb, one that is out of scope is left out
                 self._display(number, *each)
 

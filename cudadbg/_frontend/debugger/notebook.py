@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from cudadbg._frontend.debugger import current, gutter, names
@@ -40,7 +41,9 @@ class NotebookDebugger:
 
     def runs(self, project: Project, options: Options, parsed: argparse.Namespace) -> bool:
         """Whether it has run the program, which is otherwise left to the caller."""
-        self._offered = project, options
+        # The debugger may be asked for later, and what the cell said of this run does not bind it.
+        backend = "auto" if options.backend == "gpu" else options.backend
+        self._offered = project, replace(options, sanitize=None, explore=None, backend=backend)
         is_measured = getattr(parsed, "timeit", False) or getattr(parsed, "profile", False)
         if not options.debug or options.sanitize or options.explore or is_measured or not _is_for_cpu(options):
             return False

@@ -10,8 +10,8 @@ from typing import Any
 
 from cudadbg._errors import UsageError
 from cudadbg._ptx.names import function_name
-from cudadbg._report import ranges
-from cudadbg._report.model import Dim3, LaunchRecord, Record, Span, ThreadGroup
+from cudadbg._report import model, ranges
+from cudadbg._report.model import Dim3, LaunchRecord, Record, ThreadGroup
 from cudadbg._report.values import Stretch, ThreadValues, Value
 from cudadbg._symbols import expressions, printing
 from cudadbg._symbols.saved import SavedCall
@@ -112,7 +112,6 @@ class LiveScene(Scene):
         groups = self._ask("groups", self.focus.launch)
         if topic in ("warps", "lanes") and not filters:
             command += f" block {self.focus.block}" + f" warp {self.focus.thread // 32}" * (topic == "lanes")
-        groups = [part for each in groups for part in (self._split(each) if topic != "warps" else [each])]
         record = Record(
             "timeout",
             "cpu",
@@ -121,34 +120,9 @@ class LiveScene(Scene):
             block=self.block,
             threads=groups,
             launches=launches,
+            focus=model.Focus(self.focus.block, self.focus.thread),
         )
         return info.answer(record, f"info {command}")
-
-    def _split(self, group: ThreadGroup) -> Iterator[ThreadGroup]:
-        """A report's focus is the first thread of its root."""
-        _, block, thread = self.focus
-        if not ranges.holds(group.spans, block, thread):
-            yield group
-            return
-        parts = [
-            Span(ranges.intersection(span.blocks, blocks), ranges.intersection(span.threads, threads))
-            for span in group.spans
-            for blocks, threads in (
-                ([(0, block - 1)], [(0, 1023)]),
-                ([(block, block)], [(0, thread - 1)]),
-                ([(block, block)], [(thread, 1023)]),
-                ([(block + 1, 2**63)], [(0, 1023)]),
-            )
-        ]
-        before, after = (
-            [each for at, each in enumerate(parts) if at % 4 // 2 == side and each.blocks and each.threads]
-            for side in (0, 1)
-        )
-        if after and not before:
-            yield dataclasses.replace(group, role="root")
-            return
-        yield dataclasses.replace(group, spans=after, role="root")
-        yield dataclasses.replace(group, spans=before)
 
 
 def first_live(groups: list[ThreadGroup]) -> tuple[int, int] | None:

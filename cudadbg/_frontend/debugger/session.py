@@ -150,8 +150,10 @@ class Session:
             self.screen.say("Program terminated by the fault.\nThe program no longer exists.")
             return False
         run.inferior.resume(plan := self.plan(motion, more))
+        before = self.live
         self._follow(run, plan)
-        return bool(self.live and self.live.stop.reason == "step" and self.live.focus == plan.focus)
+        live = self.live
+        return bool(live and live is not before and live.stop.reason == "step" and live.focus == plan.focus)
 
     def interrupt(self) -> None:
         """From another thread."""
