@@ -1,0 +1,35 @@
+// Workers draw jobs until the count of those outstanding is zero.
+struct Queue {
+    int head;
+    int size;
+    int outstanding;
+};
+
+__global__ void drain(Queue *queue, int *results) {
+    if (threadIdx.x != 0) return;
+    volatile Queue *q = queue;
+    while (q->outstanding > 0) {  // waits: drained
+        if (q->head >= q->size) continue;  // serves: drained
+        int job = atomicAdd(&queue->head, 1);  // serves: drained
+        if (job < q->size) {  // serves: drained
+            results[job] = job * job;
+            // return if: job == 5
+            atomicSub(&queue->outstanding, 1);  // serves: drained
+        }
+    }
+}
+
+int main() {
+    const int jobs = 12;
+    Queue start = {0, jobs, 0};  // serves: drained
+    for (int j = 0; j < jobs; j++) start.outstanding += 1;  // serves: drained
+    Queue *queue;
+    int *results;
+    cudaMalloc(&queue, sizeof start);
+    cudaMalloc(&results, 32 * sizeof(int));
+    cudaMemcpyAsync(queue, &start, sizeof start, cudaMemcpyHostToDevice, 0);
+    drain<<<3, 32>>>(queue, results);
+    int h;
+    cudaMemcpy(&h, results + 11, sizeof h, cudaMemcpyDeviceToHost);
+    return h != 121;
+}
