@@ -10,7 +10,7 @@ import numpy as np
 from cudadbg._causes.search import WriterSearch
 from cudadbg._causes.waits import reads
 from cudadbg._causes.waits.base import Wait
-from cudadbg._causes.waits.locks import LockWait, is_lock, is_retry
+from cudadbg._causes.waits.locks import LockWait, draws_work, is_lock, is_retry, is_search
 from cudadbg._causes.waits.loops import LoopWait, expects_old_value
 from cudadbg._causes.waits.mbarriers import MbarrierWait
 from cudadbg._causes.waits.polls import PollWait
@@ -93,9 +93,13 @@ def _wait(thread: Thread, search: WriterSearch) -> Wait:
     choices = reads.wanted_by(thread)
     if not choices or is_retry(choices[0]) or expects_old_value(place.loop, choices[0].poll.access):
         return LoopWait(thread, search)
+    if is_search(thread, choices[0], search):
+        return LoopWait(thread, search)
     if choices[0].poll.access.is_mbarrier:
         return MbarrierWait(thread, search, choices[:1])
+    drawn = {each.address for each in choices if draws_work(place.loop, each)}
+    choices = [each for each in choices if each.address not in drawn] or choices
     locks = [each for each in choices if is_lock(thread, each, search)]
     wait = LockWait(thread, search, locks[:1]) if locks else PollWait(thread, search, choices)
-    is_search = not locks and place.loop.state and all(each.address is None for each in choices) and not wait.is_sync
-    return LoopWait(thread, search) if is_search and not wait.link and not wait.absent else wait
+    is_scan = not locks and place.loop.state and all(each.address is None for each in choices) and not wait.is_sync
+    return LoopWait(thread, search) if is_scan and not wait.link and not wait.absent else wait

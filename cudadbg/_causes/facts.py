@@ -447,6 +447,7 @@ class Diversion(Lead):
     count: int = 0
     is_wait: bool = False  # `around` is the wait itself
     share: float | None = None  # of the times that threads came to it
+    call: Line | None = None  # that leads to `around`, if that is in another function
 
 
 class EarlyReturn(Lead):
@@ -455,10 +456,20 @@ class EarlyReturn(Lead):
 
 class Definition(Lead):
     of: Literal[
-        "test", "call", "caller", "awaited", "operand", "written", "condition", "exit", "path", "step", "copied"
+        "test",
+        "call",
+        "caller",
+        "awaited",
+        "operand",
+        "written",
+        "condition",
+        "exit",
+        "path",
+        "step",
+        "progress",
+        "stored",
     ]
     name: str | None = None
-    depth: int = 0  # how many nearer ones there are
     about: Line | None = None  # the line that depends on it
 
 
@@ -471,13 +482,48 @@ class Arrival(Lead):
 class Partner(Lead):
     """Another way to arrive at a barrier."""
 
+    is_same: bool = True  # False for an arrival at a number on which no thread can wait
+
 
 class ShortFill(Lead):
     call: str
 
 
 class Launched(Lead):
-    shape: str
+    blocks: int
+    threads: int  # of each
+
+
+# How a wait depends on something: in its test, its address, the write or arrival that it needs, or getting to it.
+Use = Literal["test", "address", "answer", "way"]
+
+
+class Origin(Lead):
+    """A line outside the kernel that goes into something on which the wait depends."""
+
+    of: Literal["word", "argument", "data", "grid", "block", "size", "constant"]
+    use: Use
+    name: str
+    value: str | None = None
+    target: str | None = None  # what the line assigns; None for a launch that computes an argument in place
+    depth: int = 0  # how many assignments lie between
+    is_loop: bool = False
+
+
+class Filled(Lead):
+    """The host's last fill or copy into other memory on which the wait depends."""
+
+    use: Use
+    name: str
+    call: str
+    part: int | None = None  # in bytes, if it was not all of the buffer
+
+
+class OtherKernel(Lead):
+    """One that was launched earlier, and has a write to the same buffer."""
+
+    kernel: str
+    is_launch: bool = False  # `at` is the launch, and not the write
 
 
 # Rivals
@@ -516,6 +562,12 @@ class FellowWaiter(Rival):
 
 class LeftOver(Rival):
     """An earlier launch may have taken it away from the value awaited."""
+
+
+class Recurring(Rival):
+    """The queued kernel is launched more than once, as one that prepares each round is."""
+
+    kernel: str
 
 
 class OwnWrite(Rival):

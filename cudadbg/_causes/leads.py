@@ -18,7 +18,7 @@ from cudadbg._symbols.dependence import Dependence
 from cudadbg._symbols.kernels import has_line
 
 _MOST_INPUTS = 4
-_NEAR = 40  # lines before a host's call that are searched for its data
+_TESTS = re.compile(r"\b(?:if|while|for)\b| [<>]=? |[=!]=")
 _JUMP = re.compile(r"\b(return|break|continue)\b")
 
 
@@ -31,14 +31,15 @@ class _Taken(NamedTuple):
 class Leads:
     def __init__(self, stall: Stall, past: Past, waits_at: Sequence[Frame]) -> None:
         self._stall, self._kernel, self._past = stall, stall.kernel, past
+        self._waits_at = waits_at
         self._own = [each for each in waits_at if each.user]
         self._known: dict[tuple[str, int], Dependence] = {}
 
-    def of_wait(self, of: Any) -> Iterator[Lead]:
+    def of_wait(self, of: Any, point: Point | None) -> Iterator[Lead]:
         """Its callers, its operands, and the loops and conditions that bring threads to it."""
         yield from self._callers(self._own, "call")
         yield from self.inputs(self._own, of)
-        yield from self._conditions(self._own, {}, is_wait=True)
+        yield from self._conditions(self._own, self._ways_taken(point) if point else {}, is_wait=True)
         yield from self._exits(self._own)
 
     def of_needed(self, needed: Sequence[Point]) -> Iterator[Lead]:
@@ -50,34 +51,36 @@ class Leads:
                 yield from self.inputs(frames, "written")
             yield from self._exits(frames)
 
-    def of_steps(self, steps: Sequence[Frame]) -> Iterator[Lead]:
+    def of_tests(self, exits: Iterable[Point], of: Any) -> Iterator[Lead]:
+        """The lines of a loop's ways out, in the function that it is written in, and what goes into them."""
+        depth = len(self._waits_at)
+        chains = (self._kernel.frames(test_of(each)) for each in exits)
+        tests = [each[-depth] for each in chains if len(each) >= depth and each[-depth].user]
+        tests = [each for each in tests if _TESTS.search(self._text(each))]
+        # The compiler may merge a loop with the one around it.
+        first = self._own[0].line if self._own and self._text(self._own[0]).startswith("while") else 0
+        yield from (facts.Definition(self.line(each), "test") for each in tests[-1:] if each.line > first)
+        yield from self.inputs([each for each in dict.fromkeys(tests) if each not in self._own], of, *self._own[:1])
+
+    def of_other_kernel(self, write: Sequence[Frame]) -> Iterator[Lead]:
+        yield from self._conditions(write, {}, is_wait=False)
+        yield from self.inputs(write, "written")
+
+    def of_steps(self, steps: Sequence[Frame], body: range) -> Iterator[Lead]:
         """For the assignments that should move a loop towards its exit."""
         yield from (
             facts.Definition(each.at, "path") for each in self._conditions(steps, {}, is_wait=False, alone=True)
         )
-        yield from (each for step in steps for each in self.inputs([step], "step"))
+        for frame in [*steps, *self._own[:1]]:
+            inside = (Frame(frame.file, line) for line in self._dependence(frame).inputs if line in body)
+            yield from (facts.Definition(self.line(each), "progress") for each in inside if each not in steps)
+        yield from self.inputs(steps, "exit", *self._own[:1])
 
-    def inputs(self, frames: Sequence[Frame], of: Any) -> Iterator[Lead]:
+    def inputs(self, frames: Sequence[Frame], of: Any, about: Frame | None = None) -> Iterator[Lead]:
+        """Each is told as bearing on the innermost frame, or on `about`."""
         for frame in frames:
-            for depth, line in enumerate(self._dependence(frame).inputs[:_MOST_INPUTS]):
-                yield facts.Definition(self.line(Frame(frame.file, line)), of, None, depth, self.line(frame))
-
-    def launch(self) -> Iterator[Lead]:
-        stall, past = self._stall, self._past
-        calls = [each for each in past.calls if each.kind == "launch" and each.kernel == stall.kernel.info.symbol]
-        own = [each for each in calls if each.order == past.order_of(stall)] or (calls if len(calls) == 1 else [])
-        if own and (line := past.place_of(own[0])[1]):
-            blocks, threads = stall.residents.grid_size, stall.residents.block_size
-            yield facts.Launched(line, f"{phrases.counted(blocks, 'block')} of {phrases.counted(threads, 'thread')}")
-
-    def data_of(self, call: Line) -> Iterator[Lead]:
-        """The last line before a copy that assigns a variable which it names. Host code has no debug information."""
-        frame = call.frames[0]
-        for name in re.findall(r"[(,]\s*&?(\w+)(?:\.data\(\))?\s*(?=,)", self._text(frame))[1:2]:
-            assigns = re.compile(rf"\b{name}\b(?:\.\w+|\[[^]]*\])*\s*(?:=[^=]|\{{)")
-            before = (Frame(frame.file, line) for line in range(frame.line - 1, max(frame.line - _NEAR, 0), -1))
-            if found := next((each for each in before if assigns.search(self._text(each))), None):
-                yield facts.Definition(self.line(found), "copied", name, observed=False)
+            for line in self._dependence(frame).inputs[:_MOST_INPUTS]:
+                yield facts.Definition(self.line(Frame(frame.file, line)), of, about=self.line(about or frames[0]))
 
     def line(self, frame: Frame) -> Line:
         return phrases.line_of(self._kernel.catalogue, [frame])
@@ -86,28 +89,20 @@ class Leads:
         return (facts.Definition(self.line(outer), of, about=self.line(inner)) for inner, outer in pairwise(frames))
 
     def _conditions(
-        self, frames: Sequence[Frame], taken: dict[int, _Taken | None], *, is_wait: bool, alone: bool = False
-    ) -> Iterator[facts.Diversion]:
-        """Those that a replay shows no thread to have taken are left out."""
+        self, frames: Sequence[Frame], taken: dict[int, _Taken], *, is_wait: bool, alone: bool = False
+    ) -> Iterator[Lead]:
         shared = {(frame.file, each.line) for frame in self._own for each in self._dependence(frame).conditions}
         for frame in frames:
             for line, is_loop in self._dependence(frame).conditions:
-                at, seen = Frame(frame.file, line), taken.get(line, _Taken())
+                at, (who, count, share) = Frame(frame.file, line), taken.get(line, _Taken())
                 way: Any = self._jump_on(at) or ("loop" if is_loop else "branch")
-                if (seen or way == "loop") and not (alone and (at.file, line) in shared):
-                    who, count, share = seen or _Taken()
-                    yield facts.Diversion(
-                        self.line(at),
-                        self.line(frames[0]),
-                        way,
-                        who,
-                        count,
-                        is_wait,
-                        share,
-                        observed=bool(count),
-                    )
-                    if not is_wait and not alone:
-                        yield from self.inputs([at], "condition")  # type: ignore[misc]
+                if alone and (at.file, line) in shared:
+                    continue
+                around, call = self.line(frames[0]), None if frame is frames[0] else self.line(frame)
+                yield facts.Diversion(
+                    self.line(at), around, way, who, count, is_wait, share, call, observed=bool(count)
+                )
+                yield from () if alone else self.inputs([at], "condition", frames[0])
 
     def _exits(self, frames: Sequence[Frame]) -> Iterator[Lead]:
         """The conditional returns that can follow it, if any thread has left."""
@@ -120,15 +115,16 @@ class Leads:
                 facts.EarlyReturn(self.line(each), observed=False) for each in later if self._jump_on(each) == "return"
             )
 
-    def _ways_taken(self, goal: Point) -> dict[int, _Taken | None]:
-        """For the line of each compiled branch around it, how threads went that way, or None if none did."""
-        replay, found = self._past.replay(self._stall), dict[int, _Taken | None]()
+    def _ways_taken(self, goal: Point) -> dict[int, _Taken]:
+        """For the line of each compiled branch around it, how threads went that way."""
+        replay, found = self._past.replay(self._stall), dict[int, _Taken]()
         for branch, truth in _ways_around(goal) if replay else ():
             if replay and (frame := self._kernel.user_frame(test_of(branch))):
                 key, before = (site_of(branch), truth), found.get(frame.line)
                 who = phrases.thread_name(self._stall, *replay.firsts[key]) if key in replay.firsts else None
                 away, on = (replay.counts.get((key[0], each), 0) for each in (truth, not truth))
-                found[frame.line] = before or (_Taken(who, away, away / (away + on)) if who else None)
+                if not (before and before.who):
+                    found[frame.line] = _Taken(who, away, away / (away + on or 1))
         return found
 
     def _dependence(self, frame: Frame) -> Dependence:
@@ -137,8 +133,7 @@ class Leads:
         return self._known[key]
 
     def _text(self, frame: Frame) -> str:
-        sources = (each for module in self._kernel.catalogue.modules() for each in module.sources.values())
-        lines = next((each.text for each in sources if each.name == frame.file), "").split("\n")
+        lines = self._kernel.catalogue.text_of(frame.file).split("\n")
         return "".join(lines[frame.line - 1 : frame.line]).partition("//")[0].strip()
 
     def _jump_on(self, frame: Frame) -> str | None:

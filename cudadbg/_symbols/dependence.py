@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
 from cudadbg._analysis.dataflow import Code
-from cudadbg._ptx.model import Instruction, Module
+from cudadbg._ptx.model import Instruction, Module, Reg
 
 _MOST_STEPS = 2000
 T = TypeVar("T")
@@ -49,16 +49,21 @@ class LineDependence:
                 header = function.instructions[0].loc
                 conditions = [
                     Condition(number, _leaves_loop(code, block, blocks))
-                    for block in _breadth_first(blocks, lambda each, graph=graph: graph.controllers.get(each, ()))  # type: ignore[misc]
+                    for block in breadth_first(blocks, lambda each, graph=graph: graph.controllers.get(each, ()))  # type: ignore[misc]
                     for number in lines([graph.last(block)])
                 ]
-                inputs = lines(each for each in _breadth_first(here, code.feeding) if each.space != "param")
-                later = (graph.last(each) for each in _breadth_first(blocks, graph.successors) if each != graph.exit)
+                inputs = lines(each for each in breadth_first(here, code.feeding) if _computes(each))
+                later = (graph.last(each) for each in breadth_first(blocks, graph.successors) if each != graph.exit)
                 first = header.line if header else 0
                 return Dependence(
                     conditions, [each for each in inputs if each != first], lines(each for each in later if each.guard)
                 )
         return None
+
+
+def _computes(instruction: Instruction) -> bool:
+    """A move between registers, as where paths meet, has the line of whatever came before it."""
+    return instruction.space != "param" and not (instruction.op == "mov" and isinstance(instruction.operands[1], Reg))
 
 
 def _leaves_loop(code: Code, branch: int, dependents: list[int]) -> bool:
@@ -68,7 +73,7 @@ def _leaves_loop(code: Code, branch: int, dependents: list[int]) -> bool:
     )
 
 
-def _breadth_first(starts: Iterable[T], following: Callable[[T], Iterable[T]]) -> Iterator[T]:
+def breadth_first(starts: Iterable[T], following: Callable[[T], Iterable[T]]) -> Iterator[T]:
     pending, seen = deque(each for start in starts for each in following(start)), set[T]()
     while pending and len(seen) < _MOST_STEPS:
         if (each := pending.popleft()) not in seen:

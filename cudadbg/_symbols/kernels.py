@@ -54,6 +54,11 @@ class Catalogue:
         labels = list(dict.fromkeys(map(self._label, own))) or ["an unknown line"]
         return f"{labels[0]} (called from {', from '.join(labels[1:4])})" if labels[1:] else labels[0]
 
+    def text_of(self, file: str) -> str:
+        """Of one of the user's files, by the name that reports use."""
+        sources = (each for module in self.modules() for each in module.sources.values())
+        return next((each.text for each in sources if each.name == file), "")
+
     def _label(self, frame: Frame) -> str:
         files = {source.name for module in self.modules() for source in module.sources.values()}
         return f"line {frame.line}" if files == {frame.file} else f"line {frame.line} of {frame.file}"

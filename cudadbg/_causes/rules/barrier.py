@@ -27,3 +27,5 @@ def barrier_counts_too_many(root: Root) -> Iterator[Grounds]:
     for wait in root.ends("barrier"):
         short = wait.one(facts.BlockTooSmall) or wait.one(facts.Exited)
         yield Grounds(wait, *wait.all(facts.Away), wait.one(facts.NoWayThere), short)
+    for wait in root.among("barrier") if root.is_cycle else ():
+        yield from (Grounds(wait, exited) for exited in wait.all(facts.Exited))

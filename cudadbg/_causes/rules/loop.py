@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from cudadbg._causes import facts
 from cudadbg._causes.evidence import Root
 from cudadbg._causes.rules.base import Grounds, rule
@@ -11,9 +13,9 @@ from cudadbg._causes.rules.base import Grounds, rule
 
 @rule("livelock", 4)
 def threads_undo_each_other(root: Root) -> Iterator[Grounds]:
-    yield from (
-        Grounds(wait, retries) for wait in root.waits for retries in wait.all(facts.Retries) if retries.is_contest
-    )
+    """Never more than likely: they may only take turns at a lock, to look at a value that nobody will change."""
+    for wait in root.waits:
+        yield from (Grounds(wait, replace(each, observed=False)) for each in wait.all(facts.Retries) if each.is_contest)
 
 
 @rule("endless-loop", 13)

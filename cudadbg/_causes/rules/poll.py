@@ -21,9 +21,12 @@ def too_narrow(root: Root) -> Iterator[Grounds]:
 
 @rule("never-signalled", 31)
 def queued_copy(root: Root) -> Iterator[Grounds]:
-    """A copy of unknown data is blamed only if no thread writes the word."""
+    """Not where the launch was to answer itself. A copy of unknown data is blamed only if no thread writes the word."""
     for wait in root.ends("poll", "lock"):
-        if (copy := wait.one(facts.QueuedCopy)) and (copy.value is not None or wait.one(facts.NoWriter)):
+        own = (facts.Count, facts.Bypassed, facts.Unreached, facts.Skipped, facts.PastTickets)
+        is_own = any(isinstance(each, own) for each in wait.facts)
+        copy = wait.one(facts.QueuedCopy)
+        if copy and not is_own and (copy.value is not None or wait.one(facts.NoWriter)):
             yield Grounds(wait, copy)
 
 

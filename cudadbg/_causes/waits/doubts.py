@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cudadbg._causes import facts
+from cudadbg._causes.past import Past
 from cudadbg._causes.search import Absent
 from cudadbg._causes.waits import reads
 from cudadbg._causes.waits.base import Wait
@@ -23,7 +24,7 @@ def about_word(wait: Wait, wanted: Wanted, others: list[Wanted]) -> Iterator[fac
         yield facts.Pooled()
 
 
-def about_queued(wait: Wait, wanted: Wanted, absent: Absent) -> Iterator[facts.Rival]:
+def about_queued(wait: Wait, wanted: Wanted, absent: Absent, past: Past) -> Iterator[facts.Rival]:
     """A queued launch may well write the word without having been meant to answer."""
     if not absent.work:
         return
@@ -32,6 +33,10 @@ def about_queued(wait: Wait, wanted: Wanted, absent: Absent) -> Iterator[facts.R
     if not own and absent.work.after and absent.offer.cohort.arguments.kernel is wait.stall.kernel:
         own = [absent.offer.point]  # in a loop of launches, the next nearly always has the write that this one lacks
     yield from (facts.OwnWrite(wait.line(each)) for each in own[:1])
+    kernel, order = absent.offer.cohort.arguments.kernel, past.order_of(wait.stall)
+    calls = (each for each in past.calls if each.kind == "launch" and each.kernel == kernel.info.symbol)
+    if not own and absent.work.after and any(each.order < order or each.count > 1 for each in calls):
+        yield facts.Recurring(kernel.name)
 
 
 def about_search(wait: Wait, wanted: Wanted) -> Iterator[facts.Rival]:

@@ -55,6 +55,6 @@ def _queued_copies(wait: Wait, wanted: Wanted, past: Past) -> Iterator[facts.Que
         value = call.value_at(address, wanted.bits // 8) if call else None
         name, at = past.place_of(call) if call else (work.call, None)
         if value is None or wanted.would_take(value):
-            yield facts.QueuedCopy(
-                name, at, None if value is None else shown(wanted, value), observed=value is not None
-            )
+            # One that is made again and again may only prepare the next round.
+            is_sure = bool(call and call.count == 1 and value is not None)
+            yield facts.QueuedCopy(name, at, None if value is None else shown(wanted, value), observed=is_sure)

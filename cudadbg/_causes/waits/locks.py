@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from cudadbg._analysis.loops import derives_from_memory
+from cudadbg._analysis.loops import LoopFacts, derives_from_memory, is_fixed_address
 from cudadbg._analysis.memory import Access, has_same_address, written_by
 from cudadbg._analysis.points import Point
 from cudadbg._causes import facts, phrases
 from cudadbg._causes.facts import Fact, Line, Threads
 from cudadbg._causes.past import Past, Watched
 from cudadbg._causes.search import WriterSearch
-from cudadbg._causes.waits import reads, releases, values
+from cudadbg._causes.waits import doubts, reads, releases, values
 from cudadbg._causes.waits.absence import about_absent
 from cudadbg._causes.waits.base import Link
 from cudadbg._causes.waits.host import about_host
@@ -161,8 +161,10 @@ class LockWait(PollWait):
 
     def study(self, past: Past) -> Iterator[Fact]:
         wanted, taker = self.wanted, self.taker
-        if self.absent:
+        # A lock that this launch took is this launch's to release. Later work that frees it only cleans up.
+        if self.absent and not (self.absent.work and taker and taker.stall is self.stall):
             yield about_absent(self, self.absent, past)
+            yield from doubts.about_queued(self, wanted, self.absent, past)
             return
         if not _holds_ticket(wanted):
             yield from releases.too_many(self, wanted, past)
@@ -184,7 +186,11 @@ class LockWait(PollWait):
         """In this launch, and not because a thread of an earlier one still has it."""
         wanted, taker = self.wanted, self.taker
         if (history := values.history_of(self, wanted, past)) and history.changes:
-            if all(each.is_earlier for each in history.changes) and not history.changes[-1].site:
+            earlier = [each for each in history.changes if each.is_earlier]
+            # An exchange that fails still changes a word that holds neither of the lock's two values.
+            held = [history.initial, *(each.new for each in history.changes[len(earlier) :])]
+            is_untouched = len(held) == 1 or (len(held) == 2 and not any(map(wanted.would_take, held)))
+            if is_untouched and earlier and not earlier[-1].site:
                 yield facts.NeverTaken()
         elif not taker and (history or (self._record[0] and not self._is_also_counted())):
             yield facts.NeverTaken(observed=not self.stall.kernel.hides_code)
@@ -229,6 +235,27 @@ class LockWait(PollWait):
         if self._wants_it_again(holder):
             return facts.Taken(who, self._taken_at, "again", now)
         return facts.Taken(who, self._taken_at, "past", now, observed=holder.place.exact)
+
+
+def draws_work(loop: LoopFacts, wanted: Wanted) -> bool:
+    """A count that only some passes add to hands out work. The loop waits for another word, if it reads one."""
+    point = wanted.point
+    is_count = _claims(point) and not {"add", "inc"}.isdisjoint(point.instruction.mods)
+    return is_count and point.code is loop.code and not loop.code.on_every_pass(point.block, loop.loop)
+
+
+def is_search(thread: Thread, wanted: Wanted, search: WriterSearch) -> bool:
+    """A compare-and-swap whose loop works out its address anew, in a buffer where nothing is ever given back."""
+    access, loop = wanted.poll.access, thread.place.loop
+    if not loop or "cas" not in access.instruction.mods or access.code is not loop.code:
+        return False
+    anywhere = Wanted(wanted.poll, wanted.point, wanted.regions, None, None, None)
+    writes = (each.point for each, _, _ in search.anyone(thread.stall, anywhere) if None not in each.regions)
+    return (
+        not is_fixed_address(loop, access)
+        and len(loop.code.latches(loop.loop)) == 1
+        and all(each.code.is_used(each.instruction) for each in writes)
+    )
 
 
 def is_retry(wanted: Wanted) -> bool:

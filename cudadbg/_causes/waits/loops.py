@@ -16,7 +16,9 @@ from cudadbg._analysis.points import Point
 from cudadbg._analysis.syncs import sync_of
 from cudadbg._causes import facts
 from cudadbg._causes.facts import Fact
+from cudadbg._causes.influences import influences_on
 from cudadbg._causes.leads import Leads
+from cudadbg._causes.origins import Origins
 from cudadbg._causes.past import Past, Watched
 from cudadbg._causes.waits import reads, values
 from cudadbg._causes.waits.base import Wait
@@ -179,11 +181,18 @@ def about_exit(stall: Stall, place: Place, past: Past) -> Iterator[Fact]:
     found, source = Leads(stall, past, place.frames), stall.kernel.source_loop(place.point, place.loop)
     tested = source.tested if source else ()
     steps = {Frame(place.frames[0].file, line): each.name for each in tested for line in each.assigned_on}
-    yield from (facts.Definition(found.line(frame), "step", name, 1) for frame, name in steps.items())
-    yield from found.of_steps(list(steps))
-    yield from (each for each in found.of_wait("exit") if isinstance(each, facts.Definition))
-    if any(not each.is_assigned and each.is_private for each in tested):
-        yield from found.launch()
+    yield from (facts.Definition(found.line(frame), "step", name) for frame, name in steps.items())
+    yield from found.of_steps(list(steps), source.lines if source else range(0))
+    origins, tests = Origins(stall, past), list(map(place.point.at, _tests(place.loop)))
+    has_exit = place.loop.code.exiting_blocks(place.loop.loop)
+    yield from (*found.of_tests(tests if has_exit else (), "exit"), *found.of_wait("exit", place.point))
+    influences = influences_on([*tests, *map(place.point.at, sorted(place.loop.deciding, key=lambda each: each.index))])
+    yield from origins.of_inputs(influences, "test")
+    yield from origins.of_inputs(influences_on([place.point], whether_run=True)._replace(reads=[]), "way")
+    yield from origins.of_constants([*place.frames, *steps])
+    for region in dict.fromkeys(each for access, _ in influences.reads for each in stall.arguments.regions(access)):
+        yield from origins.of_other_kernels(region)
+    yield from origins.of_shape()
 
 
 def _is_pointer(type_: types.Type) -> bool:

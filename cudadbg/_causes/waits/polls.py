@@ -10,9 +10,11 @@ import numpy as np
 
 from cudadbg._analysis.evaluate import Mask
 from cudadbg._analysis.points import Point
-from cudadbg._causes import facts, leads, phrases
+from cudadbg._causes import facts, phrases
 from cudadbg._causes.evidence import WaitKind
 from cudadbg._causes.facts import Fact
+from cudadbg._causes.influences import Influences, influences_on
+from cudadbg._causes.origins import Origins
 from cudadbg._causes.past import Past, Watched, point_of
 from cudadbg._causes.search import Absent, WriterSearch
 from cudadbg._causes.waits import doubts, loops, reads, silence, values
@@ -77,7 +79,8 @@ class PollWait(Wait):
         if reads.is_vague(self.wanted):
             likely = sorted(self.choices, key=lambda each: (reads.lowness(each), each.point.instruction.index))
         # Of two words that it compares, such as a ring's head and tail, one is its own to move.
-        return min([*likely, *filter(self._is_regular, self.choices)], key=self._writes_itself)
+        rest = [each for each in self.choices if reads.is_vague(likely[0]) or not reads.is_vague(each)]
+        return min([*likely, *filter(self._is_regular, rest)], key=self._writes_itself)
 
     def find_writer(self, *, strangers: bool) -> Link | None:
         """Sets `absent` instead if the best one has not started."""
@@ -156,8 +159,10 @@ class PollWait(Wait):
             yield found
         elif self.absent:
             yield about_absent(self, self.absent, past)
-            yield from chain(self._doubts(self._other_words), doubts.about_queued(self, wanted, self.absent))
-            return
+            rivals = list(doubts.about_queued(self, wanted, self.absent, past))
+            yield from chain(self._doubts(self._other_words), rivals)
+            if not rivals:
+                return
         elif self.is_sync:
             yield from self._absentees()
         else:
@@ -191,24 +196,40 @@ class PollWait(Wait):
         wanted, needed, found = self.wanted, self.answers(past), self.leads(past)
         if not self.is_sync:
             yield from values.who_wrote(self, wanted, past)
-        for fact in values.how_it_began(self, wanted, past):
-            yield fact
-            yield from found.data_of(fact.at) if isinstance(fact, facts.Start) and fact.call and fact.at else ()
+        yield from values.how_it_began(self, wanted, past)
         sure = {write.point for write, _, exact in self.search.anyone(self.stall, wanted) if exact}
         yield from (
             facts.Arrival(self.line(each), "init" in each.instruction.mods, observed=each in sure) for each in needed
         )
-        loop, depth = self.place.loop, len(self.place.frames)
+        loop = self.place.loop
         exits = (
             [wanted.point.at(loop.code.graph.last(each)) for each in loop.code.exiting_blocks(loop.loop)]
             if loop and loop.code is wanted.point.code
             else []
         )
-        tests = [
-            frames[-depth] for each in exits if len(frames := self.stall.kernel.frames(leads.test_of(each))) >= depth
-        ]
-        yield from (facts.Definition(found.line(each), "test") for each in tests[-1:] if each.user)
-        yield from chain(found.of_wait("awaited"), found.of_needed(needed), found.launch())
+        yield from chain(found.of_tests(exits, "awaited"), found.of_wait("awaited", wanted.point))
+        yield from found.of_needed(needed)
+        yield from self._set_up(past, exits, needed)
+
+    def _set_up(self, past: Past, exits: list[Point], needed: list[Point]) -> Iterator[Fact]:
+        """What the host, and the kernels before this one, gave the wait."""
+        wanted, origins = self.wanted, Origins(self.stall, past)
+        if wanted.address is not None:
+            yield from origins.of_word(wanted.address, wanted.bits // 8, reads.name_of(self.thread, wanted))
+        address, test = influences_on([wanted.point]), influences_on(exits)
+        test = test._replace(parameters=[each for each in test.parameters if each not in address.parameters])
+        uses: dict[facts.Use, Influences] = {
+            "test": test,
+            "address": address,
+            "answer": influences_on(needed, whether_run=True),
+            "way": influences_on([wanted.point], whether_run=True),
+        }
+        for use, influences in uses.items():
+            yield from origins.of_inputs(influences, use, besides=wanted.address)
+        lines = [each for point in (wanted.point, *exits, *needed) for each in self.stall.kernel.frames(point)]
+        yield from chain(origins.of_constants(lines), origins.of_shape())
+        for region in wanted.regions:
+            yield from origins.of_other_kernels(region)
 
     def answers(self, past: Past) -> list[Point]:
         """The writes that bear on the word, beginning with the likeliest to have been meant to answer."""

@@ -35,7 +35,7 @@ def too_many(wait: Wait, wanted: Wanted, past: Past) -> Iterator[facts.OverRelea
     if leaving and point and any(each.site == leaving.site and wanted.would_take(each.new) for each in own):
         releases = sum(each.count for each in history.writers if each.site == leaving.site)
         takes = sum(each.changed for each in history.writers if each.site != leaving.site)
-        if releases > takes:
+        if releases > takes and _is_release(point):
             yield facts.OverReleased(wait.line(point), releases, takes)
 
 
@@ -59,7 +59,10 @@ def missed(
         yield facts.Unreached(wait.line(point), is_release=True)
     elif not releases and is_known and take and not kernel.hides_code:
         near = [
-            each.point for each in signals_nearby(wait, wanted) if _is_release(each.point) and each.may_answer(wanted)
+            each.point
+            for each in signals_nearby(wait, wanted)
+            if _is_release(each.point) and each.may_answer(wanted)
+            if each.value.known.all() or each.access.instruction.op != "st"  # and so not a store to the guarded data
         ]
         yield facts.ReleasedOther(wait.line(near[0]), None, observed=False) if near else facts.NoRelease(kernel.name)
     elif releases and take:

@@ -13,7 +13,9 @@ from cudadbg._analysis.evaluate import Mask
 from cudadbg._analysis.points import Point
 from cudadbg._analysis.syncs import only_arrives, sync_of
 from cudadbg._causes import facts
-from cudadbg._causes.facts import Fact
+from cudadbg._causes.facts import Fact, Line
+from cudadbg._causes.influences import influences_on
+from cudadbg._causes.origins import Origins
 from cudadbg._causes.past import Past
 from cudadbg._causes.waits.absence import later_warps
 from cudadbg._causes.waits.base import Link, Wait
@@ -34,12 +36,21 @@ def likeliest(stall: Stall, threads: Mask) -> Thread | None:
 
 
 class _Gathering(Wait):
-    def about_place(self, past: Past, partners: Iterable[Point] = ()) -> Iterator[Fact]:
+    def call_site(self, point: Point) -> Line:
+        """A function that wraps an arrival for several callers says less than the call does."""
+        return self.line_of(self.line(point).frames[1:2] or self.stall.kernel.frames(point))
+
+    def about_place(self, past: Past, partners: Iterable[Point] = (), strays: Iterable[Point] = ()) -> Iterator[Fact]:
         """The branches that lead around it and its partners, and where its count or mask comes from."""
         found, partners = self.leads(past), list(partners)
-        yield from (facts.Partner(self.line(each)) for each in partners)
+        yield from (facts.Partner(self.call_site(each)) for each in partners)
+        yield from (facts.Partner(self.call_site(each), is_same=False) for each in strays)
         yield from found.of_needed([*filter(None, [self.place.point]), *partners])
-        yield from (*found.of_wait("operand"), *found.launch())
+        yield from found.of_wait("operand", self.place.point)
+        origins, points = Origins(self.stall, past), [*filter(None, [self.place.point]), *partners]
+        yield from origins.of_inputs(influences_on(points), "test")
+        yield from origins.of_inputs(influences_on(points, whether_run=True), "way")
+        yield from (*origins.of_constants(self.place.frames), *origins.of_shape())
 
 
 class BarrierWait(_Gathering):
@@ -108,12 +119,13 @@ class BarrierWait(_Gathering):
         yield facts.Arrivals(name, self._expected, int(self._arrived.sum()))
         points = [point for point, _ in self._arrivals] if self._operand >> 8 else []
         if points and all(only_arrives(each.instruction) for each in points):
-            yield facts.LaterArrival(self.line(points[0]))
+            yield facts.LaterArrival(self.call_site(points[0]))
 
     def study(self, past: Past) -> Iterator[Fact]:
         stall = self.stall
         if self.link:
-            pass
+            if (self._arrived | self._missing).sum() < self._expected:  # unless they arrived as they left
+                yield from (facts.Exited(each.who, observed=False) for each in self.exited_neighbours())
         elif (self._scope & stall.waiting_to_start).any():
             yield later_warps(stall)
         elif not self._missing.any() and not self._operand >> 8:
@@ -124,19 +136,22 @@ class BarrierWait(_Gathering):
             if self._expected > stall.residents.block_size:
                 yield facts.BlockTooSmall(stall.residents.block_size)
             yield from self.exited_neighbours()
-        yield from self.about_place(past, self._partners())
+        numbers = dict(self._numbered()) if self._operand else {}
+        partners = [point for point, number in numbers.items() if number in (None, self._operand & 0xFF)]
+        awaited = {number for point, number in numbers.items() if not only_arrives(point.instruction)}
+        strays = [point for point, number in numbers.items() if not awaited & {None, number} and point not in partners]
+        yield from self.about_place(past, [each for each in partners if each != self.place.point], strays)
 
-    def _partners(self) -> Iterator[Point]:
-        """The other instructions that can arrive at a barrier with this number."""
-        for point in self.stall.kernel.points if self._operand else ():
+    def _numbered(self) -> Iterator[tuple[Point, int | None]]:
+        """The instructions that can arrive at a barrier, each with its number if all threads are known to give one."""
+        for point in self.stall.kernel.points:
             instruction, sync = point.instruction, sync_of(point.instruction)
-            arrives = (sync and sync.kind == "barrier") or (
-                only_arrives(instruction) and "cluster" not in instruction.mods
-            )
-            if arrives and point != self.place.point:
+            if (sync and sync.kind == "barrier") or (only_arrives(instruction) and "cluster" not in instruction.mods):
                 number, known = self.stall.evaluator.value(effects.sources(instruction)[0], point)
-                if (~known | (number == self._operand & 0xFF)).any():
-                    yield point
+                is_own = (~known | (number == self._operand & 0xFF)).any()
+                is_one = known.all() and (number == number.flat[0]).all()
+                if is_own or is_one:
+                    yield point, int(number.flat[0]) if is_one else None
 
 
 class WarpWait(_Gathering):

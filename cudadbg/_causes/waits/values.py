@@ -87,14 +87,6 @@ def how_it_began(wait: Wait, wanted: Wanted, past: Past) -> Iterator[Fact]:
         yield facts.Start(shown(wanted, history.initial), "none", *past.place_of(call))
     elif history:
         yield facts.Start(shown(wanted, history.initial), "none")
-    buffer = wait.stall.arguments.memory.holding(address)
-    since = calls[calls.index(call) + 1 :] if call else calls
-    for each in since[::-1] if buffer else ():
-        name, at = (
-            past.place_of(each) if buffer and each.address == buffer.address and each.kind == "fill" else ("", None)
-        )
-        if at:
-            yield facts.ShortFill(at, name)
 
 
 def missed_value(wait: Wait, wanted: Wanted, past: Past) -> Iterator[facts.Overwritten]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from cudadbg._causes import facts
 from cudadbg._causes.certainty import is_proven
 from cudadbg._causes.evidence import Evidence, Waiting
@@ -41,15 +43,18 @@ def write_cause(candidate: Candidate, evidence: Evidence) -> Cause:
     )
     is_told = is_told or any(each.taken_at for each in wait.all(facts.Provider))
     named = [branch for each in grounds.facts if isinstance(each, facts.Bypassed) for branch in each.branches]
-    for fact in by_relevance(steps[:_MOST_STEPS]):
+    for fact in by_relevance(steps[:_MOST_STEPS], grounds.facts):
         if fact in grounds.facts or (isinstance(fact, facts.Diversion) and fact.at in named):
             continue
-        trial = Citer()
+        trial = Citer(cite.lines)
         tell(fact, trial)
         new = trial.lines.keys() - cite.lines.keys()
         is_news = bool(new) or (isinstance(fact, facts.Background) and not (is_told and isinstance(fact, facts.Wrote)))
         if is_news and (not new or len(cite.lines) + len(new) <= _FEW_LINES):
             details.append(_named(tell(fact, cite), fact, wait) if len(steps) > 1 else tell(fact, cite))
+        elif isinstance(fact, facts.Start):  # the value is worth telling without its line
+            told = tell(replace(fact, at=None), cite)
+            details.append(_named(told, fact, wait) if len(steps) > 1 else told)
     details += [*doubts, _LOCKSTEP if rule.kind == "warp-lockstep" else None]
     return Cause(
         rule.kind,

@@ -63,6 +63,12 @@ def fix(candidate: Candidate, language: str) -> str | None:
     match rule.name, grounds.facts:
         case "wrong_value" | "count_short", _ if not is_settled(grounds):
             return None
+        case "no_writer", _ if wait.one(facts.OtherKernel) or wait.one(facts.Wrote):
+            return None  # something was meant to write it
+        case "past_every_ticket", _ if any(each.changed for each in wait.all(facts.Wrote)):
+            return None
+        case "no_writer" | "mutual_wait", _ if wait.one(facts.Rival):
+            return None
         case "cached_read", _:
             return _FRESH_READ[language].format(name)
         case _, [facts.ReadOnce(name, _, is_in_loop), *_]:
@@ -88,6 +94,8 @@ def fix(candidate: Candidate, language: str) -> str | None:
             )
         case "taken_twice" | "release_missed", _:
             return _for_lock(last)
+        case "barrier_counts_too_many", _ if wait.one(facts.Partner) and not wait.one(facts.BlockTooSmall):
+            return "have every thread that it counts arrive each time, or count only the threads that use it."
         case "barrier_counts_too_many", _ if count := wait.one(facts.Arrivals):
             return f"count only the threads that use it, here perhaps {count.arrived:,}, or have the rest arrive."
         case "phase_incomplete" | "phases_wait_for_each_other", _ if phase := wait.one(facts.Phase):
@@ -102,7 +110,7 @@ def fix(candidate: Candidate, language: str) -> str | None:
             return (
                 f"bound the search, and handle the case where it finds nothing{', such as a full table' * is_for_slot}."
             )
-        case "threads_undo_each_other", [facts.Retries(takes_locks=True)]:
+        case "threads_undo_each_other", [facts.Retries(_, names, takes_locks=True)] if len(names) != 1:
             return "take the locks in the same order in every thread."
         case _, [facts.FullRange(name)]:
             return f"widen {name}, so that it can hold the bound."

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from cudadbg._causes import facts
 from cudadbg._causes.phrases import counted, listed, sentence, verb
 from cudadbg._causes.wording.citing import Citer
@@ -29,17 +31,33 @@ _RUNAWAYS = {
     "steps-over": "It ends only when its counter equals the bound, and a step of {} always passes over that.",
     "has-passed": "Its counter has passed the bound, and must wrap around before it can equal it.",
 }
+_USES = {
+    "test": "The test depends on",
+    "address": "The address depends on",
+    "answer": "The write depends on",
+    "way": "Which threads come here depends on",
+}
+_ORIGINS = {
+    "word": "The host's value for {name} comes from",
+    "argument": "{use} the argument {name}{now}, which comes from the host's",
+    "data": "{use} {name}, which comes from the host's",
+    "grid": "The grid's size, {value}, comes from",
+    "block": "The block's size, {value}, comes from",
+    "size": "The size of that {name}, {value}, comes from",
+}
 _DEFINED = {
     "test": "a test that can end the loop is on {0}",
     "call": "{1} is called from {0}",
     "caller": "{1} is called from {0}",
+    "condition": "whether {1} runs depends on what {0} computes",
+    "progress": "the next pass depends on what {0} computes",
     "path": "what a pass changes is decided on {0}",
 }
 
 
 def tell(fact: facts.Fact, cite: Citer) -> str | None:
     """None for one that only guides a rule, or that the wait's own statement holds."""
-    for words in (_of_word, _of_writers, _of_absent, _of_lock, _of_sync, _of_loop, _of_lead):
+    for words in (_of_word, _of_writers, _of_absent, _of_lock, _of_sync, _of_loop, _of_lead, _of_set_up):
         if told := words(fact, cite):
             return told
     return _FIXED.get(type(fact))
@@ -59,12 +77,12 @@ def _of_word(fact: facts.Fact, cite: Citer) -> str | None:
                 f"Nothing has set it since {call}{cite.on(at)}." if call else f"It was {value} when the launch began."
             )
         case facts.Wrote(at, count, 0):
-            return f"It was written {_times(count)} on {cite(at)}, which did not change it."
+            return f"It was written {_times(count)} on {cite.inner(at)}, which did not change it."
         case facts.Wrote(at, _, 1, _, who, left) if who:
-            return sentence(f"{who} made it {left} on {cite(at)}")
+            return sentence(f"{who} made it {left} on {cite.inner(at)}")
         case facts.Wrote(at, _, changed, threads, _, left):
             last = f", last to {left}" if left else ""
-            return f"{counted(threads, 'thread')} changed it {_times(changed)} on {cite(at)}{last}."
+            return f"{counted(threads, 'thread')} changed it {_times(changed)} on {cite.inner(at)}{last}."
         case facts.Overwritten(value, written_at, new, at, who):
             first, then = (f"on {cite(each)}" if each else "by the host" for each in (written_at, at))
             by = f" by {who}" if who else ""
@@ -126,6 +144,8 @@ def _of_writers(fact: facts.Fact, cite: Citer) -> str | None:
             return f"Or it waits behind {who}, which waits for another word and may then write this one on {cite(at)}."
         case facts.LeftOver():
             return "Or an earlier launch left it at this value, and it was meant to be reset."
+        case facts.Recurring(kernel):
+            return f"Or {kernel}, which is launched more than once, only prepares the next round."
         case facts.OwnWrite(at):
             return f"Or this launch was meant to answer itself, and misses the write on {cite(at)}."
     return None
@@ -255,6 +275,8 @@ def _of_loop(fact: facts.Fact, cite: Citer) -> str | None:
 
 
 def _of_lead(fact: facts.Fact, cite: Citer) -> str | None:
+    if isinstance(fact, facts.Diversion) and fact.call and cite.has(fact.call):
+        fact = replace(fact, around=fact.call)
     match fact:
         case facts.Diversion(at, around, "loop"):
             return f"How often {cite(around)} runs is set by the loop on {cite(at)}."
@@ -265,22 +287,43 @@ def _of_lead(fact: facts.Fact, cite: Citer) -> str | None:
             return f"Which threads come to {cite(around)} depends on the {way} on {cite(at)}."
         case facts.EarlyReturn(at):
             return f"A thread can leave midway, by the return on {cite(at)}."
-        case facts.Definition(at, "copied", name):
-            return f"The host copies it from {name}, which is set on {cite(at)}."
         case facts.Definition(at, _, name) if name:
             return f"{name} is assigned on {cite(at)}."
-        case facts.Definition(at, of, _, _, about):
-            return sentence(_DEFINED.get(of, "{1} uses what {0} computes").format(cite(at), about and cite(about)))
+        case facts.Definition(at, of, _, about):
+            return sentence(
+                _DEFINED.get(of, "{1} depends on what {0} computes").format(cite(at), about and cite(about))
+            )
         case facts.Arrival(at, is_setup) if fact.observed:
-            return f"It {'is set up' if is_setup else 'can also be written'} on {cite(at)}."
+            return f"It {'is set up' if is_setup else 'can also be written'} on {cite.inner(at)}."
         case facts.Arrival(at):
-            return f"The write on {cite(at)} is to the same buffer."
+            return f"The write on {cite.inner(at)} is to the same buffer."
+        case facts.Partner(at, False):
+            return f"The arrival on {cite(at)} is at another barrier, where no thread ever waits."
         case facts.Partner(at):
             return f"Threads can also arrive at it on {cite(at)}."
+    return None
+
+
+def _of_set_up(fact: facts.Fact, cite: Citer) -> str | None:
+    match fact:
+        case facts.Origin(at, "word", _, _, _, None):
+            return f"It is initialised on {cite(at)}."
+        case facts.Origin(at, "constant", _, name):
+            return f"{name} is defined on {cite(at)}."
+        case facts.Origin(at, _, use, name, value, None):
+            return f"{_USES[use]} the argument {name}, which is passed{f' as {value}' * bool(value)} on {cite(at)}."
+        case facts.Origin(at, of, use, name, value, target, _, is_loop):
+            what = _ORIGINS[of].format(use=_USES[use], name=name, value=value, now=f" ({value})" * bool(value))
+            return f"{what} {target}, set {'by the loop ' * is_loop}on {cite(at)}."
+        case facts.Filled(at, use, name, call, part):
+            how = f"and {call} on {cite(at)} set only {counted(part, 'byte')} of its buffer" if part else None
+            return f"{_USES[use]} {name}, {how or f'which {call} set on {cite(at)}'}."
+        case facts.OtherKernel(at, kernel, is_launch):
+            return f"{kernel} {'is launched with' if is_launch else 'writes'} the same buffer on {cite(at)}."
         case facts.ShortFill(at, call):
             return f"{call} on {cite(at)} writes its buffer, but not this word."
-        case facts.Launched(at, shape):
-            return f"The launch is on {cite(at)}, with {shape}."
+        case facts.Launched(at, blocks, threads):
+            return f"The launch is on {cite(at)}, with {counted(blocks, 'block')} of {counted(threads, 'thread')}."
     return None
 
 
