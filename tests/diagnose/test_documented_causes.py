@@ -6,7 +6,7 @@ import pytest
 import cudadbg
 
 PAGE = (Path(__file__).parents[2] / "docs" / "causes.md").read_text()
-EXAMPLES = dict(re.findall(r"(?ms)^#+ ([a-z-]+)\n[^#]*?^```diff\n(.*?)^```", PAGE))
+EXAMPLES = dict(re.findall(r"(?ms)^#+ ([a-z-]+)\n(?:(?!^#).)*?^```diff\n(.*?)^```", PAGE))
 MAIN = "int main() {{ int *x; cudaMalloc(&x, 4096); cudaMemset(x, 0, 4096); {}(x); return cudaDeviceSynchronize(); }}"
 
 

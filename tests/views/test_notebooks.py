@@ -51,8 +51,7 @@ STORIES = {
         "Lock order: ",
         r"HUNG  transfer.*Cause \(proven\)",
         "--seed ",
-        "^2 moves$",
-        "200 schedules were tried",
+        "(?=.*^2 moves$).*200 schedules were tried",  # the report can be above or below the output
     ],
     "wrong_sum": ["ones is 64", "New value = 64", "64 over 32", r"\{32, 32, 32, 16\}", "true +3 ", "ones is 96"],
     "hopper_pipeline": [r"HUNG  column_sums.*Cause \(proven\)", "256", "at mbarrier", "^24$"],
