@@ -112,10 +112,12 @@ def _sets_bits(load: Access, steps: set[Instruction]) -> bool:
 
 def _copying_steps(code: Code, load: Instruction) -> set[Instruction] | None:
     """None if its value is used for anything but to be stored."""
-
-    def users(each: Instruction) -> list[Instruction]:
-        names = code.writes[each.index] if each is load or each.op in _MOVES else ()
-        return [use for name in names for use in code.uses.get(name, ())]
-
-    steps = reachable([load], users)
-    return steps if all(each is load or each.op in _MOVES or each.op == "st" for each in steps) else None
+    steps, pending = {load}, [load]
+    while pending:
+        for use in (use for name in code.writes[pending.pop().index] for use in code.uses.get(name, ())):
+            if use not in steps and use.op != "st":
+                if use.op not in _MOVES:
+                    return None
+                pending.append(use)
+            steps.add(use)
+    return steps
