@@ -88,8 +88,9 @@ def study(program: Program, code: Code, loop: Loop) -> LoopFacts:
     meetings = [each for each in body if meets_others(each) or (each in summaries and summaries[each].meets_others)]
     barrier = _grid_barrier(body)
     deciding = backward_slice(code, loop, ways_out + meetings, barrier)
-    if limits := set() if meetings else limits_of(program, code, loop, deciding):
-        deciding = backward_slice(code, loop, ways_out, limits)
+    only_votes = all(each.op == "vote" for each in meetings)  # as when each lane polls one word of several
+    if limits := limits_of(program, code, loop, deciding) if only_votes else set():
+        deciding = backward_slice(code, loop, ways_out + meetings, limits)
     relays = _relays(code, loop, deciding)
     deciding |= backward_slice(code, loop, [each.instruction for each in relays], barrier)
     state = Carried(code, loop).into(deciding)
