@@ -1,8 +1,12 @@
 import functools
 import os
+import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
+
+from cudadbg._build.toolkit import find_toolkit
 
 
 def pytest_addoption(parser):
@@ -27,3 +31,15 @@ def _has_gpu():
     from cudadbg._gpu.card import find_card
 
     return find_card() is not None
+
+
+@pytest.fixture(scope="session")
+def fake(tmp_path_factory):
+    """A folder with a fake driver, and a program that uses it."""
+    folder, sources = tmp_path_factory.mktemp("fake"), Path(__file__).parent / "gpu" / "fake"
+    includes = [f"-isystem{each}" for each in find_toolkit().include_dirs]
+    library, compiler = folder / "libcuda.so.1", ["g++", "-std=c++17", "-g1", "-pthread", *includes]
+    shared = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1,-Bsymbolic", "-ldl"]
+    subprocess.run([*compiler, sources / "fake_cuda.cpp", *shared, "-o", library], check=True)
+    subprocess.run([*compiler, sources / "scenarios.cpp", library, "-o", folder / "scenarios"], check=True)
+    return folder

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from cudadbg._analysis.loops import LoopFacts
+from cudadbg._causes import facts
 from cudadbg._causes.certainty import is_settled
 from cudadbg._causes.chains import Chains, End
 from cudadbg._causes.evidence import Evidence, Root
@@ -28,6 +31,7 @@ from cudadbg._report.model import Cause, WaitGraph
 from cudadbg._state.places import Place, name_loops
 from cudadbg._state.residents import read_array
 from cudadbg._state.stall import Stall
+from cudadbg._target.host.outsiders import DEVICE_SHARER, SHARER
 from cudadbg._target.worker import Worker
 
 _MOST_OBSERVATIONS = 6
@@ -59,8 +63,9 @@ def diagnose(standstill: Standstill, worker: Worker, *, still_for: float) -> Dia
         )
         ends = _distinct(chains.ends)
         past = Past(worker, standstill.host, [wait.watched() for end in ends for wait in _studied(end)], still_for)
+        is_shared = any(each.name in (SHARER, DEVICE_SHARER) for each in standstill.doubts)
         evidence = Evidence(
-            tuple(_root(each, past) for each in ends), standstill.is_hung, stalls[0].kernel.module.language
+            tuple(_root(each, past, is_shared) for each in ends), standstill.is_hung, stalls[0].kernel.module.language
         )
         return _judged(evidence, chains, ends)
     except Exception as error:  # the threads are still worth showing
@@ -86,11 +91,10 @@ def _studied(end: End) -> list[Wait]:
     return list({wait.place: wait for wait in reversed(end.waits)}.values())[-_MOST_STUDIED:]
 
 
-def _root(end: End, past: Past) -> Root:
-    studied = _studied(end)
-    return Root(
-        tuple(each.studied(past, studied) if each in studied else each.seen() for each in end.waits), end.is_cycle
-    )
+def _root(end: End, past: Past, is_shared: bool) -> Root:
+    studied, more = _studied(end), (facts.Shared(observed=False),) * is_shared
+    waits = (each.studied(past, studied) if each in studied else each.seen() for each in end.waits)
+    return Root(tuple(replace(each, facts=(*each.facts, *more)) for each in waits), end.is_cycle)
 
 
 def _judged(evidence: Evidence, chains: Chains, ends: Sequence[End]) -> Diagnosis:

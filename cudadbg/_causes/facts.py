@@ -40,6 +40,10 @@ class Rival(Fact):
     """Another explanation that has not been ruled out."""
 
 
+class Shared(Fact):
+    """Another process can reach what is polled, and none of its writes are seen."""
+
+
 # What a wait is for
 
 

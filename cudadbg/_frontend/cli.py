@@ -65,13 +65,13 @@ def _parser() -> Parser:
     commands = parser.add_subparsers(dest="command")
     run = commands.add_parser(
         "run",
-        help="run a CUDA program or a Python script",
+        help="run CUDA source, a Python script or any command",
         usage="cudadbg run FILE [FILE ...] [options] [-- program arguments]",
         description="Runs a program. Its output goes to stdout and the diagnosis to stderr.",
         epilog="Exit status: the program's own if it finished, 124 if it hung or timed out, 125 for a fault, "
         "123 if --check found something, 2 for a usage or compile error.",
     )
-    run.add_argument("files", nargs="+", type=Path, metavar="FILE", help="source files, a script, or an executable")
+    run.add_argument("files", nargs="+", type=Path, metavar="FILE", help="source files, a script, or any command")
     add_run_options(run)
     debug = commands.add_parser(
         "debug",
@@ -83,7 +83,9 @@ def _parser() -> Parser:
     show = commands.add_parser(
         "show", help="print or convert a saved report", description="Prints a saved report, or converts it."
     )
-    show.add_argument("report", type=Path, metavar="REPORT", help="a file from --json or Report.save")
+    show.add_argument(
+        "report", type=Path, metavar="REPORT", help="a file from --json or Report.save, or a folder of a job's parts"
+    )
     show.add_argument("query", nargs="*", metavar="QUERY", help="as for %%cuda, such as: info threads block 3")
     show.add_argument("--format", choices=FORMS, default="txt", help="the form to print")
     show.add_argument("--json", metavar="OUT", help="save as JSON instead of printing")
@@ -103,7 +105,7 @@ def _run(parsed: argparse.Namespace) -> int:
     from cudadbg._views.text.terminal import TerminalStatus
 
     options = parsed_options(parsed)
-    destinations = Destinations(parsed, parsed.files)
+    destinations = Destinations(parsed, parsed.files, is_part=True)
     status = TerminalStatus(sys.stderr)
     line_open = False
 
@@ -146,7 +148,12 @@ def _show(parsed: argparse.Namespace) -> int:
     destinations = Destinations(parsed, [parsed.report])
     if parsed.query and parsed.format != "txt":
         raise UsageError("A query is answered as text, so it cannot go with --format.")
-    record = load(parsed.report)
+    if parsed.report.is_dir():
+        from cudadbg._session.merging import load_parts
+
+        record = load_parts(parsed.report)
+    else:
+        record = load(parsed.report)
     destinations.save(record, buffers=True)  # which it holds only if they were asked for
     if names.is_about_values(" ".join(parsed.query)):
         from cudadbg._frontend.debugger.terminal import ask_report
@@ -162,7 +169,7 @@ def _show(parsed: argparse.Namespace) -> int:
 def _doctor(_parsed: argparse.Namespace) -> int:
     from cudadbg._build.doctor import examine
     from cudadbg._gpu.card import find_card
-    from cudadbg._gpu.worker import build_observer
+    from cudadbg._gpu.job import build_observer
 
     checkup = examine(find_card() if sys.platform == "linux" else None, build_observer)
     print(checkup.text)

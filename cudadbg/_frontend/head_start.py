@@ -39,7 +39,7 @@ def _preparation(backend: str) -> threading.Thread:
     def prepare() -> None:
         if backend == "gpu":
             from cudadbg._gpu.card import find_card
-            from cudadbg._gpu.worker import build_observer
+            from cudadbg._gpu.job import build_observer
 
             if card := find_card():
                 build_observer(card)

@@ -1,4 +1,4 @@
-"""Runs a whole program or a script under the watchdog, and completes its record."""
+"""Runs a whole program, a script or a command under the watchdog, and completes its record."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ from cudadbg._artifacts import Program, SourceFile
 from cudadbg._build.source import read_source
 from cudadbg._build.toolkit import require_supported_system
 from cudadbg._card import Card
-from cudadbg._errors import UsageError
+from cudadbg._errors import SetupError, UsageError
 from cudadbg._frontend import deadline, head_start
+from cudadbg._frontend.commands import Command
 from cudadbg._frontend.linked import Linked
 from cudadbg._frontend.options import describe
 from cudadbg._frontend.project import Project
@@ -22,7 +23,7 @@ from cudadbg._frontend.target import choose_target
 from cudadbg._frontend.transcript import Transcript
 from cudadbg._options import Options
 from cudadbg._process.child import OnOutput
-from cudadbg._process.interrupts import deferred_interrupts
+from cudadbg._process.interrupts import deferred_interrupts, forwarded_to
 from cudadbg._report.model import Record, Source, Status
 from cudadbg._target.worker import Worker
 
@@ -34,6 +35,8 @@ _READS_STDIN = re.compile(r"\b(?:scanf|getchar|gets)\s*\(|\bcin\s*(?:>>|[.,])|\b
 def run_files(paths: Sequence[Path], options: Options, echo: OnOutput, on_status: OnStatus) -> Record:
     if executable := Linked.read(paths, options):
         return run_program(executable, options, echo, on_status)
+    if command := Command.read(paths, options):
+        return _run_command(command, options, echo, on_status)
     if paths[0].suffix != ".py":
         return run_program(Project.read(paths), options, echo, on_status)
     if len(paths) > 1:
@@ -89,6 +92,28 @@ def _run_script(path: Path, options: Options, echo: OnOutput, on_status: OnStatu
 
     record = _watch_process(lambda on_output: start_script(path, options, on_output), options, echo, on_status)
     complete(record, options, record.toolkit, [], [])
+    return record
+
+
+def _run_command(command: Command, options: Options, echo: OnOutput, on_status: OnStatus) -> Record:
+    require_supported_system()
+    from cudadbg._gpu.card import find_card
+    from cudadbg._gpu.worker import start_command
+
+    if find_card() is None:
+        raise SetupError(
+            f"No GPU was found, and {command.name} was built for one. Give its source, or see `cudadbg doctor`."
+        )
+    with contextlib.ExitStack() as forwarding:
+
+        def start(on_output: OnOutput) -> Worker:
+            worker = start_command([command.name, *options.args], options, on_output)
+            forwarding.enter_context(forwarded_to(worker.pid))
+            return worker
+
+        record = _watch_process(start, options, echo, on_status)
+    is_idle = record.verdict == "finished" and not record.launches and not command.notes
+    complete(record, options, record.toolkit, [f"{command.name} launched no kernel."] if is_idle else command.notes, [])
     return record
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,9 +15,14 @@ from cudadbg._report.model import Record
 class Destinations:
     """Checked before the run, so that a mistyped path does not cost its report."""
 
-    def __init__(self, parsed: argparse.Namespace, inputs: Sequence[Path] = ()) -> None:
+    def __init__(self, parsed: argparse.Namespace, inputs: Sequence[Path] = (), *, is_part: bool = False) -> None:
+        """A run may be one part of a job. If --json then names a folder, it gets a name of its own there."""
         given = {form: getattr(parsed, form) for form in ("json", "html")}
         self.paths = {form: Path(os.path.expanduser(path)) for form, path in given.items() if path is not None}
+        if "json" in self.paths and is_part and (given["json"].endswith("/") or self.paths["json"].is_dir()):
+            with contextlib.suppress(OSError):
+                self.paths["json"].mkdir(exist_ok=True)
+            self.paths["json"] /= f"{os.uname().nodename}-{os.getpid()}.json"
         for form, path in self.paths.items():
             if problem := _problem(path, inputs):
                 raise UsageError(f"Cannot write --{form} {path}: {problem}.")

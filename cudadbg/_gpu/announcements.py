@@ -49,6 +49,14 @@ class Announcements:
         symbols.write_bytes(b"".join(map(_symbol_lines, modules)))
         self.environment = {_SYMBOLS: str(symbols), _MESSAGES: str(self._messages)}
 
+    def add(self, news: ProbedModule | str) -> None:
+        """From any thread of the watchdog's own process. A module's notes wait until a report is about it."""
+        if isinstance(news, str):
+            self.notes.append(news)
+            return
+        _append(self.environment[_SYMBOLS], _symbol_lines(news))
+        self.modules.append(news)
+
     def collect(self) -> None:
         with self._messages.open("rb") as file:
             file.seek(self._taken)

@@ -1,7 +1,8 @@
-"""Has the driver write a core dump when a kernel dies, and follows it while it does."""
+"""Has the driver write a core dump when a kernel dies or when asked, and follows it while it does."""
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 
@@ -14,17 +15,27 @@ _MESSAGE = re.compile(r"Starting GPU coredump generation.*\n?")
 
 
 class Dumping:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, on_demand: bool = False) -> None:
         self._folder = folder
-        self.announced = False  # the file appears only when it is complete, which can take seconds
+        self.announced = False  # the file can take seconds to appear
         self.environment = {
             "CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1",
             "CUDA_COREDUMP_FILE": str(folder / "core.%p"),
             "CUDA_COREDUMP_GENERATION_FLAGS": ",".join(f"skip_{part}" for part in _SKIPPED),
         }
+        if on_demand:
+            self.environment |= {"CUDA_ENABLE_USER_TRIGGERED_COREDUMP": "1", "CUDA_COREDUMP_PIPE": f"{folder}/pipe.%p"}
 
     def path(self, pid: int) -> Path:
         return self._folder / f"core.{pid}"
+
+    def ask(self, pid: int) -> bool:
+        """Whether the driver has taken the request. It ends the process's kernels once it has written the dump."""
+        try:
+            with open(os.open(self._folder / f"pipe.{pid}", os.O_WRONLY | os.O_NONBLOCK), "wb", buffering=0) as pipe:
+                return bool(pipe.write(b"1"))
+        except OSError:
+            return False
 
     def sift(self, stderr: str) -> str:
         """Notes the driver's message and takes it out: the user asked for no dump, and will find none."""

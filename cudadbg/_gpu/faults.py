@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from cudadbg._artifacts import ProbedModule
@@ -49,7 +49,12 @@ _EXCEPTIONS: dict[int, _Meaning] = {
 
 
 def describe_fault(
-    code: int, dump: Path, running: Sequence[Launch], earlier: Sequence[Launch], modules: Iterable[ProbedModule]
+    code: int,
+    dump: Path,
+    running: Sequence[Launch],
+    earlier: Sequence[Launch],
+    modules: Iterable[ProbedModule],
+    adopt: Callable[[Frames], Frames] = lambda frames: frames,
 ) -> Fault:
     """`running` may have been under way. `earlier` is newest first, since a kernel can end before its fault is told."""
     kind, message = _ERRORS.get(code, _UNTOLD)
@@ -62,7 +67,7 @@ def describe_fault(
         return death.kernel in (None, launch.kernel) and shape == (launch.grid, launch.block)
 
     suspects = list(filter(fits, running)) or list(filter(fits, earlier))[:1]
-    frames = _as_in_ptx(death.frames, modules)
+    frames = adopt(_as_in_ptx(death.frames, modules))
     return Fault(kind, message, _only(suspects) or death.launch, frames, death.exact, death.block, death.thread)
 
 

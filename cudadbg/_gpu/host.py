@@ -12,15 +12,15 @@ import numpy as np
 
 from cudadbg._gpu.journal import Event, Journal, MemoryKind, Scope
 from cudadbg._gpu.pending import Pending
-from cudadbg._target.host.outsiders import Registered, outsiders
-from cudadbg._target.host.threads import active_thread, thread_ids, thread_state
-from cudadbg._target.worker import HostState, HostThread, Work
+from cudadbg._target.host.outsiders import DEVICE_SHARER, Registered, outsiders
+from cudadbg._target.host.threads import active_thread, is_only_awaited, thread_ids, thread_state
+from cudadbg._target.worker import HostState, HostThread, Outsider, Work
 
 # A call that only may wait, such as a launch into a full queue, is taken to be waiting after this long.
 _STUCK_S = 0.15
 _STUCK_SLOW_S = 0.4
 # After any of these, something that the journal does not show could release a kernel.
-_UNSEEN_ACTORS = Event.SHARES_MEMORY | Event.LOST_TRACK | Event.SEVERAL_CONTEXTS | Event.NAMELESS_KERNELS
+_UNSEEN_ACTORS = Event.LOST_TRACK | Event.SEVERAL_CONTEXTS | Event.NAMELESS_KERNELS
 _UNSEEN_ACTORS |= Event.NO_MARKS  # work that has finished seems still to be queued
 
 
@@ -45,14 +45,14 @@ class _Usage(NamedTuple):
 
 
 class Host:
-    def __init__(self, journal: Journal, pid: int) -> None:
-        self._journal, self._pid = journal, pid
+    def __init__(self, journal: Journal, pid: int, first: int) -> None:
+        """`first` is the process that the command began as."""
+        self._journal, self._pid, self._first = journal, pid, first
         self._pending = Pending(journal)
         self._stuck: dict[_Call, tuple[_Usage, float]] = {}
 
     def state(self, refreshed: bool, harmless_signals: Collection[int]) -> HostState | None:
-        journal = self._journal
-        pid = int(journal.header["owner"]) or self._pid
+        journal, pid = self._journal, self._pid
         last_id, calls, before = int(journal.header["last_id"]), self._calls(), thread_ids(pid)
         if before is None:
             return None
@@ -67,7 +67,7 @@ class Host:
             if state
         ]
         changed = thread_ids(pid) != before or int(journal.header["last_id"]) != last_id
-        unseen = pid != self._pid or journal.events & _UNSEEN_ACTORS
+        unseen = journal.events & _UNSEEN_ACTORS or not is_only_awaited(pid, self._first)
         if changed or unseen:
             threads.append(active_thread())
         awaited = (id_ for thread in threads for id_ in thread.waits_for)
@@ -75,6 +75,7 @@ class Host:
         given = buffers[(buffers["kind"] == MemoryKind.REGISTERED) & (buffers["size"] > 0)]
         registered = [Registered(*each) for each in given[["address", "size", "seen_at"]].tolist()]
         others = tuple(outsiders(pid, registered, harmless_signals))
+        others += (Outsider(DEVICE_SHARER),) * (Event.SHARES_MEMORY in journal.events)
         return HostState(tuple(threads), self._pending.works(refreshed, awaited), others)
 
     def pending(self) -> tuple[Work, ...]:

@@ -50,7 +50,7 @@ class Event(IntFlag):
     SHARES_MEMORY = 16
     LOST_TRACK = 32
     EXITED_EARLY = 64
-    UNWATCHED_PROCESS = 128
+    HAS_PYTHON = 128
     EXCLUSIVE_CARD = 256
     EXITING = 512
     NO_MARKS = 1024
@@ -83,14 +83,15 @@ _HOST_CALL = _struct(
 )
 _MOST_REREADS = 1000
 _CALL_KINDS: tuple[Any, ...] = (None, "allocation", "fill", "copy", "read-back", "launch", "callback")
+_SEMAPHORES = "question answer flush flushed python_asked python_done"
 _HEADER = _struct(
     ("asked address size", "u8"),
-    ("request exact dumping unused", "u4"),
+    ("request exact dumping held", "u4"),
     ("answered last_id node_cursor table", "u8"),
     ("status owner events fault exit_status device", "u4"),
     ("work_slots allocation_slots launch_slots failure_slots", "u4"),
     ("table_handle", _IPC_HANDLE),
-    ("question answer flush flushed", _SEMAPHORE),
+    (_SEMAPHORES, _SEMAPHORE),
 )
 _LAYOUT = _struct(
     ("marks", ("u8", 4096)),
@@ -98,6 +99,7 @@ _LAYOUT = _struct(
     ("header", _HEADER),
     ("crash", _struct(("address stack signal", "u8"), ("calls", STACK))),
     ("sample", SAMPLE),
+    ("python_frames", ("u1", 16384)),
     ("host_calls", (_HOST_CALL, 1024)),
     ("streams", (_STREAM, 4096)),
     ("threads", (_THREAD, 1024)),
@@ -123,7 +125,7 @@ class Journal:
         self._tables = np.frombuffer(self._memory, _LAYOUT, 1).reshape(())
         self._texts: dict[int, str] = {}
         self.header: NDArray[Any] = self["header"]
-        for name in ("question", "answer", "flush", "flushed"):
+        for name in _SEMAPHORES.split():
             _libc.sem_init(self._semaphore(name), 1, 0)
 
     def __getitem__(self, name: str) -> NDArray[Any]:

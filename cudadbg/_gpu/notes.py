@@ -22,7 +22,6 @@ _EVENTS = {
         "launches have finished. A hang on global memory cannot be proven, and --timeout limits a stream's launches "
         "together."
     ),
-    Event.UNWATCHED_PROCESS: "Several of the program's processes use CUDA, and only the first was watched.",
     Event.EXITED_EARLY: (
         "The program exited while a kernel was still running, which ended the kernel. "
         "Call cudaDeviceSynchronize() before main returns."

@@ -1,43 +1,49 @@
-"""Runs a whole program or a command on the GPU, under the observer, and presents it to the watchdog."""
+"""Presents one process of a job on the GPU to the watchdog."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cudadbg._artifacts import ProbedModule, Program
-from cudadbg._build.native import build_native
-from cudadbg._card import Card
 from cudadbg._errors import SetupError
-from cudadbg._gpu import faults, journal
+from cudadbg._gpu import faults
 from cudadbg._gpu.access import Access
-from cudadbg._gpu.announcements import Announcements
-from cudadbg._gpu.card import find_card
-from cudadbg._gpu.dumping import SWEEPER, SWEEPER_PTX, Dumping
+from cudadbg._gpu.coredump import is_complete
 from cudadbg._gpu.host import Host
+from cudadbg._gpu.job import Job
 from cudadbg._gpu.journal import Event, Journal
 from cudadbg._gpu.notes import NO_OUTSIDE_ACCESS, journal_notes
+from cudadbg._gpu.python_side import ask_python, python_frames, rank_in_environment
+from cudadbg._gpu.residents import read_residents
 from cudadbg._options import Options
 from cudadbg._probe import table
-from cudadbg._process.child import Child, OnOutput, Stream
+from cudadbg._process.child import OnOutput
 from cudadbg._process.interrupts import deferred_interrupts
-from cudadbg._process.memory import shared_memory
-from cudadbg._process.scratch import Scratch
+from cudadbg._target.dumps import DumpedLaunch
 from cudadbg._target.history import HostCall, Whereabouts
 from cudadbg._target.host.crash import host_crash
 from cudadbg._target.host.lines import HostLines
 from cudadbg._target.host.outsiders import LIBRARY_SIGNALS
 from cudadbg._target.host.stacks import Sampler, offsets_of
-from cudadbg._target.worker import AFTER_FAULT_S, Allocation, Ending, Fault, HostState, HostThread, LaunchCount
+from cudadbg._target.host.threads import thread_status
+from cudadbg._target.ranks import Standing
+from cudadbg._target.worker import (
+    AFTER_FAULT_S,
+    Allocation,
+    Ending,
+    Fault,
+    Frames,
+    HostState,
+    HostThread,
+    LaunchCount,
+)
 
-_OBSERVER = Path(__file__).with_name("observer")
 _STEP_S = 0.02
 _CORE_DUMP_S = 60.0  # it grows with the threads that are resident
 _FLUSH_S = 0.2
@@ -45,84 +51,31 @@ _FLUSH_S = 0.2
 
 def start_program(program: Program, options: Options, on_output: OnOutput) -> GpuWorker:
     env = {"CUDADBG_ARGV0": program.name} if program.name else {}
-    return GpuWorker([program.path, *options.args], options, on_output, env, program)
+    return GpuWorker(Job([program.path, *options.args], options, on_output, env, program=program))
 
 
-def start_command(
-    command: Sequence[str], options: Options, on_output: OnOutput, *, env: Mapping[str, str] | None = None
-) -> GpuWorker:
-    """Watches any command that uses CUDA in its own process. `env` is added to its environment.
-
-    It probes its own modules and tells of each with `announcements.announce_module`. However it then loads one, the
-    observer points it at the table before its first launch.
-    """
-    return GpuWorker(command, options, on_output, env or {}, None)
-
-
-def build_observer(card: Card) -> Path:
-    sizes = [
-        f"-DTABLE_BYTES={table.size_on(card)}",
-        f'-DTABLE_SYMBOL="{table.SYMBOL}"',
-        f"-DJOURNAL_BYTES={journal.SIZE}",
-    ]
-    flags = ["-fvisibility=hidden", *sizes, f'-DSWEEPER="{SWEEPER}"', f'-DSWEEPER_PTX="{SWEEPER_PTX}"']
-    linking = ["-ldl", "-Xlinker", f"--version-script={_OBSERVER / 'exports.map'}"]
-    return build_native("observer", [_OBSERVER / "observer.cpp"], flags=flags, libraries=linking, cuda_headers=True)
-
-
-def _relay(on_output: OnOutput, dumping: Dumping, stream: Stream, text: str) -> None:
-    if text := dumping.sift(text) if stream == "stderr" else text:
-        on_output(stream, text)
+def start_command(command: Sequence[str], options: Options, on_output: OnOutput) -> GpuWorker:
+    """Its modules are probed as it loads them, unless it has probed one itself and told of it by `announce_module`."""
+    return GpuWorker(Job(command, options, on_output, {"PYTHONUNBUFFERED": "1"}))
 
 
 class GpuWorker:
-    def __init__(
-        self,
-        command: Sequence[str],
-        options: Options,
-        on_output: OnOutput,
-        env: Mapping[str, str],
-        program: Program | None,
-    ) -> None:
-        if (card := find_card()) is None:
-            raise SetupError("No GPU was found. See `cudadbg doctor`.")
-        self.card = card
-        self._program, self._lines = program, HostLines(program.path if program else "")
-        self._sampler = Sampler(self._lines)
-        self._began = time.monotonic()
+    def __init__(self, job: Job, peer: tuple[int, Journal] | None = None) -> None:
+        """Without `peer` it is the first: the command's own process. Ending that one ends the job."""
+        pid, journal = peer or (job.child.pid, job.journal)
+        self.card, self.pid = job.card, pid
+        self._job, self._journal, self._is_first = job, journal, peer is None
+        self._lines = HostLines(job.program.path if job.program and not peer else _executable(pid))
+        self._sampler = Sampler(self._lines, self._python_frames)
+        self._access = Access(journal, table.size_on(job.card))
+        self._host = Host(journal, pid, job.child.pid)
+        self._standing = Standing(rank_in_environment(pid))
+        self._peers: list[GpuWorker] = []
         self._ending: Ending | None = None
-        self._final: tuple[Sequence[LaunchCount], Sequence[str]] | None = None
-        observer = build_observer(card)
-        with deferred_interrupts(), contextlib.ExitStack() as resources, contextlib.ExitStack() as descriptors:
-            folder = resources.enter_context(Scratch())
-            self._dumping = Dumping(folder)
-            self._announced = Announcements(folder, program.modules if program else [])
-            memory = shared_memory(journal.SIZE)
-            descriptors.callback(os.close, memory)
-            # By its descriptor, because LD_PRELOAD cannot hold a path with a space.
-            library = f"/proc/{os.getpid()}/fd/{resources.enter_context(observer.open('rb')).fileno()}"
-            self._journal = Journal(memory)
-            self._journal.header["exact"] = options.timeout is not None
-            self._access = Access(self._journal, table.size_on(card))
-            resources.callback(self._access.close)
-            preloaded = filter(None, [library, env.get("LD_PRELOAD", os.environ.get("LD_PRELOAD"))])
-            environment = {
-                # A program built with AddressSanitizer would refuse to start behind a preloaded library.
-                "ASAN_OPTIONS": f"verify_asan_link_order=0:{os.environ.get('ASAN_OPTIONS', '')}",
-                **env,
-                **self._announced.environment,
-                **self._dumping.environment,
-                "LD_PRELOAD": ":".join(preloaded),
-                "CUDADBG_JOURNAL": str(memory),
-            }
-            relay = functools.partial(_relay, on_output, self._dumping)
-            child = Child(command, relay, env=environment, stdin=options.stdin, pass_fds=(memory,))
-            self._child = resources.enter_context(child)
-            self._host = Host(self._journal, child.pid)
-            self._resources = resources.pop_all()
+        self._final: tuple[Sequence[LaunchCount], Sequence[str], bool] | None = None
 
     def now(self) -> float:
-        return time.monotonic() - self._began
+        return time.monotonic() - self._job.began
 
     def wait(self, seconds: float) -> Ending | None:
         if self._ending is None and self._wait_until(self._something_happened, seconds):
@@ -130,9 +83,9 @@ class GpuWorker:
         return self._ending
 
     def modules(self) -> Sequence[ProbedModule]:
-        if not self._final and not self._program:
-            self._announced.collect()
-        return self._announced.modules
+        if not self._final and not self._job.program:
+            self._job.announced.collect()
+        return self._job.announced.modules
 
     def read_table(self, offset: int, size: int) -> NDArray[np.uint8] | None:
         return self._access.read_table(offset, size) if self._alive else None
@@ -147,10 +100,11 @@ class GpuWorker:
         if not self._alive:
             return None
         self.modules()
-        harmless = set() if self._program else LIBRARY_SIGNALS - self._announced.signals
+        job = self._job
+        harmless = LIBRARY_SIGNALS - job.announced.signals if job.script and self._is_first else set()
         state = self._host.state(self._access.refresh(), harmless)
         # While a fault is being dumped everything stands still, just as in a hang.
-        return None if self._ending is None and self._something_happened() else state
+        return None if self._ending is None and (self._something_happened() or job.dumping.announced) else state
 
     def allocations(self) -> Sequence[Allocation]:
         return self._access.allocations()
@@ -163,12 +117,39 @@ class GpuWorker:
 
     def place_of(self, call: HostCall) -> Whereabouts:
         frames, name = self._lines.of(call.offsets)
-        return Whereabouts(frames, name or call.call)
+        return Whereabouts(self._job.adopt(frames), name or call.call)
 
     def whereabouts(self, thread: HostThread) -> Whereabouts:
-        if not self._program:  # an interpreter's stack has none of the user's lines
-            return Whereabouts(call=thread.call)
-        return self._sampler.locate(self._child.pid, self._journal["sample"], thread, self.allocations())
+        found = self._sampler.locate(self.pid, self._journal["sample"], thread, self.allocations())
+        return Whereabouts(self._job.adopt(found.frames), found.call, found.activity, found.polls)
+
+    def peers(self) -> Sequence[GpuWorker]:
+        while self._is_first and not self._job.joined.empty():
+            self._peers.append(GpuWorker(self._job, self._job.joined.get()))
+        return self._peers
+
+    def uses_device(self) -> bool:
+        return self._final[2] if self._final else bool(self._journal.header["table"])
+
+    def standing(self) -> Standing:
+        if not self._final and self._alive:
+            told = ask_python(self._journal, self._job.folder / f"collectives.{self.pid}", self._job.adopt)
+            self._standing = Standing(self._standing.rank) if told.rank is None else told
+        return self._standing
+
+    def dump(self) -> Sequence[DumpedLaunch]:
+        if not self._alive:
+            return ()
+        header, path = self._journal.header, self._job.dumping.path(self.pid)
+        header["held"] = True
+        if not self._job.dumping.ask(self.pid) or not self._wait_until(lambda: is_complete(path), _CORE_DUMP_S):
+            return ()
+        found = read_residents(path, self._job.adopt)
+        path.unlink(missing_ok=True)
+        if any(spot.word for each in found for spot in each.spots):  # memory can then be read as after a fault
+            self._access.prepare_outside()
+            self._wait_until(lambda: bool(header["fault"]), AFTER_FAULT_S)
+        return found
 
     def launches(self) -> Sequence[LaunchCount]:
         if self._final:
@@ -182,36 +163,48 @@ class GpuWorker:
         if self._final:
             return self._final[1]
         lost = [NO_OUTSIDE_ACCESS] if self._access.refused else []
-        return [*journal_notes(self._journal), *lost, *self._announced.notes]
+        return [*journal_notes(self._journal), *lost, *self._job.announced.notes]
 
     def end(self) -> None:
         if self._final:
             return
         with deferred_interrupts():
-            with self._resources:
+            with contextlib.closing(self._access), self._job.resources if self._is_first else contextlib.nullcontext():
                 self.modules()
-                if self._child.poll() is None:
+                for peer in self.peers():
+                    peer.end()
+                if self._job.child.poll() is None and self._alive:
                     self._journal.post("flush")
                     self._wait_until(lambda: self._journal.take("flushed", 0.002), _FLUSH_S, step=0)
-            self._final = self.launches(), self.notes()
-            del self._journal, self._access, self._host  # a traceback can keep this worker, but not its shared memory
+            self._final = self.launches(), self.notes(), self.uses_device()
+            # A traceback can keep this worker, but not its shared memory.
+            del self._journal, self._access, self._host
+            if self._is_first:
+                del self._job.journal
 
     @property
     def _alive(self) -> bool:
-        return self._child.returncode is None
+        if self._final or self._job.child.returncode is not None:
+            return False
+        return self._is_first or thread_status(self.pid, self.pid).get("State", "X")[0] not in "XZ"
+
+    def _python_frames(self) -> Frames | None:
+        return python_frames(self._journal) if Event.HAS_PYTHON in self._journal.events else None
 
     def _wait_until(self, condition: Callable[[], bool], seconds: float, step: float = _STEP_S) -> bool:
-        """Passes output on meanwhile. The program's end also counts."""
+        """Passes output on meanwhile. The process's end also counts."""
         deadline = time.monotonic() + seconds
         while not condition():
-            if self._child.wait(max(0.0, min(step, deadline - time.monotonic()))) is not None:
+            self._job.child.wait(max(0.0, min(step, deadline - time.monotonic())))
+            if not self._alive:
                 break
             if time.monotonic() >= deadline:
                 return condition()
         return True
 
     def _something_happened(self) -> bool:
-        return bool(self._journal.header["fault"] or Event.NO_TABLE in self._journal.events or self._dumping.announced)
+        is_dumping = self._job.dumping.announced and self._job.is_alone  # the driver does not say who dumps
+        return bool(self._journal.header["fault"] or Event.NO_TABLE in self._journal.events or is_dumping)
 
     def _find_ending(self) -> Ending:
         header = self._journal.header
@@ -219,21 +212,26 @@ class GpuWorker:
             size = table.size_on(self.card)
             raise SetupError(f"The GPU lacks the {size / 1e6:.0f} MB of memory that the progress table needs.")
         if self._something_happened():
-            header["dumping"] = self._dumping.announced
+            header["dumping"] = self._job.dumping.announced
             self._wait_until(lambda: bool(header["fault"]), _CORE_DUMP_S)
             self._access.prepare_outside()
             fault = self._kernel_fault()
             self._wait_until(lambda: Event.EXITING in self._journal.events, AFTER_FAULT_S, step=0.005)
-            return Ending(int(header["exit_status"]) if Event.EXITING in self._journal.events else None, fault)
-        status = self._child.returncode
+            return Ending(self._exit_status(), fault)
+        if not self._is_first:
+            return Ending(self._exit_status())
+        status = self._job.child.returncode
         assert status is not None
         return Ending(status) if status >= 0 else Ending(None, self._host_crash(-status))
+
+    def _exit_status(self) -> int | None:
+        return int(self._journal.header["exit_status"]) if Event.EXITING in self._journal.events else None
 
     def _kernel_fault(self) -> Fault:
         running = [work.launch for work in self._host.pending() if work.launch]
         earlier = [*self._journal.latest_launches(), *(each.launch for each in self.launches())]
-        code, dump = int(self._journal.header["fault"]), self._dumping.path(int(self._journal.header["owner"]))
-        return faults.describe_fault(code, dump, running, earlier, self.modules())
+        code, dump = int(self._journal.header["fault"]), self._job.dumping.path(self.pid)
+        return faults.describe_fault(code, dump, running, earlier, self.modules(), self._job.adopt)
 
     def _host_crash(self, number: int) -> Fault:
         crash = self._journal["crash"]
@@ -243,4 +241,11 @@ class GpuWorker:
         on_device = any(
             each.kind in ("device", "symbol") and 0 <= address - each.address < each.size for each in self.allocations()
         )
-        return host_crash(number, address, int(crash["stack"]), on_device, self._lines.of(offsets)[0])
+        return host_crash(number, address, int(crash["stack"]), on_device, self._job.adopt(self._lines.of(offsets)[0]))
+
+
+def _executable(pid: int) -> str:
+    try:
+        return os.readlink(f"/proc/{pid}/exe")
+    except OSError:
+        return ""

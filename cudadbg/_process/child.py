@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import fcntl
 import marshal
 import os
 import select
@@ -12,6 +13,7 @@ import socket
 import struct
 import subprocess
 import sys
+import termios
 import time
 import tty
 from collections.abc import Callable, Mapping, Sequence
@@ -56,8 +58,12 @@ class Child:
         pass_fds: Sequence[int] = (),
         cwd: str | os.PathLike[str] | None = None,
         uses_gpu: bool = True,
+        like_ours: bool = False,
     ) -> None:
-        """`env` is added to this process's environment. `stdin` is the text to read; None passes on our own."""
+        """`env` is added to this process's environment. `stdin` is the text to read; None passes on our own.
+
+        With `like_ours`, its stdout and stderr are terminals just where ours are.
+        """
         self.on_output = on_output
         self._under_mps = uses_gpu and mps.is_running()
         self.pid = 0
@@ -66,7 +72,7 @@ class Child:
         command = [os.fspath(part) for part in argv]
         try:
             with deferred_interrupts():
-                self._start_supervisor(stdin, pass_fds, cwd)
+                self._start_supervisor(stdin, pass_fds, cwd, like_ours)
                 request = command, {**os.environ, **(env or {})}, list(pass_fds), self._under_mps
                 self._link.sendall(marshal.dumps(request))
                 self.pid = self._receive() or 0
@@ -78,12 +84,13 @@ class Child:
                 self.kill()
             raise
 
-    def _start_supervisor(self, stdin: str | None, pass_fds: Sequence[int], cwd: str | os.PathLike[str] | None) -> None:
+    def _start_supervisor(
+        self, stdin: str | None, pass_fds: Sequence[int], cwd: str | os.PathLike[str] | None, like_ours: bool
+    ) -> None:
         with contextlib.ExitStack() as their_ends:
             self._link, link = new_lifeline()
             their_ends.enter_context(link)
-            stdout, stderr = os.openpty(), os.pipe()
-            tty.setraw(stdout[1])
+            stdout, stderr = (_channel(each, os.isatty(each) if like_ours else each == 1) for each in (1, 2))
             names: tuple[Stream, Stream] = ("stdout", "stderr")
             for name, (ours, theirs) in zip(names, (stdout, stderr), strict=True):
                 their_ends.callback(os.close, theirs)
@@ -180,6 +187,16 @@ class Child:
 
     def __exit__(self, *_: object) -> None:
         self.kill()
+
+
+def _channel(ours: int, is_terminal: bool) -> tuple[int, int]:
+    if not is_terminal:
+        return os.pipe()
+    ends = os.openpty()
+    tty.setraw(ends[1])
+    if os.isatty(ours):
+        fcntl.ioctl(ends[1], termios.TIOCSWINSZ, fcntl.ioctl(ours, termios.TIOCGWINSZ, bytes(8)))
+    return ends
 
 
 def readable(text: str) -> str:

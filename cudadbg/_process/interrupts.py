@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import signal
 import threading
 import time
@@ -86,3 +87,24 @@ def _behind_a_new_gate() -> Iterator[None]:
 
 def _is_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
+
+
+@contextlib.contextmanager
+def forwarded_to(pid: int) -> Iterator[None]:
+    """Passes on the signals by which a scheduler asks a job to save its work, unless the caller handles them."""
+
+    def forward(number: int, _frame: object) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [
+        each for each in (signal.SIGUSR1, signal.SIGUSR2) if is_main and signal.getsignal(each) == signal.SIG_DFL
+    ]
+    for number in numbers:
+        signal.signal(number, forward)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)

@@ -10,6 +10,7 @@ from cudadbg._report.model import Dim3, Ranges, Record, Span, ThreadGroup
 
 _LARGEST = 2**80  # above any count of threads or passes, and far below where a float overflows
 _LARGEST_BLOCK = 1024
+_MOST_RANKS = 2**20
 _LARGEST_GRID = 2**63
 
 
@@ -59,6 +60,9 @@ def problems(record: Record) -> Iterator[str]:
 
     if not all(_is_amount(launch.count) and _is_amount(launch.shared_bytes) for launch in record.launches):
         yield "`launches` has a number out of range"
+    for process in record.processes:
+        if not all(not each.ranks or _ranges_fit(each.ranks, _MOST_RANKS) for each in process.collectives):
+            yield f"process {process.pid} is in a group whose ranks are out of order or out of range"
     for buffer in record.buffers:
         if len(buffer.data) > buffer.size:
             yield f"the buffer {buffer.name!r} has more data than its size"

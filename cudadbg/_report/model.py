@@ -212,10 +212,35 @@ class StreamQueue:
 
 
 @dataclass
+class Collectives:
+    """A process's part in one group. Every member numbers the group's collectives alike, from 1."""
+
+    group: str
+    ranks: Ranges
+    made: int
+    unfinished: int | None = None  # the first that has not finished
+    operation: str | None = None  # of that one
+    chain: list[Frame] = field(default_factory=list)  # where that one was made
+
+
+@dataclass
+class Process:
+    pid: int
+    rank: int | None = None
+    state: Literal["running", "exited", "faulted"] = "running"
+    exit_code: int | None = None
+    launches: int = 0
+    kernel: str | None = None  # one that had not finished
+    threads_at: list[Frame] = field(default_factory=list)
+    main: HostPlace | None = None
+    collectives: list[Collectives] = field(default_factory=list)
+
+
+@dataclass
 class Source:
     name: str
     text: str
-    language: str = "cuda"  # or "triton", "numba"
+    language: str = "cuda"  # or "triton", "numba", "python"
 
 
 @dataclass
@@ -273,6 +298,7 @@ class Record:
     block: Dim3 | None = None
     elapsed: float | None = None
     stalled_at: float | None = None  # when progress stopped
+    level: Literal["probes", "dump", "host"] = "probes"  # how it was seen; "host" is only from the calls that queued it
     threads: list[ThreadGroup] = field(default_factory=list)
     focus: Focus | None = None  # the thread that every view opens on
     cause: Cause | None = None
@@ -282,6 +308,7 @@ class Record:
     launches: list[LaunchRecord] = field(default_factory=list)
     host: list[HostPlace] = field(default_factory=list)
     streams: list[StreamQueue] = field(default_factory=list)  # those that have work
+    processes: list[Process] = field(default_factory=list)  # of a job; the rest is about the one at the root
     sources: list[Source] = field(default_factory=list)
     values: Values | None = None  # with --debug
     buffers: list[Buffer] = field(default_factory=list)  # left out of shared forms unless asked for

@@ -23,6 +23,7 @@ from cudadbg._report import roles
 from cudadbg._report.model import Record
 from cudadbg._session.buffers import copy_buffers
 from cudadbg._session.doubts import tell_doubts
+from cudadbg._session.dumps import UNKNOWN
 from cudadbg._session.host_view import host_places, stream_queues
 from cudadbg._session.progress import tell_progress
 from cudadbg._session.watcher import Watcher
@@ -91,8 +92,9 @@ def _why_unseen(record: Record, watcher: Watcher, launch: Launch) -> str:
         return f"{record.kernel} was between blocks: {done:,} of its {blocks:,} had finished, and none was stuck."
     if kernel and kernel.info.probed:
         return f"{record.kernel} was not seen running."
+    record.level = "host"
     why = "cannot hang, so it has no probes" if kernel and kernel.info.finite else "ran without probes"
-    return f"{record.kernel} {why}, and where its threads were is unknown."
+    return f"{record.kernel} {why}, and {UNKNOWN}"
 
 
 def _record_host(

@@ -20,17 +20,18 @@ _MOST_STREAMS = 32
 _MOST_ITEMS = 8
 
 
-def host_places(worker: Worker, host: HostState, catalogue: Catalogue, arguments: Arguments | None) -> list[HostPlace]:
+def host_places(
+    worker: Worker, host: HostState, catalogue: Catalogue, arguments: Arguments | None, *, only_main: bool = False
+) -> list[HostPlace]:
     if not isinstance(worker, Journalled):
         return []
     places = []
-    for thread in sorted((each for each in host.threads if each.tid), key=lambda each: (not each.is_main, each.tid))[
-        :_MOST_THREADS
-    ]:
+    threads = sorted((each for each in host.threads if each.tid), key=lambda each: (not each.is_main, each.tid))
+    for thread in threads[: 1 if only_main else _MOST_THREADS]:
         found = worker.whereabouts(thread)
         state = found.activity or ("running" if thread.state == "active" else thread.state)
         word = arguments.name_of(*found.polls[0]) if arguments and found.polls else None
-        places.append(HostPlace(state, _own(catalogue, found.frames), found.call, word, thread.is_main))
+        places.append(HostPlace(state, own_frames(catalogue, found.frames), found.call, word, thread.is_main))
     return places
 
 
@@ -65,7 +66,7 @@ def stream_queues(
                 QueuedWork(
                     name,
                     "running" if tracker else "next" if is_next else "queued",
-                    _own(catalogue, place.frames),
+                    own_frames(catalogue, place.frames),
                     _lines(tracker, stalls) if tracker else [],
                 )
             )
@@ -73,7 +74,7 @@ def stream_queues(
     return queues
 
 
-def _own(catalogue: Catalogue, frames: Frames) -> list[Frame]:
+def own_frames(catalogue: Catalogue, frames: Frames) -> list[Frame]:
     return list(dict.fromkeys(frame for path, line in frames if (frame := catalogue.frame(path, line)).user))
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from cudadbg._causes.prevolta import prevolta_notes
@@ -30,6 +31,14 @@ def record_launches(
     record.launches = _launch_records(counts, catalogue, states)
     if record.verdict == "finished" and schedule == "independent":
         record.notes = [*record.notes, *_older_gpu_notes(counts, catalogue)]
+
+
+def added_up(launches: Iterable[LaunchRecord]) -> list[LaunchRecord]:
+    """Those of several processes."""
+    alike: dict[object, LaunchRecord] = {}
+    for each in launches:
+        alike.setdefault((each.kernel, each.grid, each.block), dataclasses.replace(each, count=0)).count += each.count
+    return list(alike.values())
 
 
 def _launch_records(

@@ -1,4 +1,4 @@
-"""Polls a run until it ends, hangs or is out of time."""
+"""Polls one process until it ends, hangs or is out of time."""
 
 from __future__ import annotations
 
@@ -9,17 +9,19 @@ from collections.abc import Callable
 from cudadbg._options import Schedule
 from cudadbg._proof.verdict import Prover, Standstill
 from cudadbg._report.model import Status
-from cudadbg._session.live import Commentary
+from cudadbg._session.live import STALL_S, Commentary
 from cudadbg._state.residents import OutOfSlots, Unreadable, read_residents
 from cudadbg._state.snapshot import read_snapshot
 from cudadbg._state.tracker import Tracker
 from cudadbg._symbols.kernels import Catalogue
 from cudadbg._target.clock import Clock
-from cudadbg._target.worker import Launch, Worker
+from cudadbg._target.dumps import Dumpable
+from cudadbg._target.worker import Launch, Work, Worker
 
 _SHORTEST_PERIOD_S = 0.05
 _LONGEST_PERIOD_S = 0.25
 _LONGEST_SAMPLE_GAP_S = 0.5
+_FOLLOW_S = 0.5
 _OUT_OF_SLOTS = (
     "This GPU numbers its multiprocessors past the end of the progress table, so the threads cannot be shown and no "
     "hang can be proven. Use --timeout or an interrupt to end one."
@@ -53,20 +55,40 @@ class Watcher:
         self._timeout, self.time_limit, self._on_status = timeout, time_limit, on_status
         self._commentary = Commentary(worker, self.catalogue, self.prover)
         self._began = time.monotonic()
-        self._looked_at = 0.0
+        self._looked_at = self._running_since = 0.0
+        self._follow_at = self._began + _FOLLOW_S
+        self.running: Work | None = None  # on a GPU, the oldest launch that waits for no other work
 
-    def until_hung(self) -> Standstill:
-        """Raises Ended, Overdue or OutOfTime if that comes first."""
-        while True:
-            youngest = min((each.age for each in self.trackers), default=0)
-            self.clock.pause(min(max(youngest / 4, _SHORTEST_PERIOD_S), _LONGEST_PERIOD_S))
-            with contextlib.suppress(Unreadable):
-                self.take_snapshot()
-                standstill = self.prover.examine(self.trackers)
-                if standstill and standstill.is_hung:
-                    return standstill
-                if self._on_status:
-                    self._commentary.update(self.trackers, standstill, self.clock.now())
+    def pause(self) -> None:
+        """Raises Ended, Overdue or OutOfTime, as `look` may too."""
+        youngest = min((each.age for each in self.trackers), default=0)
+        self.clock.pause(min(max(youngest / 4, _SHORTEST_PERIOD_S), _LONGEST_PERIOD_S))
+
+    def look(self) -> Standstill | None:
+        """What is hung, if anything."""
+        if isinstance(self.worker, Dumpable) and self._on_status:
+            self._follow_running()
+        with contextlib.suppress(Unreadable):
+            self.take_snapshot()
+            standstill = self.prover.examine(self.trackers)
+            if standstill and standstill.is_hung:
+                return standstill
+            if self._on_status:
+                self._commentary.update(self.trackers, standstill, self.clock.now())
+        return None
+
+    @property
+    def running_for(self) -> float:
+        return time.monotonic() - self._running_since
+
+    def _follow_running(self) -> None:
+        if time.monotonic() < self._follow_at:
+            return
+        host = self.worker.host()
+        first = next((each for each in host.pending if each.launch and not each.after), None) if host else None
+        if not first or not self.running or first.id != self.running.id:
+            self._running_since = time.monotonic()
+        self.running, self._follow_at = first, time.monotonic() + _FOLLOW_S
 
     def take_snapshot(self) -> None:
         worker, now, last = self.worker, self.clock.now(), self._looked_at
@@ -103,6 +125,11 @@ class Watcher:
         status = Status(
             time.monotonic() - self._began, remark=self._commentary.remark, suspicion=self._commentary.suspicion
         )
+        if self.running and (launch := self.running.launch) and not self.trackers and self.running_for >= STALL_S:
+            status.kernel, status.grid, status.block = self.catalogue.name_of(launch.kernel), launch.grid, launch.block
+            kernel = self.catalogue.by_symbol(launch.kernel)
+            if not kernel or not kernel.info.probed:
+                status.remark = f"one launch has lasted {self.running_for:.0f} s, with no probes to show its progress."
         if tracker := next((each for each in self.trackers if each.timeline), None):
             status.kernel, status.sample = tracker.kernel.name, tracker.timeline[-1]
             status.is_triton = tracker.kernel.module.language == "triton"

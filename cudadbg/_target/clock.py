@@ -43,6 +43,10 @@ class Clock:
                 self._ahead = self._waited - self._worker.now()
             seconds -= step
 
+    def check(self) -> None:
+        """Lets no time pass."""
+        self._wait(0)
+
     def _wait(self, seconds: float) -> None:
         if ending := self._worker.wait(seconds):
             raise Ended(ending)

@@ -1,21 +1,31 @@
-"""The tables of the host's threads and of its streams."""
+"""The tables of a job's processes, of the host's threads and of its streams."""
 
 from __future__ import annotations
 
+from cudadbg._report import processes, ranges
 from cudadbg._report.model import Frame, HostPlace, Record
 from cudadbg._views import sources, wording
 from cudadbg._views.tables import Table
 
 _DOING = {"idle": "waits for another thread", "sleeping": "sleeps, or waits for input", "running": "runs"}
 _MOST_FRAMES = 4
+_MOST_PROCESS_ROWS = 10
 
 
 def host_table(record: Record) -> Table:
-    rows = [
-        ["main" if each.is_main else str(number), _doing(each), _places(record, each.chain, " from ")]
-        for number, each in enumerate(record.host)
-    ]
+    rows = []
+    for numbers, each in _host_rows(record):
+        name = "main" if each.is_main else wording.numbers(ranges.from_values(numbers), None)
+        rows.append([name, _doing(each), _places(record, each.chain, " from ")])
     return Table(["Host thread", "Does", "At"], rows)
+
+
+def _host_rows(record: Record) -> list[tuple[list[int], HostPlace]]:
+    """Threads that are alike share a row, or a library's pool of workers would fill the screen."""
+    rows: dict[str, tuple[list[int], HostPlace]] = {}
+    for number, each in enumerate(record.host):
+        rows.setdefault(repr(each), ([], each))[0].append(number)
+    return list(rows.values())
 
 
 def stream_table(record: Record) -> Table:
@@ -28,8 +38,33 @@ def stream_table(record: Record) -> Table:
     return Table(["Stream", "Work", "State", "Queued at", "Threads at"], rows).without_empty_columns()
 
 
+def process_table(record: Record) -> Table:
+    groups = processes.folded(record.processes)
+    rows = []
+    for alike in groups[:_MOST_PROCESS_ROWS]:
+        first, launches = alike[0], sorted(each.launches for each in alike)
+        waits = [f"waits in {each.unfinished:,}, {each.operation}" for each in first.collectives if each.unfinished]
+        made = [f"made {each.made:,}" for each in first.collectives]
+        status = f" with status {first.exit_code}" if first.exit_code else ""
+        rows.append(
+            [
+                processes.named(alike),
+                "" if made else " to ".join(f"{each:,}" for each in dict.fromkeys((launches[0], launches[-1]))),
+                wording.one_line(first.kernel or "", 26),
+                _places(record, first.threads_at, ", "),
+                wording.one_line(", ".join(waits or made), 40),
+                _doing(first.main) if first.main else f"{first.state}{status}",
+                _places(record, first.main.chain[:1] if first.main else [], ""),
+            ]
+        )
+    rest = [each for alike in groups[_MOST_PROCESS_ROWS:] for each in alike]
+    footer = f"{wording.plural(len(rest), 'more process')}: {processes.named(rest)}." if rest else ""
+    headings = ["Process", "Launches", "Runs", "Threads at", "Collectives", "Main thread", "At"]
+    return Table(headings, rows, ("Launches",), footer).without_empty_columns()
+
+
 def all_tables(record: Record) -> dict[str, Table]:
-    tables = {"Host": host_table(record), "Streams": stream_table(record)}
+    tables = {"Processes": process_table(record), "Host": host_table(record), "Streams": stream_table(record)}
     return {title: table for title, table in tables.items() if table.rows}
 
 
@@ -40,7 +75,7 @@ def telling_tables(record: Record) -> dict[str, Table]:
     return {
         title: table
         for title, table in all_tables(record).items()
-        if not is_alone or (title == "Host" and not is_waiting)
+        if (title == "Processes" if record.processes else not is_alone or (title == "Host" and not is_waiting))
     }
 
 
@@ -50,14 +85,21 @@ def row_places(record: Record) -> dict[str, list[list[sources.Place]]]:
     for queue in record.streams:
         work += [[*each.chain[:1], *each.threads_at[:_MOST_FRAMES]] for each in queue.items]
         work += [[]] * bool(queue.omitted)
-    rows = {"Host": [each.chain[:_MOST_FRAMES] for each in record.host], "Streams": work}
+    firsts = [alike[0] for alike in processes.folded(record.processes)[:_MOST_PROCESS_ROWS]]
+    ranks = [[*each.threads_at[:_MOST_FRAMES], *(each.main.chain[:1] if each.main else ())] for each in firsts]
+    rows = {"Processes": ranks, "Host": [each.chain[:_MOST_FRAMES] for _, each in _host_rows(record)], "Streams": work}
     return {title: [[(each.file, each.line) for each in row] for row in frames] for title, frames in rows.items()}
 
 
 def has_a_part(record: Record) -> bool:
     """Whether there is more to the host's side than one thread that waits for one stream."""
     is_named = any(node.kind in ("host", "queued") for node in record.graph.nodes)
-    return is_named or [each.state for each in record.host] != ["waiting"] or len(record.streams) > 1
+    return (
+        is_named
+        or bool(record.processes)
+        or [each.state for each in record.host] != ["waiting"]
+        or len(record.streams) > 1
+    )
 
 
 def _doing(place: HostPlace) -> str:

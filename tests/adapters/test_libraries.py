@@ -64,7 +64,7 @@ def test_probes_stay_out_of_the_cache_and_a_cached_kernel_gets_them(tmp_path, te
 
 @pytest.mark.parametrize(("text", "description"), LIBRARIES)
 def test_a_kernel_that_cannot_be_probed_runs_plain_with_a_note(tmp_path, text, description):
-    breakage = "import cudadbg._gpu.adapters.prober as prober; prober.Prober.probe = lambda *_, **__: 1 / 0; "
+    breakage = "import cudadbg._gpu.prober as prober; prober.Prober.probe = lambda *_, **__: 1 / 0; "
     outcome = run(tmp_path, breakage + text)
     assert (outcome.stdout, outcome.modules) == ("False\n", [])
     (note,) = outcome.notes

@@ -6,10 +6,9 @@ import subprocess
 import sys
 
 import pytest
-from adapters_support import FOLDER, PROGRAMS, needs, run_script
+from adapters_support import PROGRAMS, needs, run_script
 
 import cudadbg
-from cudadbg._build.toolkit import find_toolkit
 from cudadbg._gpu.adapters.start import start_script
 from cudadbg._options import Options
 
@@ -84,13 +83,9 @@ def test_compiler_options_are_refused(options):
         start_script(PROGRAMS / "numba_lock.py", options, print)
 
 
-@pytest.fixture(scope="module")
-def fake_driver(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("driver")
-    includes = [f"-isystem{each}" for each in find_toolkit().include_dirs]
-    driver = [FOLDER.parent / "gpu/fake/fake_cuda.cpp", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-ldl"]
-    subprocess.run(["g++", "-std=c++17", "-pthread", *includes, *driver, "-o", folder / "libcuda.so.1"], check=True)
-    return os.environ | {"LD_LIBRARY_PATH": str(folder)}
+@pytest.fixture
+def fake_driver(fake):
+    return os.environ | {"LD_LIBRARY_PATH": str(fake)}
 
 
 def run_command(folder, environment, text, *args):
@@ -132,8 +127,6 @@ for _ in range(2):
     assert first == second
 
 
-def test_a_script_that_leaves_its_work_to_a_child_is_told_that_nothing_was_watched(tmp_path, fake_driver):
+def test_a_script_with_children_runs_as_it_would(tmp_path, fake_driver):
     done, report = run_command(tmp_path, fake_driver, SCRIPTS["spawn"])
-    assert (done.returncode, done.stdout) == (0, "[2, 4]\n")
-    (note,) = report["notes"]
-    assert "child processes are neither probed nor watched" in note
+    assert (done.returncode, done.stdout, report["notes"]) == (0, "[2, 4]\n", [])

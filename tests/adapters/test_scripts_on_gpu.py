@@ -65,10 +65,10 @@ def test_a_hang_under_torch_compile_has_its_line_in_the_generated_copy(debug, pr
 
 
 @programs("torch_library")
-def test_a_deadline_in_a_library_kernel_says_that_it_has_no_probes(debug, program):
+def test_a_deadline_in_a_library_kernel_shows_its_threads_from_a_dump(debug, program):
     status, report = debug("--timeout", "0.5")
     assert (status, report["verdict"], report["cause"]) == (124, "timeout", None)
-    assert [group["state"] for group in report["threads"]] == ["unknown"]
+    assert (report["level"], "running" in {group["state"] for group in report["threads"]}) == ("dump", True)
     assert "without probes" in " ".join(report["observations"])
 
 

@@ -9,7 +9,7 @@ from cudadbg._build.doctor import examine
 from cudadbg._build.tree import SourceTree
 from cudadbg._errors import SetupError
 from cudadbg._gpu import worker
-from cudadbg._gpu.worker import build_observer
+from cudadbg._gpu.job import build_observer
 
 
 def lay_out(headers, tools, version, names=("nvcc", "ptxas")):

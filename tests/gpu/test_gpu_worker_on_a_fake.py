@@ -12,24 +12,11 @@ import pytest
 from gpu_support import Run, kernels, module_with, states
 
 from cudadbg._artifacts import Program
-from cudadbg._build.toolkit import find_toolkit
 from cudadbg._gpu.card import find_card
 from cudadbg._session.run import watch
 from cudadbg._target.worker import Ending, Launch
 
-FAKE = Path(__file__).with_name("fake")
 SEVEN = (7).to_bytes(4, "little")
-
-
-@pytest.fixture(scope="module")
-def fake(tmp_path_factory):
-    folder, toolkit = tmp_path_factory.mktemp("fake"), find_toolkit()
-    includes = [f"-isystem{each}" for each in toolkit.include_dirs]
-    library, compiler = folder / "libcuda.so.1", ["g++", "-std=c++17", "-g1", "-pthread", *includes]
-    shared = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1,-Bsymbolic", "-ldl"]
-    subprocess.run([*compiler, FAKE / "fake_cuda.cpp", *shared, "-o", library], check=True)
-    subprocess.run([*compiler, FAKE / "scenarios.cpp", library, "-o", folder / "scenarios"], check=True)
-    return folder
 
 
 @pytest.fixture
@@ -124,12 +111,19 @@ def test_other_threads(start, scenario, other):
     assert states(start(scenario).blocked()) == [other, "waiting"]
 
 
-def test_a_signal_handler_could_release_a_program_but_in_a_script_it_is_a_librarys(start, fake):
-    def handlers(worker):
-        return [each.name for each in worker.blocked().outsiders if "handler" in each.name]
+def test_a_signal_handler_could_release_a_program_whoever_built_it(start, fake):
+    for run in (start("handler"), start(command=[fake / "scenarios", "handler"])):
+        assert [each.name for each in run.blocked().outsiders if "handler" in each.name] == ["a handler for SIGUSR1"]
 
-    assert len(handlers(start("handler"))) == 1
-    assert handlers(start(command=[fake / "scenarios", "handler"])) == []
+
+@pytest.mark.parametrize(("line", "could_act"), [('"$0" hang; true', False), ('sleep 600 & "$0" hang; true', True)])
+def test_a_child_is_held_up_only_if_the_others_do_nothing_but_wait_for_it(start, fake, line, could_act):
+    run = start(command=["sh", "-c", line, fake / "scenarios"])
+    (peer,) = run.until(run.worker.peers)
+    host = run.until(lambda: (host := peer.host()) and host.pending and "waiting" in states(host) and host)
+    run.worker.wait(0.2)
+    assert ("active" in states(peer.host())) == could_act
+    assert "spin" in kernels(host)
 
 
 def test_a_program_built_with_the_address_sanitizer_runs(start, tmp_path):
@@ -252,7 +246,7 @@ announce_module(ProbedModule("plain", "probed", {}, language="triton"))
 time.sleep(600)
 """
     run = start(command=[sys.executable, "-c", script])
-    (module,) = run.until(run.worker.modules)
+    (module,) = run.until(lambda: [each for each in run.worker.modules() if each.ptx])
     assert (module.ptx, module.language) == ("probed", "triton")
     assert run.worker.notes() == ["a note"]
 

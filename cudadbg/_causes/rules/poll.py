@@ -14,6 +14,11 @@ def cached_read(root: Root) -> Iterator[Grounds]:
     yield from (Grounds(wait, stale) for wait in root.ends("poll") for stale in wait.all(facts.StaleValue))
 
 
+@rule("never-signalled", 20)
+def other_process(root: Root) -> Iterator[Grounds]:
+    yield from (Grounds(wait, shared) for wait in root.ends("poll") for shared in wait.all(facts.Shared))
+
+
 @rule("never-signalled", 30)
 def too_narrow(root: Root) -> Iterator[Grounds]:
     yield from (Grounds(wait, narrow) for wait in root.ends("poll") for narrow in wait.all(facts.TooNarrow))

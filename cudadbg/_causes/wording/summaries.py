@@ -25,6 +25,7 @@ _BY_RULE = {
     "overwritten": "{name} had the value that {line} waits for, but was overwritten before it was seen.",
     "count_wiped": "{name} was reset after some threads had counted, so it stays short of what {line} waits for.",
     "host_has_not_written": "{line} waits for {name}, which no thread of the launch writes.",
+    "other_process": "{line} waits for {name}, which another process may have yet to write.",
     "queued_callback": "{line} waits for {name}, and a host function is queued behind the launch.",
     "host_polls_too": "{line} waits for {name} while the host waits for the kernel, each by polling.",
     "one_warp_at_a_time": "a running warp waits for warps that cannot start until it has finished.",

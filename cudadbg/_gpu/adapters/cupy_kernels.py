@@ -7,17 +7,15 @@ import inspect
 import os
 import re
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 from cudadbg._artifacts import Recipe, SourceFile
 from cudadbg._build.flags import parse_flags, values_of
 from cudadbg._build.source import make_source
-from cudadbg._build.tree import LIBRARY_PLACES
 from cudadbg._gpu.adapters import hooks
 from cudadbg._gpu.adapters.arrays import note_array
-from cudadbg._gpu.adapters.prober import Prober, or_plain, read_file
 from cudadbg._gpu.announcements import announce_module, announce_note
+from cudadbg._gpu.prober import Prober, is_library_file, or_plain, read_file
 from cudadbg._ptx.names import base_name, function_name
 
 _COMPILER = "cupy.cuda.compiler"
@@ -107,11 +105,6 @@ def _arguments(function: Callable[..., Any], args: Sequence[Any], named: dict[st
     return dict(bound.arguments)
 
 
-def _is_library_header(path: str) -> bool:
-    in_toolkit = any((folder / "cuda_runtime_api.h").exists() for folder in Path(os.path.normpath(path)).parents)
-    return in_toolkit or bool(LIBRARY_PLACES.search(path))
-
-
 def _probe(
     prober: Prober, code: bytes, source: str, unit: str, options: Sequence[str], instances: tuple[str, ...] | None
 ) -> bytes:
@@ -123,7 +116,7 @@ def _probe(
     def find_source(path: str) -> SourceFile | None:
         if path.rpartition("/")[2] in (unit, "default_program", ""):
             return string
-        return None if _is_library_header(path) else read_file(path)
+        return None if is_library_file(path) else read_file(path)
 
     flags = list(parse_flags([word for option in options for word in option.split()]))
     args = [f"-maxrregcount={value}" for value in values_of(flags, "-maxrregcount")]

@@ -9,8 +9,8 @@ from typing import Any
 
 from cudadbg._artifacts import Parameter, SourceFile
 from cudadbg._gpu.adapters import hooks
-from cudadbg._gpu.adapters.prober import Prober, name_parameters, or_plain, read_file
 from cudadbg._gpu.announcements import announce_module, announce_note
+from cudadbg._gpu.prober import Prober, name_parameters, or_plain, read_file
 
 _DISPATCHER = "numba.cuda.dispatcher"
 _DRIVER = "numba.cuda.cudadrv.driver"

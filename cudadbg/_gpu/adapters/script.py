@@ -65,7 +65,7 @@ def _install(module: str, card: str, folder: Path) -> None:
     version = vars(sys.modules[module]).get("__version__")
     named = f"{library} {version}" if version else f"This version of {library}"
     try:
-        from cudadbg._gpu.adapters.prober import shared_prober  # it imports NumPy, which the script may set up first
+        from cudadbg._gpu.prober import shared_prober  # it imports NumPy, which the script may set up first
 
         importlib.import_module(f"{__package__}.{adapter}").install(shared_prober(card, folder))
     except HookMoved as moved:

@@ -18,8 +18,8 @@ from cudadbg._artifacts import Parameter, SourceFile
 from cudadbg._gpu.adapters import hooks
 from cudadbg._gpu.adapters.arrays import note_array
 from cudadbg._gpu.adapters.inlining import with_call_chains
-from cudadbg._gpu.adapters.prober import Prober, name_parameters, or_plain, read_file
 from cudadbg._gpu.announcements import announce_module, announce_note
+from cudadbg._gpu.prober import Prober, name_parameters, or_plain, read_file
 from cudadbg._ptx.files import file_table
 
 _LIBRARY_FILE = re.compile(r"/triton/(?:language|experimental)/|/torch/_inductor/")

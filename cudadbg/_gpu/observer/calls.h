@@ -16,6 +16,8 @@ enum class Role {
     QUERY_EVENT,
     SYNC_CONTEXT,
     MAY_SYNC,  // may wait for the whole context, as a load does
+    LOAD,      // MAY_SYNC, of the module that its second parameter is or names
+    LOAD_LIBRARY,  // loads lazily, so it is not journalled
     UNLOAD,
     RECORD_EVENT,
     WAIT_EVENT,

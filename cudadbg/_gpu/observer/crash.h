@@ -27,8 +27,7 @@ inline void on_crash(int number, siginfo_t* info, void* context) {
     raise(number);
 }
 
-inline void watch_for_crashes() {
-    executable_pid = getpid();
+inline void offer_own_stacks() {
     dl_iterate_phdr(
         [](dl_phdr_info* first, size_t, void*) {
             for (const ElfW(Phdr)* part = first->dlpi_phdr; part < first->dlpi_phdr + first->dlpi_phnum; ++part) {
@@ -39,6 +38,11 @@ inline void watch_for_crashes() {
         },
         nullptr);
     offer_stacks(&journal->sample);
+}
+
+inline void watch_for_crashes() {
+    executable_pid = getpid();
+    offer_own_stacks();
     static char spare_stack[1 << 17];
     const stack_t spare{spare_stack, 0, sizeof spare_stack};
     sigaltstack(&spare, nullptr);

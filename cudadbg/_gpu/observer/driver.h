@@ -39,6 +39,7 @@ struct Driver {
     FUNCTION(context_id, cuCtxGetId, CUcontext, unsigned long long*);
     FUNCTION(pointer_attribute, cuPointerGetAttribute, void*, CUpointer_attribute, CUdeviceptr);
     FUNCTION(get_device, cuCtxGetDevice, CUdevice*);
+    FUNCTION(device_count, cuDeviceGetCount, int*);
     FUNCTION(device_attribute, cuDeviceGetAttribute, int*, CUdevice_attribute, CUdevice);
     FUNCTION(synchronize_context, cuCtxSynchronize);
     FUNCTION(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, CUstreamCaptureMode*);

@@ -36,7 +36,9 @@ inline HostCall* log_call(CallKind kind, Text call, u64 address, u64 size, Text 
     slot.call = call;
     slot.order_before = slot.order;
     slot.order = kind == ALLOCATION_CALL ? 0 : peek(journal->header.last_id) + 1;
-    if ((kind != LAUNCH_CALL && kind != READ_BACK_CALL) || slot.count < STACK_PERIOD || slot.count % STACK_PERIOD == 0 || slot.has_many_places) {
+    const bool is_due = (kind != LAUNCH_CALL && kind != READ_BACK_CALL) || slot.count < STACK_PERIOD || slot.count % STACK_PERIOD == 0;
+    // An interpreter's stack is deep, and has none of the user's lines.
+    if ((is_due || slot.has_many_places) && !(peek(journal->header.events) & HAS_PYTHON)) {
         Stack stack{};
         take_stack(stack);
         slot.has_many_places |= slot.count && memcmp(&stack, &slot.stack, sizeof stack);

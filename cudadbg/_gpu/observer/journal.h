@@ -33,7 +33,7 @@ enum Event : u32 {
     SHARES_MEMORY = 16,
     LOST_TRACK = 32,
     EXITED_EARLY = 64,
-    UNWATCHED_PROCESS = 128,
+    HAS_PYTHON = 128,
     EXCLUSIVE_CARD = 256,
     EXITING = 512,
     NO_MARKS = 1024,
@@ -113,13 +113,14 @@ struct Header {
     u64 asked, address, size;
     u32 request;
     u32 exact;  // every launch's end must be known, because there is a deadline
-    u32 dumping, unused;  // the driver has begun to write a core dump
+    u32 dumping;  // the driver has begun to write a core dump
+    u32 held;     // the watchdog is ending the kernels, and the program must not go on as if they had finished
     // From the observer.
     u64 answered, last_id, node_cursor, table;
     u32 status, owner, events, fault, exit_status, device;
     u32 work_slots, allocation_slots, launch_slots, failure_slots;
     u8 table_handle[64];
-    sem_t question, answer, flush, flushed;
+    sem_t question, answer, flush, flushed, python_asked, python_done;
 };
 
 struct Journal {
@@ -130,6 +131,7 @@ struct Journal {
     Header header;
     Crash crash;
     Sample sample;
+    char python_frames[16384];  // of the same thread
     HostCall host_calls[HOST_CALLS];
     StreamRecord streams[STREAMS];
     ThreadRecord threads[THREADS];
@@ -145,7 +147,7 @@ struct Journal {
 static_assert(sizeof(Journal) == JOURNAL_BYTES, "journal.py has another layout");
 
 inline Journal* journal;
-inline bool watched;  // false in a second process of the program, whose journal nobody reads
+inline bool watched;  // false in a process that cannot reach the watchdog
 
 template <class T, class V>
 void publish(T& field, V value) {

@@ -3,6 +3,7 @@
 // A program reaches the driver by linking to it, through `dlsym`, or through `cuGetProcAddress`, and each way leads to
 // a gate. CUPTI would report the same calls, but beside it the driver writes no core dump, which has a fault's line.
 #include "gates.h"
+#include "loading.h"
 
 namespace {
 
@@ -55,7 +56,9 @@ Word pass_to_driver(const Gate& gate, WORDS(Word)) {
     observing = true;
     own.visit.enter(*gate.meaning, own.in_runtime ? own.runtime_call : gate.name, gate.per_thread, WORDS());
     own.kernel = own.visit.kernel_name();
-    const CUresult result = own.visit.leave(static_cast<CUresult>(gate.real.load()(WORDS())));
+    const auto returned = static_cast<CUresult>(gate.real.load()(WORDS()));
+    while (peek(journal->header.held)) pause();
+    const CUresult result = own.visit.leave(returned);
     observing = false;
     if (!result || own.in_runtime) return result;
     // Libraries try other calls that may fail, as a way of asking.
@@ -65,14 +68,20 @@ Word pass_to_driver(const Gate& gate, WORDS(Word)) {
     return result;
 }
 
-void understand(Gate& gate) {
-    static std::once_flag claimed;
-    std::call_once(claimed, [] {
-        claim_journal();
-        const char* blocking = getenv("CUDA_LAUNCH_BLOCKING");
-        launches_block = blocking && atoi(blocking);
+Word pass_load(const Gate& gate, WORDS(Word)) {
+    const bool is_path = gate.meaning->name == "cuModuleLoad" || gate.meaning->name == "cuLibraryLoadFromFile";
+    return load_with_probes(w1, is_path, [&](Word image) {
+        w1 = image;
+        return static_cast<CUresult>(gate.meaning->role == Role::LOAD ? pass_to_driver(gate, WORDS()) : gate.real.load()(WORDS()));
     });
+}
+
+void understand(Gate& gate) {
+    claim_journal();
     Lock lock(state_mutex);
+    static const char* const blocking = getenv("CUDA_LAUNCH_BLOCKING");
+    static const bool blocks = blocking && atoi(blocking);
+    launches_block = blocks;
     if (gate.understood) return;
     std::string_view name = without_stream_suffix(gate.symbol);
     gate.per_thread = name != gate.symbol;
@@ -104,6 +113,7 @@ Word pass_gate(WORDS(Word)) {
     }
     if (observing || !started) return gate.real.load()(WORDS());
     if (!gate.understood) understand(gate);
+    if (gate.meaning && (gate.meaning->role == Role::LOAD || gate.meaning->role == Role::LOAD_LIBRARY)) return pass_load(gate, WORDS());
     return gate.meaning ? pass_to_driver(gate, WORDS()) : pass_to_runtime(gate, WORDS());
 }
 

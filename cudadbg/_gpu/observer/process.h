@@ -10,9 +10,11 @@
 #include <cstdlib>
 #include <cstring>
 #include <initializer_list>
+#include <mutex>
 
 #include "crash.h"
-#include "driver.h"
+#include "link.h"
+#include "python.h"
 
 inline Journal* map_journal(int descriptor) {
     const int flags = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED;
@@ -24,22 +26,21 @@ inline Journal* map_journal(int descriptor) {
     return static_cast<Journal*>(memory);
 }
 
-// The first of the program's processes to use CUDA is watched. Later ones still need a table for their probes.
-inline void claim_journal() {
-    u32 nobody = 0;
-    watched = journal && __atomic_compare_exchange_n(&journal->header.owner, &nobody, getpid(), false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
-    if (watched) return;
-    if (journal) announce(UNWATCHED_PROCESS);
-    journal = map_journal(-1);
+inline void claim_journal();
+
+inline bool is_in(void* code, const char* library) {
+    Dl_info place;
+    if (!dladdr(code, &place) || !place.dli_fname) return false;
+    const char* slash = strrchr(place.dli_fname, '/');
+    return !strncmp(slash ? slash + 1 : place.dli_fname, library, strlen(library));
 }
 
 inline bool is_foreign(void* code) {
     Dl_info place, own;
     if (!dladdr(code, &place) || !place.dli_fname) return false;
     if (dladdr(reinterpret_cast<void*>(&map_journal), &own) && own.dli_fbase == place.dli_fbase) return true;
-    const char* slash = strrchr(place.dli_fname, '/');
     for (const char* name : {"libcuda.so", "libcupti.so", "libcudadebugger.so", "libnvidia-", "libnvperf_"})
-        if (!strncmp(slash ? slash + 1 : place.dli_fname, name, strlen(name))) return true;
+        if (is_in(code, name)) return true;
     return false;
 }
 
@@ -69,6 +70,7 @@ inline void* run_foreign(void* start) {
 
 inline int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*function)(void*), void* argument) {
     static const auto real = reinterpret_cast<decltype(&create_thread)>(dlsym(RTLD_NEXT, "pthread_create"));
+    if (is_in(reinterpret_cast<void*>(function), "libcuda.so")) claim_journal();
     if (!journal || !is_foreign(reinterpret_cast<void*>(function))) return real(thread, attributes, function, argument);
     return real(thread, attributes, run_foreign, new ThreadStart{function, argument});
 }
@@ -104,4 +106,23 @@ inline void join_process() {
     unsetenv("CUDADBG_JOURNAL");
     watch_for_crashes();
     start_thread(flush_on_request);
+}
+
+// At the first use of CUDA. Any other process than the command's own asks for a journal then.
+inline void claim_journal() {
+    static std::once_flag claimed;
+    std::call_once(claimed, [] {
+        watched = journal && executable_pid == getpid();
+        if (!watched) {
+            Petition petition{JOURNAL, 0, 0, 0, 0, {}};
+            const int descriptor = Link().ask(petition);
+            journal = map_journal(descriptor);
+            if (!(watched = descriptor >= 0)) return;
+            close(descriptor);
+            offer_own_stacks();
+            start_thread(flush_on_request);
+        }
+        publish(journal->header.owner, getpid());
+        meet_python();
+    });
 }

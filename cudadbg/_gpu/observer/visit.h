@@ -53,7 +53,7 @@ public:
     void enter(const Meaning& meaning, Text name, bool per_thread, WORDS(Word)) {
         current = nullptr;
         driver().get_context(&current);
-        role = meaning.role;
+        role = meaning.role == Role::LOAD ? Role::MAY_SYNC : meaning.role;
         call = name;
         memset(&a, 0, offsetof(Arguments, work) + offsetof(Work, parameters));
         a.work.kind = OTHER;

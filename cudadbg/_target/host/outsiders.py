@@ -9,7 +9,13 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from cudadbg._target.host.threads import STACK_SIGNAL, caught_signals, is_private_memory, shared_mappings
+from cudadbg._target.host.threads import (
+    PYTHON_STACK_SIGNAL,
+    STACK_SIGNAL,
+    caught_signals,
+    is_private_memory,
+    shared_mappings,
+)
 from cudadbg._target.worker import Outsider
 
 # A thread brings these on itself, which a blocked one cannot.
@@ -18,6 +24,7 @@ _SYNCHRONOUS = {getattr(signal, f"SIG{name}") for name in ("SEGV", "BUS", "ABRT"
 LIBRARY_SIGNALS = {
     getattr(signal, f"SIG{name}") for name in ("INT", "HUP", "TERM", "QUIT", "USR1", "USR2", "XCPU", "XFSZ")
 }
+SHARER, DEVICE_SHARER = "another process that shares the polled memory", "another process that shares device memory"
 _DIRECT_ACCESS = re.compile(r"/dev/infiniband/|/dev/gdrdrv|/dev/nvidia-fs|\[io_uring\]|/\[aio\]")
 
 
@@ -31,7 +38,7 @@ class Registered(NamedTuple):
 
 def outsiders(pid: int, registered: Sequence[Registered], harmless: Collection[int] = ()) -> Iterator[Outsider]:
     """`harmless` are the signals whose handlers are known not to be the program's."""
-    for number in sorted(caught_signals(pid) - _SYNCHRONOUS - {STACK_SIGNAL, *harmless}):
+    for number in sorted(caught_signals(pid) - _SYNCHRONOUS - {STACK_SIGNAL, PYTHON_STACK_SIGNAL, *harmless}):
         yield Outsider(f"a handler for {getattr(number, 'name', f'signal {number}')}")
     with contextlib.suppress(OSError):
         if Path(f"/proc/{pid}/timers").read_bytes():
@@ -42,4 +49,4 @@ def outsiders(pid: int, registered: Sequence[Registered], harmless: Collection[i
     buffers = tuple(each.seen_at for each in registered if not is_private_memory(shared, each.address, each.size))
     # On some systems a kernel can poll any of the host's memory, registered or not.
     spans = tuple((each.start, each.end) for each in shared or () if not each.path.startswith("/dev/nvidia"))
-    yield Outsider("another process that shares the polled memory", buffers, spans)
+    yield Outsider(SHARER, buffers, spans)

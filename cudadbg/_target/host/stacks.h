@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdint.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -20,6 +21,7 @@ struct Step {
 struct Sample {
     uint64_t asked, answered;  // a thread's id
     uint64_t wants_steps, step_count;
+    uint64_t wakes_at;  // the address of the time until which it was seen to sleep
     Stack stack;
     Step steps[400];
 };
@@ -30,6 +32,7 @@ struct ProgramText {
 
 inline ProgramText program_text;
 inline Sample* sample;
+inline void (*also_sample)();
 
 inline uint64_t offset_in_program(uint64_t address) {
     return program_text.start <= address && address < program_text.end ? address - program_text.base : 0;
@@ -97,26 +100,33 @@ inline bool begin_stepping(ucontext_t& context) {
 }
 
 // A signal cuts a sleep short. Until the handler returns, Linux still knows how to go on with it.
-inline void finish_sleep(ucontext_t& context) {
+inline void finish_sleep(ucontext_t& context, uint64_t wakes_at) {
     greg_t* registers = context.uc_mcontext.gregs;
     if (registers[REG_RAX] != -EINTR || offset_in_program(registers[REG_RIP]) || !is_system_call(registers[REG_RIP] - 2)) return;
+    if (wakes_at && registers[REG_RSI] == TIMER_ABSTIME && registers[REG_RDX] == static_cast<greg_t>(wakes_at)) {
+        registers[REG_RAX] = SYS_clock_nanosleep;  // a sleep until a set time is simply begun again
+        registers[REG_RIP] -= 2;
+        return;
+    }
     const long result = syscall(SYS_restart_syscall);
     registers[REG_RAX] = result < 0 ? -errno : result;
 }
 #else
 inline bool begin_stepping(ucontext_t&) { return false; }
-inline void finish_sleep(ucontext_t&) {}
+inline void finish_sleep(ucontext_t&, uint64_t) {}
 #endif
 
 inline void on_sample(int, siginfo_t*, void* context) {
     const int error = errno;
     ucontext_t& interrupted = *static_cast<ucontext_t*>(context);
+    const uint64_t wakes_at = sample->wakes_at;  // once it has answered, the next thread may be asked
     if (sample->asked == static_cast<uint64_t>(syscall(SYS_gettid)) && !sample->answered) {
         take_stack(sample->stack, counter_of(context));
+        if (also_sample) also_sample();
         sample->step_count = 0;
         if (!sample->wants_steps || !begin_stepping(interrupted)) answer();
     }
-    finish_sleep(interrupted);
+    finish_sleep(interrupted, wakes_at);
     errno = error;
 }
 

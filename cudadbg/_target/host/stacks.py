@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import platform
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,11 @@ from cudadbg._target.history import Whereabouts
 from cudadbg._target.host.lines import HostLines
 from cudadbg._target.host.spinning import polled_words
 from cudadbg._target.host.threads import STACK_SIGNAL, caught_signals, thread_status
-from cudadbg._target.worker import Allocation, HostThread
+from cudadbg._target.worker import Allocation, Frames, HostThread
 
 STACK = np.dtype([("count", "u8"), ("frames", "u8", 32)])
 _STEP = np.dtype([("counter", "u8"), ("registers", "u8", 16)])
-_COUNTS = [(name, "u8") for name in ("asked", "answered", "wants_steps", "step_count")]
+_COUNTS = [(name, "u8") for name in ("asked", "answered", "wants_steps", "step_count", "wakes_at")]
 SAMPLE = np.dtype([*_COUNTS, ("stack", STACK), ("steps", _STEP, 400)])
 
 _PATIENCE_S = 0.25
@@ -36,9 +36,10 @@ def offsets_of(stack: Any) -> tuple[int, ...]:
 
 
 class Sampler:
-    def __init__(self, lines: HostLines) -> None:
-        self._lines = lines
-        self._last: dict[int, tuple[int, ...]] = {}
+    def __init__(self, lines: HostLines, python_frames: Callable[[], Frames | None] = lambda: None) -> None:
+        """An interpreter's own stack has none of the user's lines, so `python_frames` comes first."""
+        self._lines, self._python_frames = lines, python_frames
+        self._last: dict[int, tuple[Frames, str | None]] = {}
 
     def locate(
         self, pid: int, sample: NDArray[Any], thread: HostThread, allocations: Sequence[Allocation]
@@ -48,10 +49,16 @@ class Sampler:
         # While it finishes a sleep inside the handler, it is where it last was.
         if not int(status.get("SigBlk", "0"), 16) >> STACK_SIGNAL - 1 & 1:
             self._last.pop(thread.tid, None)
-            if _may_ask(pid, thread, status) and _ask(pid, thread.tid, sample, is_free and not is_asleep):
-                self._last[thread.tid] = offsets_of(sample["stack"])
+            wakes_at, wants_steps = _may_ask(pid, thread, status), is_free and not is_asleep
+            if wakes_at is not None and _ask(
+                pid, thread.tid, sample, wants_steps and self._python_frames() is None, wakes_at
+            ):
+                python = self._python_frames()
+                self._last[thread.tid] = (
+                    self._lines.of(offsets_of(sample["stack"])) if python is None else (python, None)
+                )
                 steps = sample["steps"][: int(sample["step_count"])].copy()
-        frames, call = self._lines.of(self._last.get(thread.tid, ()))
+        frames, call = self._last.get(thread.tid, ((), None))
         if not is_free:
             return Whereabouts(frames, call or thread.call)
         if is_asleep:
@@ -60,22 +67,25 @@ class Sampler:
         return Whereabouts(frames, call, "spinning" if words else "running", words)
 
 
-def _may_ask(pid: int, thread: HostThread, status: dict[str, str]) -> bool:
+def _may_ask(pid: int, thread: HostThread, status: dict[str, str]) -> int | None:
+    """None if it may not. Otherwise the address of the time until which it sleeps, or 0."""
     if not status or STACK_SIGNAL not in caught_signals(pid):
-        return False
+        return None
     if thread.state == "waiting" or status["State"][0] == "R":  # CUDA's own waits go on after a signal
-        return True
+        return 0
     try:
         number, *arguments = Path(f"/proc/{pid}/task/{thread.tid}/syscall").read_text().split()
     except (OSError, ValueError):
-        return False
-    return number in _RESUMED or (_IS_X86 and number == _CLOCK_SLEEP and arguments[1] == "0x0")  # a relative one
+        return None
+    if _IS_X86 and number == _CLOCK_SLEEP:
+        return 0 if arguments[1] == "0x0" else int(arguments[2], 16)
+    return 0 if number in _RESUMED else None
 
 
-def _ask(pid: int, tid: int, sample: NDArray[Any], wants_steps: bool) -> bool:
+def _ask(pid: int, tid: int, sample: NDArray[Any], wants_steps: bool, wakes_at: int) -> bool:
     if sample["asked"] and not sample["answered"] and thread_status(pid, int(sample["asked"])):
         return False  # another thread may yet write its answer
-    sample["asked"], sample["wants_steps"], sample["answered"] = tid, wants_steps, 0
+    sample["asked"], sample["wants_steps"], sample["wakes_at"], sample["answered"] = tid, wants_steps, wakes_at, 0
     ctypes.CDLL(None).syscall(_TGKILL, pid, tid, int(STACK_SIGNAL))
     deadline = time.monotonic() + _PATIENCE_S
     while not sample["answered"] and time.monotonic() < deadline:

@@ -19,6 +19,8 @@ _FUTEX_COMMAND = 127
 _SHARED_MAPPING = re.compile(r"^(\w+)-(\w+) ...s \S+ \S+ \S+ *(.*)", re.M)
 
 STACK_SIGNAL = signal.SIGRTMAX - 3  # as in stacks.h
+PYTHON_STACK_SIGNAL = signal.SIGRTMAX - 4  # as in python.h
+_CHILD_WAITS = {"x86_64": ("61", "247"), "aarch64": ("260", "95")}.get(platform.machine(), ())  # wait4, waitid
 
 _never_the_same = itertools.count(-1, -1)
 
@@ -68,6 +70,26 @@ def thread_state(pid: int, tid: int) -> HostThread | None:
         if (alive := thread_ids(pid)) is not None and tid not in alive:
             return None
     return active_thread(pid, tid)
+
+
+def is_only_awaited(pid: int, first: int) -> bool:
+    """Whether each process from its parent up to `first` has this one child, and does nothing but wait for it."""
+    try:
+        while pid != first:
+            child, pid = pid, int(_status(Path(f"/proc/{pid}"))["PPid"])
+            folder = Path(f"/proc/{pid}/task/{pid}")
+            is_alone = (folder / "children").read_text().split() == [str(child)]
+            # The observer's own thread is the second, in the first process.
+            is_waiting = (
+                len(thread_ids(pid) or ()) <= 1 + (pid == first)
+                and (folder / "syscall").read_text().split()[0] in _CHILD_WAITS
+            )
+            has_timer = signal.SIGALRM in caught_signals(pid) or Path(f"/proc/{pid}/timers").read_bytes()
+            if not is_alone or not is_waiting or has_timer:
+                return False
+    except (OSError, LookupError, ValueError):
+        return False
+    return True
 
 
 def caught_signals(pid: int) -> set[int]:

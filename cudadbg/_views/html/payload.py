@@ -75,7 +75,7 @@ def _payload(record: Record) -> dict[str, Any]:
     }
     found = [list(dict.fromkeys(zip(each.files, each.lines, strict=False))) for each in record.findings]
     host_rows, focus = host.row_places(record), roles.focus_of(record)
-    linked = [place for places in (*found, *host_rows["Host"], *host_rows["Streams"]) for place in places]
+    linked = [place for places in (*found, *(row for rows in host_rows.values() for row in rows)) for place in places]
     listings = highlight.listings(record, whole_below=1500, context=25, marks=30, also=linked[:_LINKED_LINES])
     nodes = [
         msgspec.to_builtins(node) | {"spans": _spans(node.spans, None), "file": sources.file_name(record, node.file)}

@@ -23,6 +23,7 @@ HELP = """\
 %cuda info kernels              the program's launches
 %cuda info host                 the host's threads: their calls and lines
 %cuda info streams              what each stream runs, and what is queued behind it
+%cuda info processes            the processes of a job, with equal ranks folded together
 %cuda info barriers [FILTERS]   what threads wait for at barriers, warp syncs and mbarriers
 %cuda where [FILTERS]           the call chain of the thread in focus
 
@@ -30,6 +31,11 @@ FILTERS are any of: block 3, block (1,2), thread (1,0,0), thread 0-31, warp 2, l
 role holder. A number may also be `current` or `all`. The focus (*) is the thread that the cause is about or, if the
 filters leave that out, the most telling of those that they select."""
 
+_TABLES = {  # with what is said in the place of an empty one
+    "host": "The host's threads were not seen.",
+    "streams": "No stream had work.",
+    "processes": "Only one process used the GPU.",
+}
 _ROWS = 200
 _POSITION = ("State", "Filename", "Line", "Role")
 _NUMERIC = ("Count", "Line", "Wp", "Ln", "Kernel", "Passes", "Launches", "Registers")
@@ -69,14 +75,14 @@ def answer(record: Record, command: str) -> str:
         del words[1]
     if words[:1] in (["where"], ["bt"], ["backtrace"]):
         topic, rest = "where", words[1:]
-    elif words[:1] == ["info"] and words[1:2] and words[1] in (*_TOPICS, "kernels", "host", "streams"):
+    elif words[:1] == ["info"] and words[1:2] and words[1] in (*_TOPICS, "kernels", *_TABLES):
         topic, rest = words[1], words[2:]
     else:
         raise UsageError(f"Cannot read '%cuda {wording.one_line(command.strip(), 60)}'. The forms are:\n{HELP}")
     given = filters.parse(" ".join(rest))
-    if topic in ("host", "streams"):
+    if topic in _TABLES:
         table = host.all_tables(record).get(topic.title())
-        absent = "The host's threads were not seen." if topic == "host" else "No stream had work."
+        absent = _TABLES[topic]
         return (
             "\n".join(table.as_lines())
             if table

@@ -1,17 +1,20 @@
 // Just enough of libcuda to test the observer and the worker without a GPU. A stream is a thread, a kernel
 // is a host function, and device memory is a file in memory.
 //
-// FAKE_CARD is "no-ipc", "exclusive", "no-second-context" or "no-pinning" for a card with that limit.
+// FAKE_CARD is "no-ipc", "exclusive", "no-second-context", "no-cubins" or "no-pinning" for a card with that limit.
 #include <cuda.h>
 #include <dlfcn.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cstdio>
 #include <cstring>
 #include <deque>
+#include <fstream>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -98,13 +101,26 @@ CUresult give(T* out, V value) {
     return CUDA_SUCCESS;
 }
 
+std::string own_path(const char* variable) {
+    const std::string pattern = getenv(variable);
+    return pattern.substr(0, pattern.rfind("%p")) + std::to_string(getpid());
+}
+
+// Gives the file that FAKE_DUMP names. As on a card, that ends the kernels.
+void* dump_on_request(void*) {
+    mkfifo(own_path("CUDA_COREDUMP_PIPE").c_str(), 0600);
+    std::ifstream(own_path("CUDA_COREDUMP_PIPE")).get();
+    std::ofstream(own_path("CUDA_COREDUMP_FILE")) << std::ifstream(getenv("FAKE_DUMP")).rdbuf();
+    fault = CUDA_ERROR_LAUNCH_FAILED;
+    return nullptr;
+}
+
 // As with core dumps on: the fault of a kernel that has ended holds up the next one, and is told a little later.
 std::atomic<int> latent_fault;
 CUfunc_st sweeper{"sweeper", [](volatile int*) {
     if (!latent_fault) return;
     fputs("Starting GPU coredump generation, and so on\n", stderr);
-    const std::string pattern = getenv("CUDA_COREDUMP_FILE");
-    fclose(fopen((pattern.substr(0, pattern.rfind("%p")) + std::to_string(getpid())).c_str(), "w"));
+    fclose(fopen(own_path("CUDA_COREDUMP_FILE").c_str(), "w"));
     std::thread([] { usleep(30000), fault = latent_fault.load(); }).detach();
 }};
 
@@ -115,9 +131,23 @@ extern "C" {
 void fake_fault(int code) { fault = code; }
 void fake_late_fault(int code) { latent_fault = code; }
 
-CUresult cuInit(unsigned) { return cuStreamCreate(&legacy, 0); }
+CUresult cuInit(unsigned) {
+    pthread_t thread;
+    if (getenv("FAKE_DUMP") && getenv("CUDA_COREDUMP_PIPE")) pthread_create(&thread, nullptr, dump_on_request, nullptr);
+    return cuStreamCreate(&legacy, 0);
+}
+
+// Prints the kind of image that it was given.
+CUresult cuLibraryLoadData(CUlibrary*, const void* image, CUjit_option*, void**, unsigned, CUlibraryOption*, void**, unsigned) {
+    const bool is_cubin = !memcmp(image, "\177ELF", 4);
+    if (is_cubin && card_is("no-cubins")) return CUDA_ERROR_INVALID_IMAGE;
+    const char* const bytes = static_cast<const char*>(image);
+    const bool has_probes = is_cubin && memmem(bytes, reinterpret_cast<const Elf64_Ehdr*>(bytes)->e_shoff, "__cudadbg_table", 15);
+    return puts(has_probes ? "probed" : "plain"), CUDA_SUCCESS;
+}
 
 CUresult cuDriverGetVersion(int* version) { return give(version, CUDA_VERSION); }
+CUresult cuDeviceGetCount(int* count) { return give(count, 1); }
 CUresult cuDeviceGet(CUdevice* device, int) { return give(device, 0); }
 CUresult cuDeviceGetName(char* name, int, CUdevice) { return strcpy(name, "Fake GPU"), CUDA_SUCCESS; }
 CUresult cuCtxGetDevice(CUdevice* device) { return give(device, 0); }

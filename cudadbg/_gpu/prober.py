@@ -1,4 +1,4 @@
-"""What the adapters share: from a library's PTX to a probed cubin, and a module that carries the user's source."""
+"""From another compiler's PTX to a probed cubin, and a module that carries the user's source."""
 
 from __future__ import annotations
 
@@ -20,9 +20,10 @@ from cudadbg._build import cache
 from cudadbg._build.assemble import Probing, build_module
 from cudadbg._build.describe import describe_kernels
 from cudadbg._build.runner import Runner
-from cudadbg._build.source import make_source
+from cudadbg._build.source import make_source, read_source
 from cudadbg._build.toolkit import newest_toolkit
-from cudadbg._build.tree import STABLE_FOLDER
+from cudadbg._build.tree import LIBRARY_PLACES, STABLE_FOLDER
+from cudadbg._errors import UsageError
 from cudadbg._gpu.announcements import announce_note
 from cudadbg._ptx.files import unescape
 from cudadbg._target.worker import Card
@@ -31,6 +32,8 @@ from cudadbg._target.worker import Card
 FindSource = Callable[[str], SourceFile | None]
 
 _FILE = re.compile(r'^([ \t]*\.file\s+\d+\s+)"((?:[^"\\\n]|\\.)*)".*', re.M)
+_OTHER_LIBRARIES = re.compile(r"/lib/python3\.\d+t?/|/cuda[-.\d]*/(?:bin|include|lib64|targets)/")
+_PACKAGE = Path(__file__).parents[1]
 _TARGET = re.compile(r"^\s*\.target\s+(sm_\d+[af]\b)?(.*\bdebug\b)?", re.M)
 
 
@@ -57,7 +60,7 @@ class Prober:
         def renamed(directive: re.Match[str]) -> str:
             if (found := find_source(unescape(directive[2]))) is None:
                 return directive[0]
-            path, source = self._name(found)
+            path, source = self.name(found)
             sources[path] = source
             return f'{directive[1]}"{path}"'
 
@@ -67,7 +70,7 @@ class Prober:
         describe_kernels(module)
         return module, cubin
 
-    def _name(self, found: SourceFile) -> tuple[str, SourceFile]:
+    def name(self, found: SourceFile) -> tuple[str, SourceFile]:
         """A path for `.file` and a name for reports, which no other text in this run has."""
         with self._naming:
             if found not in self._sources:
@@ -103,8 +106,30 @@ def or_plain(kernel: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        reason = re.sub(r"(?<![\w.])/(?:[^\s/]+/)+", "", str(error).strip().partition("\n")[0])
-        announce_note(f"{kernel} runs without probes, because adding them failed: {type(error).__name__}: {reason}")
+        announce_note(
+            f"{kernel} runs without probes, because adding them failed: {type(error).__name__}: {reason_of(error)}"
+        )
+
+
+def reason_of(error: Exception) -> str:
+    """Its first line, without this machine's folders."""
+    return re.sub(r"(?<![\w.])/(?:[^\s/]+/)+", "", str(error).strip().partition("\n")[0])
+
+
+def is_library_file(path: str) -> bool:
+    in_toolkit = any((folder / "cuda_runtime_api.h").exists() for folder in Path(os.path.normpath(path)).parents)
+    return (
+        in_toolkit
+        or path.startswith(f"{_PACKAGE}/")
+        or bool(LIBRARY_PLACES.search(path) or _OTHER_LIBRARIES.search(path))
+    )
+
+
+def user_file(path: str) -> SourceFile | None:
+    with contextlib.suppress(UsageError):
+        if os.path.isfile(path):
+            return SourceFile(os.path.realpath(path), read_source(path).text)
+    return None
 
 
 def read_file(path: str) -> SourceFile | None:

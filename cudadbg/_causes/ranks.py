@@ -1,0 +1,137 @@
+"""Joins the waits of a job's processes. It needs only their records, so it also serves for saved parts."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from cudadbg._causes import phrases
+from cudadbg._report import ranges
+from cudadbg._report.model import Cause, CauseKind, Collectives, Frame, Process
+from cudadbg._report.processes import folded, named, numbered
+
+_MOST_TOLD = 3
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
+_DOING = {"sleeping": "sleep", "running": "run", "spinning": "spin", "idle": "wait", "waiting": "wait"}
+
+_Member = tuple[Process, Collectives]
+
+
+class Joined(NamedTuple):
+    root: Process | None  # whose wait the cause is about
+    cause: Cause | None
+    observations: list[str]
+
+
+class _Gap(NamedTuple):
+    """In one group, the first collective that somebody waits in."""
+
+    number: int
+    waiting: list[_Member]
+    missing: list[_Member]  # they have not made it
+    unseen: list[int]
+
+
+def join_waits(processes: Sequence[Process]) -> Joined:
+    gaps = list(_gaps(processes))
+    # A rank that is missing because it waits elsewhere is only a victim.
+    gaps.sort(key=lambda gap: (not gap.missing, all(_waits(each) for each, _ in gap.missing)))
+    for gap in gaps:
+        if cause := _mismatch(gap) or _absence(gap):
+            return Joined(gap.waiting[0][0], cause, _unseen(gap))
+    if gaps:
+        told = f"{_waiting(gaps[0].waiting, gaps[0].number)}, and no rank that was seen has yet to make it"
+        return Joined(gaps[0].waiting[0][0], None, [phrases.sentence(told), *_unseen(gaps[0])])
+    idle = [each for each in processes if not each.kernel]
+    odd = folded(idle)[:_MOST_TOLD] if len(idle) < len(processes) else []
+    return Joined(None, None, [_without_kernel(each) for each in odd])
+
+
+def _gaps(processes: Sequence[Process]) -> Iterator[_Gap]:
+    groups: dict[object, list[_Member]] = defaultdict(list)
+    for process in processes:
+        for part in process.collectives:
+            groups[part.group, tuple(part.ranks)].append((process, part))
+    for members in groups.values():
+        if number := min((part.unfinished for _, part in members if part.unfinished), default=None):
+            seen, ranks = {each.rank for each, _ in members}, members[0][1].ranks
+            yield _Gap(
+                number,
+                [each for each in members if each[1].unfinished == number],
+                [each for each in members if each[1].made < number],
+                [rank for rank in ranges.members(ranks) if rank not in seen],
+            )
+
+
+def _absence(gap: _Gap) -> Cause | None:
+    if not gap.missing:
+        return None
+    made = {id(each): part.made for each, part in gap.missing}
+    absent = folded([each for each, _ in gap.missing])
+    told = [f"{named(each)} made {made[id(each[0])]:,}, and {_doing(each)}" for each in absent[:_MOST_TOLD]]
+    frames = [*gap.waiting[0][1].chain[:1], *(frame for each in absent[:_MOST_TOLD] for frame in _place(each[0]))]
+    cause = _cause("never-signalled", f"{_waiting(gap.waiting, gap.number)}; {told[0]}", frames)
+    cause.details = [phrases.sentence(each) for each in told[1:]]
+    return cause
+
+
+def _mismatch(gap: _Gap) -> Cause | None:
+    counts = Counter(part.operation for _, part in gap.waiting)
+    if len(counts) < 2:
+        return None
+    sides = [[each for each in gap.waiting if each[1].operation == name] for name, _ in counts.most_common()[::-1]]
+    told = "; ".join(_waiting(each, gap.number) for each in sides[:_MOST_TOLD])
+    gap.waiting.sort(key=lambda each: counts[each[1].operation])
+    return _cause("barrier-mismatch", told, [frame for each in sides[:_MOST_TOLD] for frame in each[0][1].chain[:1]])
+
+
+def _cause(kind: CauseKind, told: str, frames: list[Frame]) -> Cause:
+    """A rank that is late looks the same as one that will never come, so this is never proven."""
+    frames = list(dict.fromkeys(Frame(each.file, each.line) for each in frames))
+    return Cause(kind, [each.line for each in frames], f"{told}.", "suspected", [each.file for each in frames])
+
+
+def _waiting(members: Sequence[_Member], number: int) -> str:
+    count, part = len(members), members[0][1]
+    which = f"collective {number:,}"
+    if number <= len(_ORDINALS):
+        which = f"{'its' if count == 1 else 'their'} {_ORDINALS[number - 1]} collective"
+    group = "" if part.group == "0" else f" of group {part.group}"
+    who = named([each for each, _ in members])
+    return f"{who} {phrases.verb(count, 'wait')} in {which}{group}, {part.operation}{_at(part.chain, ',')}"
+
+
+def _doing(alike: Sequence[Process]) -> str:
+    first, count = alike[0], len(alike)
+    if first.state != "running":
+        return f"{'has' if count == 1 else 'have'} {first.state}"
+    if part := _waits(first):
+        return f"{phrases.verb(count, 'wait')} in {part.operation} of group {part.group}{_at(part.chain, ',')}"
+    if not first.main:
+        return f"{'is' if count == 1 else 'are'} still there"
+    call = f" in {first.main.call}" if first.main.call else ""
+    return f"{phrases.verb(count, _DOING[first.main.state])}{call}{_at(first.main.chain, '')}"
+
+
+def _without_kernel(alike: Sequence[Process]) -> str:
+    launches = {each.launches for each in alike}
+    after = f" after {min(launches):,} {'launch' if launches == {1} else 'launches'}" if len(launches) == 1 else ""
+    has = "has" if len(alike) == 1 else "have"
+    return phrases.sentence(f"{named(alike)} {has} no kernel running{after}, and {_doing(alike)}")
+
+
+def _unseen(gap: _Gap) -> list[str]:
+    return [f"Nothing is known of {numbered('rank', gap.unseen)} in that group."] if gap.unseen else []
+
+
+def _waits(process: Process) -> Collectives | None:
+    return next((each for each in process.collectives if each.unfinished), None)
+
+
+def _place(process: Process) -> list[Frame]:
+    return part.chain[:1] if (part := _waits(process)) else process.main.chain[:1] if process.main else []
+
+
+def _at(chain: Sequence[Frame], pause: str) -> str:
+    return f"{pause} at line {chain[0].line} of {chain[0].file}" if chain else ""

@@ -1,0 +1,103 @@
+"""Watches each process of a job in turn."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import time
+from collections.abc import Callable
+
+from cudadbg._causes.ranks import join_waits
+from cudadbg._options import Schedule
+from cudadbg._proof.verdict import Standstill
+from cudadbg._report.model import Status, Suspicion
+from cudadbg._session.live import STALL_S
+from cudadbg._session.processes import describe_process
+from cudadbg._session.watcher import Watcher
+from cudadbg._target.clock import Ended
+from cudadbg._target.ranks import Ranked
+from cudadbg._target.worker import Ending, Worker
+
+_LONGEST_JOIN_GAP_S = 10.0
+
+
+class Group:
+    def __init__(
+        self,
+        worker: Worker,
+        timeout: float | None,
+        time_limit: float | None,
+        schedule: Schedule,
+        on_status: Callable[[Status], None] | None,
+    ) -> None:
+        self._timeout, self._schedule, self._on_status = timeout, schedule, on_status
+        self._statuses: dict[int, Status] = {}
+        self._joined: Suspicion | None = None
+        self._awaited: object = None  # the kernels that the last join was about
+        self._join_at = self._since = 0.0
+        self.watchers: list[Watcher] = []
+        self.endings: dict[Watcher, Ending] = {}  # of the later processes
+        self.first = self.current = self._add(worker, time_limit)  # `current` is the one whose turn it is
+
+    def until_hung(self) -> Standstill:
+        """Raises Ended, Overdue or OutOfTime if that comes first. A later process may end, unless it is by a fault."""
+        while True:
+            self.current = self.first
+            self.first.pause()
+            self.admit()
+            for self.current in self.living():  # noqa: B020
+                try:
+                    if self.current is not self.first:
+                        self.current.clock.check()
+                    if standstill := self.current.look():
+                        return standstill
+                except Ended as ended:
+                    if self.current is self.first or ended.ending.fault:
+                        raise
+                    self.endings[self.current] = ended.ending
+                    self._statuses.pop(self.watchers.index(self.current), None)
+                    self.current.worker.end()
+            if self._on_status and len(self.watchers) > 1:
+                self._join()
+
+    def admit(self) -> None:
+        if isinstance(self.first.worker, Ranked):
+            for worker in self.first.worker.peers()[len(self.watchers) - 1 :]:
+                self._add(worker, None)
+
+    def living(self) -> list[Watcher]:
+        return [each for each in self.watchers if each not in self.endings]
+
+    def users(self) -> list[Watcher]:
+        """Those that have used the device. A launcher has not."""
+        return [each for each in self.watchers if not isinstance(each.worker, Ranked) or each.worker.uses_device()]
+
+    def _add(self, worker: Worker, time_limit: float | None) -> Watcher:
+        on_status = self._on_status and functools.partial(self._tell, len(self.watchers))
+        self.watchers.append(Watcher(worker, self._timeout, time_limit, self._schedule, on_status))
+        return self.watchers[-1]
+
+    def _tell(self, index: int, status: Status) -> None:
+        self._statuses[index] = status
+        if index or not self._on_status:
+            return
+        best = min(self._statuses.values(), key=lambda each: (not each.suspicion, not each.kernel, not each.remark))
+        suspicion = best.suspicion
+        if self._joined and (self._joined.cause or not suspicion):
+            suspicion = self._joined
+        elif self._joined and suspicion:
+            suspicion = Suspicion(suspicion.cause, [*suspicion.observations, *self._joined.observations])
+        self._on_status(dataclasses.replace(best, elapsed=status.elapsed, suspicion=suspicion))
+
+    def _join(self) -> None:
+        """Once some process has had the same kernel running for a while."""
+        now = time.monotonic()
+        lasting = [(each, each.running.id) for each in self.living() if each.running and each.running_for >= STALL_S]
+        if lasting != self._awaited:
+            self._awaited, self._joined, self._join_at, self._since = lasting, None, now, now
+        if lasting and now >= self._join_at:
+            processes = [describe_process(each, self.endings.get(each)) for each in self.users()]
+            _, cause, observations = join_waits(processes)
+            is_news = cause or (observations and any(each.suspicion for each in self._statuses.values()))
+            self._joined = Suspicion(cause, observations) if is_news else None
+            self._join_at = time.monotonic() + min(max(STALL_S, now - self._since), _LONGEST_JOIN_GAP_S)

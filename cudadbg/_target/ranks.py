@@ -1,0 +1,36 @@
+"""What a worker may also offer: the other processes of its job, and its part in their collectives."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from cudadbg._target.worker import Frames, Worker
+
+
+class Membership(NamedTuple):
+    """Of one process group, whose collectives every member numbers alike, from 1."""
+
+    group: str
+    ranks: list[int]
+    made: int
+    unfinished: int | None = None  # the first that has not finished
+    operation: str | None = None  # of that one
+    frames: Frames = ()
+
+
+class Standing(NamedTuple):
+    rank: int | None = None
+    memberships: tuple[Membership, ...] = ()
+
+
+@runtime_checkable
+class Ranked(Protocol):
+    pid: int
+
+    def peers(self) -> Sequence[Worker]:
+        """The job's other processes that have used CUDA, in that order. The list only grows."""
+
+    def uses_device(self) -> bool: ...
+
+    def standing(self) -> Standing: ...

@@ -1,0 +1,244 @@
+"""`cudadbg run` before programs that it did not build, over the fake driver."""
+
+import json
+import lzma
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from known_programs import CASES, PATHS
+
+from cudadbg._build.toolkit import find_toolkit
+
+HERE = Path(__file__).parent
+POLL = "__global__ void poll(volatile int *flag) {\n    while (!*flag) {}\n}\n"
+JOB = """\
+import multiprocessing, time
+def work(rank):
+    import fake_card as card
+    card.join(rank, 3)
+    for step in range(3):
+        if rank != 1 or step < 2:
+            card.collective("all_reduce", ends=step < 2)
+        card.wait()
+    time.sleep(600)
+if __name__ == "__main__":
+    for rank in RANKS:
+        multiprocessing.get_context(METHOD).Process(target=work, args=(rank,)).start()
+"""
+SKIPPED = (
+    "ranks 0, 2 wait in their third collective, all_reduce, at line 7 of job.py; "
+    "rank 1 made 2, and sleeps at line 9 of job.py."
+)
+
+
+@pytest.fixture
+def cudadbg(tmp_path, fake, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(fake))
+    monkeypatch.setenv("PYTHONPATH", str(HERE / "fake"), prepend=":")
+
+    def run(*words, action="run"):
+        command = [sys.executable, "-m", "cudadbg", action, "--json", "report.json", *map(str, words)]
+        done = subprocess.run(command, input="typed\n", capture_output=True, text=True, timeout=100)
+        print(done.stderr)
+        done.report = json.loads(Path("report.json").read_text()) if Path("report.json").exists() else None
+        return done
+
+    return run
+
+
+def python(text):
+    Path("main.py").write_text(f"from fake_card import *\n{text}\n")
+    return sys.executable, "--", "main.py"
+
+
+def build(*flags, source=POLL):
+    Path("poll.cu").write_text(source)
+    subprocess.run([find_toolkit().tool("nvcc"), *flags, "poll.cu", "-o", "image"], check=True)
+
+
+def test_an_executable_keeps_its_arguments_output_and_status(cudadbg, fake):
+    shutil.copy(fake / "scenarios", "an app")
+    done = cudadbg("./an app", "--", "finish")
+    assert (done.returncode, done.stdout, done.report["notes"]) == (3, "done\n", [])
+    assert sum(each["count"] for each in done.report["launches"]) == 1001
+
+
+def test_a_command_on_the_path_reads_its_input_and_is_told_to_have_launched_nothing(cudadbg):
+    done = cudadbg("sh", "--", "-c", "cat; exit 5")
+    assert (done.returncode, done.stdout, done.report["notes"]) == (5, "typed\n", ["sh launched no kernel."])
+
+
+def test_the_launches_of_children_add_up(cudadbg, fake):
+    done = cudadbg("sh", "--", "-c", '"$0" finish; "$0" finish; true', fake / "scenarios")
+    assert (done.returncode, done.stdout) == (0, "done\n" * 2)
+    assert "2,002 launches" in done.stderr
+
+
+def test_a_fault_in_a_child_ends_the_job(cudadbg, fake):
+    done = cudadbg("sh", "--", "-c", '"$0" fault-then-wait; true', fake / "scenarios")
+    assert (done.returncode, done.report["cause"]["kind"], done.report["kernel"]) == (125, "misaligned-address", "die")
+
+
+def test_files_that_cannot_be_run_or_watched(cudadbg, fake, monkeypatch):
+    Path("main.c").write_text("int main() { return 7; }")
+    subprocess.run("gcc -c main.c && gcc -static main.o -o static && cp static plain && chmod -x plain", shell=True)
+    Path("cut").write_bytes(Path("static").read_bytes()[:30])
+    for words, told in [
+        (["main.o"], "it is a library or an object file"),
+        (["plain"], "it is not marked as executable"),
+        (["cut"], "it is damaged"),
+        (["static", "main.c"], "it runs alone"),
+        (["static", "--backend", "cpu"], "needs a GPU"),
+        (["no-such-command"], "Cannot read no-such-command"),
+    ]:
+        done = cudadbg(*words)
+        assert (done.returncode, told in done.stderr, done.stderr.count("\n")) == (2, True, 1)
+    done = cudadbg("static")
+    assert (done.returncode, "is linked statically" in done.stderr) == (7, True)
+
+
+@pytest.mark.parametrize(
+    ("flags", "loaded", "sources"),
+    [
+        ("-fatbin -lineinfo -arch=sm_86", "probed", ["poll.cu"]),
+        ("-fatbin -lineinfo -arch=compute_75", "probed", ["poll.cu"]),
+        ("-fatbin -lineinfo -gencode arch=compute_80,code=sm_80 -Xfatbin=-compress-all", "probed", ["poll.cu"]),
+        ("-cubin -lineinfo -arch=sm_86", "probed", ["poll.cu"]),
+        ("-ptx -arch=sm_86", "probed", []),
+        ("-cubin -arch=sm_86", "plain", []),
+        # The driver takes the machine code, and the PTX is of an older kind.
+        ("-fatbin -gencode arch=compute_86,code=sm_86 -gencode arch=compute_75,code=compute_75", "plain", []),
+    ],
+)
+def test_a_module_gets_probes_if_it_holds_the_ptx_that_would_run(cudadbg, flags, loaded, sources):
+    build(*flags.split())
+    done = cudadbg(*python("exit(load('image'))"))
+    assert (done.returncode, done.stdout) == (0, f"{loaded}\n")
+    assert [each["name"] for each in done.report["sources"]] == sources
+
+
+@pytest.mark.parametrize(
+    ("flags", "then", "source", "note"),
+    [
+        ("-ptx", "", "module.ptx", "Build it with -lineinfo"),
+        ("-ptx -lineinfo", "os.remove('poll.cu')", "poll.cu", "poll.cu is not where it was compiled"),
+    ],
+)
+def test_what_is_wrong_with_a_modules_lines_is_told_when_its_kernel_is_stuck(cudadbg, flags, then, source, note):
+    build("-arch=sm_86", *flags.split())
+    report = cudadbg(
+        "--timeout", "0.3", *python(f"import os\n{then}\nload('image')\nlaunch('_Z4pollPVi')\nwait()")
+    ).report
+    assert source in [each["name"] for each in report["sources"]]
+    assert note in report["notes"][0]
+
+
+def test_a_command_gets_the_signals_that_jobs_are_sent_and_a_terminal_only_where_there_is_one(cudadbg):
+    script = "trap 'exit 9' USR1; test -t 1 && echo out; test -t 2 && echo err; echo ready; sleep 600 & wait"
+    command = [sys.executable, "-m", "cudadbg", "run", "sh", "--", "-c", script]
+    for open_pair, printed in ((os.pipe, ["ready"]), (os.openpty, ["out", "err", "ready"])):
+        ours, theirs = open_pair()
+        with open(ours) as output, subprocess.Popen(command, stdout=theirs, stderr=theirs) as job:
+            assert [output.readline().strip() for _ in printed] == printed
+            job.send_signal(signal.SIGUSR1)
+            assert job.wait(60) == 9
+        os.close(theirs)
+
+
+def test_a_module_runs_as_it_is_if_the_probed_one_is_refused_or_not_wanted(cudadbg, monkeypatch):
+    build("-fatbin", "-lineinfo", "-arch=sm_86")
+    assert cudadbg("--no-instrument", *python("load('image')")).stdout == "plain\n"
+    monkeypatch.setenv("FAKE_CARD", "no-cubins")
+    done = cudadbg(*python("exit(load('image'))"))
+    assert (done.returncode, done.stdout, done.report["sources"]) == (0, "plain\n", [])
+
+
+def test_a_damaged_module_reaches_the_driver(cudadbg):
+    build("-fatbin", "-lineinfo", "-arch=sm_86")
+    Path("image").write_bytes(Path("image").read_bytes()[:200] + bytes(20_000))
+    done = cudadbg(*python("load('image')"))
+    assert (done.stdout, "runs without probes" in done.report["notes"][0]) == ("plain\n", True)
+
+
+def test_without_a_dump_the_report_has_the_launch_and_the_python_line(cudadbg):
+    report = cudadbg("--timeout", "0.5", *python("launch('stuck', 3)\nwait()")).report
+    assert (report["verdict"], report["level"], report["kernel"], report["grid"]) == (
+        "timeout",
+        "host",
+        "stuck",
+        [3, 1, 1],
+    )
+    (main,) = report["host"]
+    assert (main["call"], main["chain"][-1]["file"], main["chain"][-1]["line"]) == ("cuCtxSynchronize", "main.py", 3)
+
+
+def test_asking_a_thread_for_its_frames_does_not_shorten_its_sleep(cudadbg):
+    sleeper = "t = time.monotonic() + 4; s = (ctypes.c_long * 2)(int(t) + 1, 0)"
+    slept = "print(ctypes.CDLL(None).clock_nanosleep(1, 1, s, None), time.monotonic() > t)"
+    stuck = "subprocess.Popen([sys.executable, '-c', 'from fake_card import *; launch(\"k\"); wait()'])"
+    assert cudadbg(*python(f"import time, subprocess\n{stuck}\n{sleeper}\n{slept}")).stdout == "0 True\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "launch", "expected"),
+    [
+        ("ring_shift", "'_Z5shiftPiPjS_', 6, 96", {("running", 9): 6, ("at-barrier", 25): 570}),
+        ("row_energy", "'_Z10row_energyPKfiPf', 8, 128", {("at-warp-sync", 13): 96, ("at-barrier", 16): 928}),
+        ("slab_pool", "'_Z12assign_cellsPi', 8, 128", {("running", 11): 20, ("exited", None): 1004}),
+        ("staged_dot", "'_Z3dotPKiS0_iPi', 1, 96", {("at-mbarrier", 16): 96}),
+    ],
+)
+def test_a_dump_shows_the_threads_of_a_kernel_without_probes(cudadbg, monkeypatch, name, launch, expected):
+    """An H100 wrote these dumps."""
+    shutil.copy(PATHS[name], ".")
+    Path("dump").write_bytes(lzma.decompress((HERE / "dumps" / f"{name}.core.xz").read_bytes()))
+    monkeypatch.setenv("FAKE_DUMP", "dump")
+    done = cudadbg("--timeout", "0.3", *python(f"launch({launch})\nwait()\nprint('went on', flush=True)"))
+    report, counts = done.report, {}
+    for each in report["threads"]:
+        counts[each["state"], each["line"]] = counts.get((each["state"], each["line"]), 0) + each["count"]
+    assert (report["verdict"], report["level"], report["cause"], done.stdout) == ("timeout", "dump", None, "")
+    assert counts == expected
+    assert {line for _, line in counts} & set(CASES[name]["lines"])
+    assert ("One of them read 0x7f" in done.stderr) == (name in ("ring_shift", "slab_pool"))
+    assert cudadbg("report.json", "--json", "again.json", action="show").returncode == 0
+
+
+@pytest.mark.parametrize("method", ["spawn", "fork"])
+def test_a_rank_that_skips_a_collective_is_named(cudadbg, method):
+    Path("job.py").write_text(JOB.replace("RANKS", "range(3)").replace("METHOD", repr(method)))
+    done = cudadbg("job.py", "--timeout", "4")
+    cause = done.report["cause"]
+    assert (cause["summary"], cause["lines"], cause["certainty"]) == (SKIPPED, [7, 9], "suspected")
+    assert sorted(each["rank"] for each in done.report["processes"]) == [0, 1, 2]
+    assert done.stderr.index("rank 1 made 2") < done.stderr.index("TIMED OUT")
+    rows = done.stderr.partition("  Process ")[2].splitlines()[1:]
+    assert [row.split("  ")[1] for row in rows] == ["rank 1", "ranks 0, 2"]
+
+
+def test_each_machine_saves_its_part_when_it_is_ended_and_the_parts_merge(cudadbg):
+    machines = []
+    for ranks in ("0,", "1, 2"):
+        os.mkdir(ranks)
+        text = JOB.replace("RANKS", ranks).replace("METHOD", "'spawn'")
+        Path(ranks, "job.py").write_text(
+            text.replace("card.wait()", "print(end='.' * (step == 2), flush=True); card.wait()")
+        )
+        command = [sys.executable, "-m", "cudadbg", "run", "job.py", "--json", "../parts/"]
+        machines.append(subprocess.Popen(command, cwd=ranks, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
+    for count, machine in enumerate(machines, 1):
+        assert machine.stdout.read(count) == b"." * count
+        time.sleep(1)
+        machine.send_signal(signal.SIGTERM)
+        machine.communicate(timeout=60)
+    assert len(os.listdir("parts")) == 2
+    assert cudadbg("parts", action="show").report["cause"]["summary"] == SKIPPED
+    shutil.copy(next(Path("parts").iterdir()), "parts/again.json")
+    assert "several reports of one rank" in cudadbg("parts", action="show").stderr
