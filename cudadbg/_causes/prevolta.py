@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator
 
@@ -21,6 +22,7 @@ from cudadbg._target.worker import Allocation, Launch
 
 _APART = 1 << 36  # between made-up buffers
 _MOST_WARPS_TRIED = 2
+_MOST_POLLS_TRIED = 12  # each is tried against every write, and a healthy run waits for it
 _ELECTING = frozenset({"vote", "match", "shfl", "activemask", "atom"})
 
 
@@ -33,18 +35,17 @@ def prevolta_notes(kernel: Kernel, launch: Launch) -> Iterator[str]:
         for pace in kernel.plan.pacing.paces.values()
         for poll in pace.facts.polls
     }
-    for point in everyone.reach():
-        if point.instruction in loops:
-            facts, poll = loops[point.instruction]
-            frames = kernel.frames(point, facts)
-            if frames and frames[0].user and (write := _held_write(everyone, facts, poll, point)):
-                is_bounded = any(by_thread for _, _, by_thread in _undecided_branches(evaluator, point))
-                condition = ", if two lanes of a warp get that far" if is_bounded else ""
-                yield (
-                    f"This would hang on a GPU before Volta{condition}: the loop on {kernel.line(point, facts)} "
-                    f"waits for a lane of the same warp to get to {kernel.line(write)}, after it. "
-                    "See it with --schedule lockstep."
-                )
+    polls = ((point, *loops[point.instruction]) for point in everyone.reach() if point.instruction in loops)
+    own = (each for each in polls if (frames := kernel.frames(*each[:2])) and frames[0].user)
+    for point, facts, poll in itertools.islice(own, _MOST_POLLS_TRIED):
+        if write := _held_write(everyone, facts, poll, point):
+            is_bounded = any(by_thread for _, _, by_thread in _undecided_branches(evaluator, point))
+            condition = ", if two lanes of a warp get that far" if is_bounded else ""
+            yield (
+                f"This would hang on a GPU before Volta{condition}: the loop on {kernel.line(point, facts)} "
+                f"waits for a lane of the same warp to get to {kernel.line(write)}, after it. "
+                "See it with --schedule lockstep."
+            )
 
 
 def _held_write(everyone: Cohort, facts: LoopFacts, poll: Poll, point: Point) -> Point | None:
@@ -63,10 +64,9 @@ def _held_write(everyone: Cohort, facts: LoopFacts, poll: Poll, point: Point) ->
         everyone.pick(each, pollers) for each in evaluator.value(poll.awaited, point.at(test or point.instruction))
     )
     after = Cohort(arguments, evaluator, point.past(facts.loop), everyone.members).reach(again=False)
-    claims = bool(written_by(point.code, point.instruction))
+    claims, regions = bool(written_by(point.code, point.instruction)), arguments.regions(poll.access)
     for index in range(len(pollers))[: 32 * _MOST_WARPS_TRIED]:
         lane = int(pollers[index])
-        regions = arguments.regions(poll.access)
         wanted = Wanted(
             poll,
             point,
