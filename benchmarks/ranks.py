@@ -32,7 +32,15 @@ def record_of(rank, size):
         main = HostPlace("waiting", [Frame("train.py", 213)], "cuStreamSynchronize", is_main=True)
     node = Collectives(str(1 + rank // 8), [(rank // 8 * 8, rank // 8 * 8 + 7)], 40)
     record.processes = [
-        Process(rank, rank, launches=180_000, kernel=record.kernel, main=main, collectives=[world, node])
+        Process(
+            rank,
+            rank,
+            launches=180_000,
+            kernel=record.kernel,
+            is_stalled=not is_late,
+            main=main,
+            collectives=[world, node],
+        )
     ]
     return record
 

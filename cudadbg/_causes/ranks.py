@@ -29,23 +29,22 @@ class _Gap(NamedTuple):
 
     number: int
     waiting: list[_Member]
-    missing: list[_Member]  # they have not made it
+    missing: list[tuple[Process, int | None]]  # with how many each made, if that is known
     unseen: list[int]
 
 
 def join_waits(processes: Sequence[Process]) -> Joined:
-    gaps = list(_gaps(processes))
     # A rank that is missing because it waits elsewhere is only a victim.
-    gaps.sort(key=lambda gap: (not gap.missing, all(_waits(each) for each, _ in gap.missing)))
+    gaps = sorted(_gaps(processes), key=lambda gap: (not gap.missing, all(_waits(each) for each, _ in gap.missing)))
     for gap in gaps:
         if cause := _mismatch(gap) or _absence(gap):
             return Joined(gap.waiting[0][0], cause, _unseen(gap))
-    if gaps:
-        told = f"{_waiting(gaps[0].waiting, gaps[0].number)}, and no rank that was seen has yet to make it"
-        return Joined(gaps[0].waiting[0][0], None, [phrases.sentence(told), *_unseen(gaps[0])])
-    idle = [each for each in processes if not each.kernel]
-    odd = folded(idle)[:_MOST_TOLD] if len(idle) < len(processes) else []
-    return Joined(None, None, [_without_kernel(each) for each in odd])
+    idle = [each for each in processes if not each.kernel] if any(each.is_stalled for each in processes) else []
+    told = [_without_kernel(each) for each in folded(idle)[:_MOST_TOLD]]
+    if not gaps:
+        return Joined(None, None, told)
+    waits = f"{_waiting(gaps[0].waiting, gaps[0].number)}, and no rank that was seen has yet to make it"
+    return Joined(gaps[0].waiting[0][0], None, [phrases.sentence(waits), *_unseen(gaps[0]), *told])
 
 
 def _gaps(processes: Sequence[Process]) -> Iterator[_Gap]:
@@ -53,24 +52,27 @@ def _gaps(processes: Sequence[Process]) -> Iterator[_Gap]:
     for process in processes:
         for part in process.collectives:
             groups[part.group, tuple(part.ranks)].append((process, part))
+    latest = {each.rank: each for each in sorted(processes, key=lambda each: each.state == "running")}
     for members in groups.values():
-        if number := min((part.unfinished for _, part in members if part.unfinished), default=None):
-            seen, ranks = {each.rank for each, _ in members}, members[0][1].ranks
-            yield _Gap(
-                number,
-                [each for each in members if each[1].unfinished == number],
-                [each for each in members if each[1].made < number],
-                [rank for rank in ranges.members(ranks) if rank not in seen],
-            )
+        number = min((part.unfinished for _, part in members if part.unfinished), default=0)
+        waiting = [each for each in members if each[1].unfinished == number]
+        # Ranks are read one after another, so only a wait that outlasts the reading shows that any is behind.
+        if any(each.is_stalled and "nccl" in (each.kernel or "").lower() for each, _ in waiting):
+            seen = {each.rank for each, _ in members}
+            unseen = [rank for rank in ranges.members(members[0][1].ranks) if rank not in seen]
+            gone = {rank for rank in unseen if rank in latest and latest[rank].state != "running"}
+            missing: list[tuple[Process, int | None]] = [(latest[rank], None) for rank in sorted(gone)]
+            missing += [(each, part.made) for each, part in members if part.made < number]
+            yield _Gap(number, waiting, missing, [rank for rank in unseen if rank not in gone])
 
 
 def _absence(gap: _Gap) -> Cause | None:
     if not gap.missing:
         return None
-    made = {id(each): part.made for each, part in gap.missing}
-    absent = folded([each for each, _ in gap.missing])
-    told = [f"{named(each)} made {made[id(each[0])]:,}, and {_doing(each)}" for each in absent[:_MOST_TOLD]]
-    frames = [*gap.waiting[0][1].chain[:1], *(frame for each in absent[:_MOST_TOLD] for frame in _place(each[0]))]
+    made = {id(each): "" if count is None else f"made {count:,}, and " for each, count in gap.missing}
+    absent = folded([each for each, _ in gap.missing])[:_MOST_TOLD]
+    told = [f"{named(each)} {made[id(each[0])]}{_doing(each)}" for each in absent]
+    frames = [*gap.waiting[0][1].chain[:1], *(frame for each in absent for frame in _place(each[0]))]
     cause = _cause("never-signalled", f"{_waiting(gap.waiting, gap.number)}; {told[0]}", frames)
     cause.details = [phrases.sentence(each) for each in told[1:]]
     return cause

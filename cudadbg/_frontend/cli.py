@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from cudadbg._errors import CudadbgError, UsageError
 from cudadbg._frontend.debugger import names
-from cudadbg._frontend.options import Parser, add_run_options, parsed_options
+from cudadbg._frontend.options import Parser, add_run_options, file_or_command, parsed_options
 from cudadbg._views.files import FORMS, render
 
 if TYPE_CHECKING:
@@ -71,7 +71,9 @@ def _parser() -> Parser:
         epilog="Exit status: the program's own if it finished, 124 if it hung or timed out, 125 for a fault, "
         "123 if --check found something, 2 for a usage or compile error.",
     )
-    run.add_argument("files", nargs="+", type=Path, metavar="FILE", help="source files, a script, or any command")
+    run.add_argument(
+        "files", nargs="+", type=file_or_command, metavar="FILE", help="source files, a script, or any command"
+    )
     add_run_options(run)
     debug = commands.add_parser(
         "debug",

@@ -26,7 +26,7 @@ class Command:
         path = paths[0]
         if path.suffix == ".py":
             return None
-        is_bare = not os.path.lexists(path) and len(path.parts) == 1 and not path.suffix.startswith(".c")
+        is_bare = not os.path.isfile(path) and len(path.parts) == 1 and not path.suffix.startswith(".c")
         found = Path(shutil.which(path) or path) if is_bare else path
         if not (head := _head(found)).startswith((_ELF, _SCRIPT)):
             return None
@@ -39,6 +39,8 @@ class Command:
         if options.arch or options.compiler_args:
             raise UsageError(f"{path} is already compiled, so --arch and --compiler-args do not apply.")
         notes = _obstacles(found) if head == _ELF else []
+        if head != _ELF and not os.path.exists(interpreter := _interpreter(found)):
+            raise UsageError(f"Cannot run {path}: its interpreter, {interpreter!r}, is missing.")
         if not os.access(found, os.X_OK):
             raise UsageError(f"Cannot run {path}: it is not marked as executable.")
         return cls(str(path) if is_bare else os.path.join(".", path), notes)
@@ -49,6 +51,13 @@ def _head(path: Path) -> bytes:
         return b""
     with path.open("rb") as file:
         return file.read(len(_ELF))
+
+
+def _interpreter(script: Path) -> str:
+    with script.open("rb") as file:
+        return os.fsdecode(
+            file.readline(256)[len(_SCRIPT) :].rstrip(b"\n").replace(b"\t", b" ").lstrip().split(b" ")[0]
+        )
 
 
 def _obstacles(path: Path) -> list[str]:

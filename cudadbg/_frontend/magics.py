@@ -10,7 +10,6 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from IPython.core.getipython import get_ipython
@@ -24,7 +23,7 @@ from cudadbg._errors import CompileError, UsageError
 from cudadbg._frontend.debugger import names as commands
 from cudadbg._frontend.debugger.notebook import NotebookDebugger
 from cudadbg._frontend.groups import Groups
-from cudadbg._frontend.options import PROFILERS, Parser, add_run_options, parsed_options, split_words
+from cudadbg._frontend.options import PROFILERS, Parser, add_run_options, file_or_command, parsed_options, split_words
 from cudadbg._options import Backend, Options, Schedule
 
 if TYPE_CHECKING:
@@ -74,7 +73,7 @@ _CELL = _parser(
     epilog=_LINE_HELP,
 )
 _RUN = _parser("%cuda run", "Runs a CUDA program from its files, or a Python script that launches kernels.")
-_RUN.add_argument("files", nargs="+", type=lambda name: Path(os.path.expanduser(name)), metavar="FILE")
+_RUN.add_argument("files", nargs="+", type=lambda name: file_or_command(os.path.expanduser(name)), metavar="FILE")
 add_run_options(_RUN, with_commands=True)
 _SAVE = _parser("%%cuda_group_save", "Saves the cell as a file of a group. Every build sees the group named shared.")
 _SAVE.add_argument("-n", "--name", required=True, help="the file's name, such as main.cu or util.h")

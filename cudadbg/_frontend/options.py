@@ -7,9 +7,12 @@ import dataclasses
 import functools
 import math
 import numbers
+import os
 import re
 import shlex
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NoReturn, get_args
 
 from cudadbg._build.pasted import complaint, odd_characters
@@ -186,3 +189,9 @@ def _without_macro_texts(words: Sequence[str]) -> Iterator[str]:
     for before, word in zip(("", *words), words, strict=False):
         found = (_DEFINITION if before in ("-D", "--define-macro") else _OPTION_WITH_DEFINITION).match(word)
         yield f"{found[0]}..." if found and not _NUMBERS.fullmatch(word, found.end()) else word
+
+
+def file_or_command(word: str) -> Path:
+    """A Path drops "./", after which a file that is missing would be looked for on PATH."""
+    is_missing = word.startswith("./") and not os.path.isfile(word)
+    return Path(word).absolute() if is_missing and shutil.which(Path(word)) else Path(word)

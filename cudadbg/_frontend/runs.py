@@ -113,7 +113,7 @@ def _run_command(command: Command, options: Options, echo: OnOutput, on_status: 
 
         record = _watch_process(start, options, echo, on_status)
     is_idle = record.verdict == "finished" and not record.launches and not command.notes
-    complete(record, options, record.toolkit, [f"{command.name} launched no kernel."] if is_idle else command.notes, [])
+    complete(record, options, record.toolkit, ["No kernel was seen to launch."] if is_idle else command.notes, [])
     return record
 
 

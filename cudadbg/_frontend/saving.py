@@ -43,6 +43,8 @@ def _problem(path: Path, inputs: Sequence[Path]) -> str | None:
         return f"there is no folder {path.parent}"
     if os.path.realpath(path) in map(os.path.realpath, inputs):
         return "that would overwrite the input"
+    if os.path.realpath(path.parent) in map(os.path.realpath, inputs) and path.suffix == ".json":
+        return "it would be taken for one of the parts in that folder"
     if not os.access(path if os.path.exists(path) else path.parent, os.W_OK):
         return "permission denied"
     return None

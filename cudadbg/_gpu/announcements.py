@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import msgspec
@@ -41,6 +42,7 @@ def variables(module: ProbedModule) -> list[str]:
 class Announcements:
     def __init__(self, folder: Path, modules: list[ProbedModule]) -> None:
         self.modules = list(modules)
+        self.loaded: dict[int, list[ProbedModule]] = defaultdict(list)  # by process, since kernels have namesakes
         self.notes: list[str] = []
         self.signals: set[int] = set()
         self._messages, symbols = folder / "announcements", folder / "symbols"
@@ -49,13 +51,14 @@ class Announcements:
         symbols.write_bytes(b"".join(map(_symbol_lines, modules)))
         self.environment = {_SYMBOLS: str(symbols), _MESSAGES: str(self._messages)}
 
-    def add(self, news: ProbedModule | str) -> None:
+    def add(self, pid: int, news: ProbedModule | str) -> None:
         """From any thread of the watchdog's own process. A module's notes wait until a report is about it."""
         if isinstance(news, str):
             self.notes.append(news)
             return
-        _append(self.environment[_SYMBOLS], _symbol_lines(news))
-        self.modules.append(news)
+        if not any(each is news for each in self.loaded[pid]):
+            _append(self.environment[_SYMBOLS], _symbol_lines(news))
+            self.loaded[pid].append(news)
 
     def collect(self) -> None:
         with self._messages.open("rb") as file:

@@ -67,7 +67,7 @@ class Host:
             if state
         ]
         changed = thread_ids(pid) != before or int(journal.header["last_id"]) != last_id
-        unseen = journal.events & _UNSEEN_ACTORS or not is_only_awaited(pid, self._first)
+        unseen = journal.events & _UNSEEN_ACTORS
         if changed or unseen:
             threads.append(active_thread())
         awaited = (id_ for thread in threads for id_ in thread.waits_for)
@@ -76,7 +76,9 @@ class Host:
         registered = [Registered(*each) for each in given[["address", "size", "seen_at"]].tolist()]
         others = tuple(outsiders(pid, registered, harmless_signals))
         others += (Outsider(DEVICE_SHARER),) * (Event.SHARES_MEMORY in journal.events)
-        return HostState(tuple(threads), self._pending.works(refreshed, awaited), others)
+        is_awaited = is_only_awaited(pid, self._first)
+        others += (Outsider("the process that started it"),) * (not is_awaited)
+        return HostState(tuple(threads), self._pending.works(refreshed, awaited), others, is_awaited)
 
     def pending(self) -> tuple[Work, ...]:
         self._pending.update()

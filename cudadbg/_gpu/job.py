@@ -87,10 +87,11 @@ class Job:
                 **link.environment,
                 "LD_PRELOAD": ":".join(preloaded),
                 "CUDADBG_JOURNAL": str(memory),
-                "CUDADBG_PYTHON": f"exec(__import__('pathlib').Path({str(_COLLECTIVES)!a}).read_bytes(), "
+                "CUDADBG_PYTHON": "'torch.distributed' in __import__('sys').modules and "
+                f"exec(__import__('pathlib').Path({str(_COLLECTIVES)!a}).read_bytes(), "
                 f"{{'folder': {str(folder)!a}}})",
             }
-            relay = functools.partial(_relay, on_output, self.dumping)
+            relay = functools.partial(self._relay, on_output)
             child = Child(
                 command,
                 relay,
@@ -113,6 +114,11 @@ class Job:
         self._host_files[source.name.endswith(".py")].sources[path] = source
         return path
 
+    def _relay(self, on_output: OnOutput, stream: Stream, text: str) -> None:
+        has_driver = stream == "stderr" and (not self.is_alone or self.journal.header["table"])
+        if text := self.dumping.sift(text) if has_driver else text:
+            on_output(stream, text)
+
     def _new_journal(self) -> tuple[int, Journal]:
         memory = shared_memory(journal.SIZE)
         made = Journal(memory)
@@ -132,8 +138,3 @@ def _for_other_compilers(options: Options) -> dict[str, str]:
     """Line info changes no code, and is what lets a report name lines of what the program compiles as it runs."""
     flags = f"-lineinfo {os.environ.get('NVCC_PREPEND_FLAGS', '')}".strip()
     return {"NVCC_PREPEND_FLAGS": flags, **({"CUDADBG_PROBE_LOADS": "1"} if options.instrument else {})}
-
-
-def _relay(on_output: OnOutput, dumping: Dumping, stream: Stream, text: str) -> None:
-    if text := dumping.sift(text) if stream == "stderr" else text:
-        on_output(stream, text)

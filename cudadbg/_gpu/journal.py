@@ -88,7 +88,7 @@ _HEADER = _struct(
     ("asked address size", "u8"),
     ("request exact dumping held", "u4"),
     ("answered last_id node_cursor table", "u8"),
-    ("status owner events fault exit_status device", "u4"),
+    ("keeper unused status owner events fault exit_status device", "u4"),
     ("work_slots allocation_slots launch_slots failure_slots", "u4"),
     ("table_handle", _IPC_HANDLE),
     (_SEMAPHORES, _SEMAPHORE),

@@ -9,11 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from cudadbg._gpu.journal import Event, Journal
+from cudadbg._gpu.journal import Journal
 from cudadbg._target.ranks import Membership, Standing
 from cudadbg._target.worker import Frames
 
-_PATIENCE_S = 1.0
 _FRAME = re.compile(r'^  File "(.*)", line (\d+) in ', re.M)
 _RANKS = (b"RANK", b"OMPI_COMM_WORLD_RANK", b"PMI_RANK", b"PMIX_RANK", b"SLURM_PROCID")
 _ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8})")
@@ -33,17 +32,12 @@ def rank_in_environment(pid: int) -> int | None:
     return None
 
 
-def ask_python(journal: Journal, answer: Path, adopt: Callable[[Frames], Frames]) -> Standing:
+def read_standing(answer: Path, adopt: Callable[[Frames], Frames]) -> Standing:
     """Nothing is known if the process has no PyTorch, or a blocked thread holds the GIL."""
-    if Event.HAS_PYTHON in journal.events:
-        while journal.take("python_done", 0):
-            continue
-        answer.unlink(missing_ok=True)
-        journal.post("python_asked")
-        journal.take("python_done", _PATIENCE_S)
-        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-            return standing_of(json.loads(answer.read_bytes()), adopt)
-    return Standing()
+    try:
+        return standing_of(json.loads(answer.read_bytes()), adopt)
+    except (OSError, ValueError, LookupError, TypeError):
+        return Standing()
 
 
 def standing_of(recorded: dict[str, Any], adopt: Callable[[Frames], Frames]) -> Standing:

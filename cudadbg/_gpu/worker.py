@@ -15,11 +15,12 @@ from cudadbg._errors import SetupError
 from cudadbg._gpu import faults
 from cudadbg._gpu.access import Access
 from cudadbg._gpu.coredump import is_complete
+from cudadbg._gpu.dumping import LONGEST_DUMP_S
 from cudadbg._gpu.host import Host
 from cudadbg._gpu.job import Job
 from cudadbg._gpu.journal import Event, Journal
 from cudadbg._gpu.notes import NO_OUTSIDE_ACCESS, journal_notes
-from cudadbg._gpu.python_side import ask_python, python_frames, rank_in_environment
+from cudadbg._gpu.python_side import python_frames, rank_in_environment, read_standing
 from cudadbg._gpu.residents import read_residents
 from cudadbg._options import Options
 from cudadbg._probe import table
@@ -31,7 +32,7 @@ from cudadbg._target.host.crash import host_crash
 from cudadbg._target.host.lines import HostLines
 from cudadbg._target.host.outsiders import LIBRARY_SIGNALS
 from cudadbg._target.host.stacks import Sampler, offsets_of
-from cudadbg._target.host.threads import thread_status
+from cudadbg._target.host.threads import active_thread
 from cudadbg._target.ranks import Standing
 from cudadbg._target.worker import (
     AFTER_FAULT_S,
@@ -45,8 +46,8 @@ from cudadbg._target.worker import (
 )
 
 _STEP_S = 0.02
-_CORE_DUMP_S = 60.0  # it grows with the threads that are resident
 _FLUSH_S = 0.2
+_PYTHON_S = 1.0
 
 
 def start_program(program: Program, options: Options, on_output: OnOutput) -> GpuWorker:
@@ -69,7 +70,10 @@ class GpuWorker:
         self._sampler = Sampler(self._lines, self._python_frames)
         self._access = Access(journal, table.size_on(job.card))
         self._host = Host(journal, pid, job.child.pid)
-        self._standing = Standing(rank_in_environment(pid))
+        self._rank = rank_in_environment(pid)
+        self._answer, self._is_asked, self._answer_by = job.folder / f"collectives.{pid}", False, 0.0
+        self._modules: list[ProbedModule] = []
+        self._taken = 0, 0  # of the job's modules, and of those that this process loaded
         self._peers: list[GpuWorker] = []
         self._ending: Ending | None = None
         self._final: tuple[Sequence[LaunchCount], Sequence[str], bool] | None = None
@@ -85,7 +89,10 @@ class GpuWorker:
     def modules(self) -> Sequence[ProbedModule]:
         if not self._final and not self._job.program:
             self._job.announced.collect()
-        return self._job.announced.modules
+        shared, own = self._job.announced.modules[:], self._job.announced.loaded[self.pid][:]
+        self._modules += [*shared[self._taken[0] :], *own[self._taken[1] :]]
+        self._taken = len(shared), len(own)
+        return self._modules
 
     def read_table(self, offset: int, size: int) -> NDArray[np.uint8] | None:
         return self._access.read_table(offset, size) if self._alive else None
@@ -98,7 +105,7 @@ class GpuWorker:
 
     def host(self) -> HostState | None:
         if not self._alive:
-            return None
+            return HostState((active_thread(),), ()) if self._is_first and not self._has_ended else None
         self.modules()
         job = self._job
         harmless = LIBRARY_SIGNALS - job.announced.signals if job.script and self._is_first else set()
@@ -131,18 +138,33 @@ class GpuWorker:
     def uses_device(self) -> bool:
         return self._final[2] if self._final else bool(self._journal.header["table"])
 
+    def ask(self) -> None:
+        if not self._alive or Event.HAS_PYTHON not in self._journal.events:
+            return
+        self._answer.unlink(missing_ok=True)
+        if not self._is_asked or self._journal.take("python_done", 0):
+            self._journal.post("python_asked")
+        self._is_asked, self._answer_by = True, time.monotonic() + _PYTHON_S
+
     def standing(self) -> Standing:
-        if not self._final and self._alive:
-            told = ask_python(self._journal, self._job.folder / f"collectives.{self.pid}", self._job.adopt)
-            self._standing = Standing(self._standing.rank) if told.rank is None else told
-        return self._standing
+        if not self._alive:
+            return Standing(self._rank)
+
+        def is_answered() -> bool:
+            self._is_asked = self._is_asked and not self._journal.take("python_done", 0)
+            return not self._is_asked
+
+        self._wait_until(is_answered, self._answer_by - time.monotonic(), step=0.005)
+        told = read_standing(self._answer, self._job.adopt)
+        self._rank = self._rank if told.rank is None else told.rank
+        return Standing(self._rank, told.memberships)
 
     def dump(self) -> Sequence[DumpedLaunch]:
         if not self._alive:
             return ()
         header, path = self._journal.header, self._job.dumping.path(self.pid)
         header["held"] = True
-        if not self._job.dumping.ask(self.pid) or not self._wait_until(lambda: is_complete(path), _CORE_DUMP_S):
+        if not self._job.dumping.ask(self.pid) or not self._wait_until(lambda: is_complete(path), LONGEST_DUMP_S):
             return ()
         found = read_residents(path, self._job.adopt)
         path.unlink(missing_ok=True)
@@ -168,25 +190,34 @@ class GpuWorker:
     def end(self) -> None:
         if self._final:
             return
-        with deferred_interrupts():
-            with contextlib.closing(self._access), self._job.resources if self._is_first else contextlib.nullcontext():
-                self.modules()
-                for peer in self.peers():
-                    peer.end()
-                if self._job.child.poll() is None and self._alive:
-                    self._journal.post("flush")
-                    self._wait_until(lambda: self._journal.take("flushed", 0.002), _FLUSH_S, step=0)
-            self._final = self.launches(), self.notes(), self.uses_device()
-            # A traceback can keep this worker, but not its shared memory.
-            del self._journal, self._access, self._host
-            if self._is_first:
-                del self._job.journal
+        with deferred_interrupts(), contextlib.ExitStack() as stack:
+            stack.callback(self._let_go)
+            stack.enter_context(self._job.resources if self._is_first else contextlib.nullcontext())
+            stack.callback(self._access.close)
+            for peer in self.peers():
+                stack.callback(peer.end)
+            self.modules()
+            if self._job.child.poll() is None and self._alive:
+                self._journal.post("flush")
+                self._wait_until(lambda: self._journal.take("flushed", 0.002), _FLUSH_S, step=0)
+
+    def _let_go(self) -> None:
+        """A traceback can keep this worker, but not its shared memory."""
+        self._final = self.launches(), self.notes(), self.uses_device()
+        del self._journal, self._access, self._host
+        if self._is_first:
+            del self._job.journal
 
     @property
     def _alive(self) -> bool:
+        """Whether the journal still tells of the process. The observer's thread goes with an exit, or an `exec`."""
         if self._final or self._job.child.returncode is not None:
             return False
-        return self._is_first or thread_status(self.pid, self.pid).get("State", "X")[0] not in "XZ"
+        return os.path.exists(f"/proc/{self.pid}/task/{int(self._journal.header['keeper']) or self.pid}")
+
+    @property
+    def _has_ended(self) -> bool:
+        return bool(self._final) or self._job.child.returncode is not None if self._is_first else not self._alive
 
     def _python_frames(self) -> Frames | None:
         return python_frames(self._journal) if Event.HAS_PYTHON in self._journal.events else None
@@ -196,7 +227,7 @@ class GpuWorker:
         deadline = time.monotonic() + seconds
         while not condition():
             self._job.child.wait(max(0.0, min(step, deadline - time.monotonic())))
-            if not self._alive:
+            if self._has_ended:
                 break
             if time.monotonic() >= deadline:
                 return condition()
@@ -206,14 +237,17 @@ class GpuWorker:
         is_dumping = self._job.dumping.announced and self._job.is_alone  # the driver does not say who dumps
         return bool(self._journal.header["fault"] or Event.NO_TABLE in self._journal.events or is_dumping)
 
-    def _find_ending(self) -> Ending:
+    def _find_ending(self) -> Ending | None:
         header = self._journal.header
         if Event.NO_TABLE in self._journal.events:
             size = table.size_on(self.card)
             raise SetupError(f"The GPU lacks the {size / 1e6:.0f} MB of memory that the progress table needs.")
         if self._something_happened():
             header["dumping"] = self._job.dumping.announced
-            self._wait_until(lambda: bool(header["fault"]), _CORE_DUMP_S)
+            self._wait_until(lambda: bool(header["fault"]), LONGEST_DUMP_S)
+            if not header["fault"] and not self._job.dumping.path(self.pid).exists():  # the program printed the words
+                header["dumping"] = self._job.dumping.announced_at = 0
+                return self._find_ending() if self._has_ended else None
             self._access.prepare_outside()
             fault = self._kernel_fault()
             self._wait_until(lambda: Event.EXITING in self._journal.events, AFTER_FAULT_S, step=0.005)

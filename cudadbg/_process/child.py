@@ -62,7 +62,8 @@ class Child:
     ) -> None:
         """`env` is added to this process's environment. `stdin` is the text to read; None passes on our own.
 
-        With `like_ours`, its stdout and stderr are terminals just where ours are.
+        With `like_ours`, its stdout and stderr are terminals just where ours are, and as in a pipeline it lasts
+        until its descendants have let go of them.
         """
         self.on_output = on_output
         self._under_mps = uses_gpu and mps.is_running()
@@ -73,7 +74,7 @@ class Child:
         try:
             with deferred_interrupts():
                 self._start_supervisor(stdin, pass_fds, cwd, like_ours)
-                request = command, {**os.environ, **(env or {})}, list(pass_fds), self._under_mps
+                request = command, {**os.environ, **(env or {})}, list(pass_fds), self._under_mps, like_ours
                 self._link.sendall(marshal.dumps(request))
                 self.pid = self._receive() or 0
             if self.pid <= 0:

@@ -79,6 +79,13 @@ def _children() -> list[int]:
     return [pid for pid in map(int, filter(str.isdigit, os.listdir("/proc"))) if _parent(pid) == os.getpid()]
 
 
+def _shares_output(pid: int) -> bool:
+    try:
+        return any(os.path.samestat(os.stat(f"/proc/{pid}/fd/{each}"), os.fstat(each)) for each in (1, 2))
+    except OSError:
+        return False
+
+
 def _is_descendant(pid: int) -> bool:
     while pid and pid != os.getpid():
         pid = _parent(pid)
@@ -110,7 +117,7 @@ def main() -> None:
     os.close(int(sys.argv[1]))
     with open(link, "rb", closefd=False) as request:
         try:
-            argv, environment, passed, under_mps = marshal.load(request)
+            argv, environment, passed, under_mps, lingers = marshal.load(request)
         except EOFError:
             return
     _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -126,6 +133,9 @@ def main() -> None:
     if pid < 0:
         return
     _wait(pid, link, signals)
+    while lingers and _has_exited(pid) and any(map(_shares_output, _children())):
+        if select.select([link], [], [], 0.02)[0]:
+            break
     if under_mps and (not _has_exited(pid) or _children() != [pid]):
         _stop_kernels()
     os.kill(pid, signal.SIGKILL)

@@ -35,7 +35,7 @@ def holds_up_program(stall: Stall, host: HostState) -> bool:
     # Any of several like launches could be the one that is stuck.
     held = [each for each in host.threads if alike and _earlier(host, each.waits_for).issuperset(alike)]
     is_all = bool(held) and all(each in held or each.state == "idle" for each in host.threads)
-    return is_all or any(each.is_main for each in held)
+    return host.is_awaited and (is_all or any(each.is_main for each in held))
 
 
 def outsiders_in_reach(stalls: Sequence[Stall], host: HostState) -> list[str]:

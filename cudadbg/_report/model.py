@@ -227,10 +227,11 @@ class Collectives:
 class Process:
     pid: int
     rank: int | None = None
-    state: Literal["running", "exited", "faulted"] = "running"
-    exit_code: int | None = None
+    state: Literal["running", "ended", "faulted"] = "running"
+    exit_code: int | None = None  # known only if it called `exit`
     launches: int = 0
     kernel: str | None = None  # one that had not finished
+    is_stalled: bool = False  # whether that had lasted for seconds, or past its deadline
     threads_at: list[Frame] = field(default_factory=list)
     main: HostPlace | None = None
     collectives: list[Collectives] = field(default_factory=list)

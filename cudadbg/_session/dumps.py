@@ -13,7 +13,7 @@ from cudadbg._state.dumped import chain_of, dumped_groups
 from cudadbg._target.dumps import Dumpable, DumpedLaunch
 
 _MOST_TOLD = 4
-UNKNOWN = "where its threads were is unknown."
+UNKNOWN = "where its threads were is unknown.", "was not seen running."  # which a dump makes untrue
 _DOING = {
     "running": "at",
     "polling": "in a short loop around",

@@ -90,11 +90,11 @@ def _why_unseen(record: Record, watcher: Watcher, launch: Launch) -> str:
         if not done:
             return f"{record.kernel} had not started."
         return f"{record.kernel} was between blocks: {done:,} of its {blocks:,} had finished, and none was stuck."
-    if kernel and kernel.info.probed:
-        return f"{record.kernel} was not seen running."
     record.level = "host"
+    if kernel and kernel.info.probed:
+        return f"{record.kernel} {UNKNOWN[1]}"
     why = "cannot hang, so it has no probes" if kernel and kernel.info.finite else "ran without probes"
-    return f"{record.kernel} {why}, and {UNKNOWN}"
+    return f"{record.kernel} {why}, and {UNKNOWN[0]}"
 
 
 def _record_host(

@@ -7,7 +7,7 @@ import functools
 import time
 from collections.abc import Callable
 
-from cudadbg._causes.ranks import join_waits
+from cudadbg._causes.ranks import Joined, join_waits
 from cudadbg._options import Schedule
 from cudadbg._proof.verdict import Standstill
 from cudadbg._report.model import Status, Suspicion
@@ -72,6 +72,17 @@ class Group:
         """Those that have used the device. A launcher has not."""
         return [each for each in self.watchers if not isinstance(each.worker, Ranked) or each.worker.uses_device()]
 
+    def ask(self) -> None:
+        """Has all of them look up their collectives at once."""
+        for each in self.living():
+            if isinstance(each.worker, Ranked) and each.worker.uses_device():
+                each.worker.ask()
+
+    def _waits(self, *, with_places: bool) -> Joined:
+        return join_waits(
+            [describe_process(each, self.endings.get(each), with_place=with_places) for each in self.users()]
+        )
+
     def _add(self, worker: Worker, time_limit: float | None) -> Watcher:
         on_status = self._on_status and functools.partial(self._tell, len(self.watchers))
         self.watchers.append(Watcher(worker, self._timeout, time_limit, self._schedule, on_status))
@@ -83,7 +94,7 @@ class Group:
             return
         best = min(self._statuses.values(), key=lambda each: (not each.suspicion, not each.kernel, not each.remark))
         suspicion = best.suspicion
-        if self._joined and (self._joined.cause or not suspicion):
+        if self._joined and self._joined.cause:
             suspicion = self._joined
         elif self._joined and suspicion:
             suspicion = Suspicion(suspicion.cause, [*suspicion.observations, *self._joined.observations])
@@ -96,8 +107,8 @@ class Group:
         if lasting != self._awaited:
             self._awaited, self._joined, self._join_at, self._since = lasting, None, now, now
         if lasting and now >= self._join_at:
-            processes = [describe_process(each, self.endings.get(each)) for each in self.users()]
-            _, cause, observations = join_waits(processes)
-            is_news = cause or (observations and any(each.suspicion for each in self._statuses.values()))
-            self._joined = Suspicion(cause, observations) if is_news else None
+            self.ask()
+            self._joined = None
+            if any(each.suspicion for each in self._statuses.values()) or self._waits(with_places=False).cause:
+                self._joined = Suspicion(*self._waits(with_places=True)[1:])
             self._join_at = time.monotonic() + min(max(STALL_S, now - self._since), _LONGEST_JOIN_GAP_S)

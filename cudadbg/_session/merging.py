@@ -11,6 +11,7 @@ from cudadbg._causes.ranks import join_waits
 from cudadbg._errors import UsageError
 from cudadbg._report.model import Record
 from cudadbg._report.storage import load
+from cudadbg._session.launches import added_up
 
 _VERDICTS = ("fault", "hung", "timeout", "finished")
 
@@ -23,7 +24,7 @@ def load_parts(folder: Path) -> Record:
     if not names:
         raise UsageError(f"{folder} has no reports. Save them there with `cudadbg run --json {folder}`.")
     parts = [load(folder / name) for name in names]
-    ranks = [each.rank for part in parts for each in part.processes if each.rank is not None]
+    ranks = [rank for part in parts for rank in {each.rank for each in part.processes} - {None}]
     if len(set(ranks)) < len(ranks):
         raise UsageError(f"{folder} has several reports of one rank. Give each run of a job its own folder.")
     return merge(parts)
@@ -41,10 +42,12 @@ def merge(parts: Sequence[Record]) -> Record:
 
     def interest(part: Record) -> tuple[object, ...]:
         is_root = any(each is root for each in part.processes)
-        return _VERDICTS.index(part.verdict), not part.cause, not is_root, not part.kernel
+        return _VERDICTS.index(part.verdict), not part.cause, not is_root, not part.kernel, not part.exit_code
 
     lead = min(parts, key=interest)
-    if lead.verdict != "finished":
+    if lead.verdict == "finished":
+        lead.launches = added_up(each for part in parts for each in part.launches)
+    else:
         lead.observations = [
             *([sentence(cause.summary[:-1])] if cause and lead.cause else []),
             *observations,

@@ -11,8 +11,10 @@ from cudadbg._target.ranks import Ranked
 from cudadbg._target.worker import Ending
 
 
-def describe_process(watcher: Watcher, ending: Ending | None, record: Record | None = None) -> Process:
-    """`record` is the process's own, if the run is being ended."""
+def describe_process(
+    watcher: Watcher, ending: Ending | None, record: Record | None = None, *, with_place: bool = True
+) -> Process:
+    """`record` is the process's own, if the run is being ended. Its main thread's place takes a signal to learn."""
     worker, catalogue = watcher.worker, watcher.catalogue
     assert isinstance(worker, Ranked)
     standing = worker.standing()
@@ -29,13 +31,17 @@ def describe_process(watcher: Watcher, ending: Ending | None, record: Record | N
         for each in standing.memberships
     ]
     if ending:
-        process.state, process.exit_code = "faulted" if ending.fault else "exited", ending.exit_code
+        is_fault = ending.fault and ending.fault.kind != "time-limit"
+        process.state, process.exit_code = "faulted" if is_fault else "ended", ending.exit_code
     elif host := worker.host():
-        places = record.host if record and record.host else host_places(worker, host, catalogue, None, only_main=True)
+        places = (
+            record.host if record else host_places(worker, host, catalogue, None, only_main=True) if with_place else []
+        )
         process.main = next((each for each in places if each.is_main), None)
-        if launch := next((each.launch for each in host.pending if each.launch and not each.after), None):
-            process.kernel = catalogue.name_of(launch.kernel)
-            queues = stream_queues(worker, host, catalogue, watcher.trackers, ())
+        if work := next((each for each in host.pending if each.launch and not each.after), None):
+            assert work.launch
+            process.kernel, process.is_stalled = catalogue.name_of(work.launch.kernel), watcher.has_lasted(work)
+            queues = stream_queues(worker, host, catalogue, watcher.trackers, ()) if with_place else ()
             process.threads_at = [frame for queue in queues for frame in queue.items[0].threads_at]
     if record and record.kernel and record.threads:
         process.kernel, process.threads_at = record.kernel, lines_of_threads(record)

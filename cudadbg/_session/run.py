@@ -15,7 +15,7 @@ from cudadbg._session import endings
 from cudadbg._session.dumps import record_dump
 from cudadbg._session.findings import record_findings
 from cudadbg._session.group import Group
-from cudadbg._session.launches import Unfinished, added_up, record_launches
+from cudadbg._session.launches import Unfinished, record_launches
 from cudadbg._session.merging import merge
 from cudadbg._session.processes import describe_process
 from cudadbg._session.values import record_values
@@ -60,8 +60,6 @@ def watch(
     record = (
         merge([records[each] for each in users]) if len(users) > 1 or records[users[0]].processes else records[users[0]]
     )
-    if ending.verdict == "finished" and len(users) > 1:
-        record.launches = added_up(each for user in users for each in records[user].launches)
     if ending is not record and (ending.verdict != "timeout" or group.current not in users):
         record.cause = ending.cause or record.cause  # that of a launcher which crashed
     if record.verdict != "fault":
@@ -105,6 +103,8 @@ def _follow(group: Group, records: dict[Watcher, Record], unfinished: dict[Watch
         group.current = group.first
     group.admit()
     current, users = group.current, group.users()
+    if not ending or ending.fault:
+        group.ask()
     records[current].interrupted = is_interrupted
     for watcher in [current, *(each for each in users if each is not current)]:
         record, is_current = records[watcher], watcher is current

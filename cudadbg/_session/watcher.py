@@ -56,6 +56,7 @@ class Watcher:
         self._commentary = Commentary(worker, self.catalogue, self.prover)
         self._began = time.monotonic()
         self._looked_at = self._running_since = 0.0
+        self._overdue: int | None = None
         self._follow_at = self._began + _FOLLOW_S
         self.running: Work | None = None  # on a GPU, the oldest launch that waits for no other work
 
@@ -80,6 +81,11 @@ class Watcher:
     @property
     def running_for(self) -> float:
         return time.monotonic() - self._running_since
+
+    def has_lasted(self, work: Work) -> bool:
+        return work.id == self._overdue or bool(
+            self.running and self.running.id == work.id and self.running_for >= STALL_S
+        )
 
     def _follow_running(self) -> None:
         if time.monotonic() < self._follow_at:
@@ -140,6 +146,7 @@ class Watcher:
         now, host = time.monotonic(), self.worker.host()
         for work in host.pending if host else ():
             if work.kind == "kernel" and work.started is not None and now - work.started > timeout:
+                self._overdue = work.id
                 raise Overdue(work.launch, now - work.started)
         for tracker in () if host else self.trackers:
             if now - tracker.seen_at > timeout:

@@ -33,4 +33,8 @@ class Ranked(Protocol):
 
     def uses_device(self) -> bool: ...
 
-    def standing(self) -> Standing: ...
+    def ask(self) -> None:
+        """Starts on `standing`, and does not wait."""
+
+    def standing(self) -> Standing:
+        """As of the last `ask`. Of a process that has ended only the rank is known."""

@@ -82,6 +82,7 @@ class HostState:
     threads: tuple[HostThread, ...]
     pending: tuple[Work, ...]
     outsiders: tuple[Outsider, ...] = ()
+    is_awaited: bool = True  # False for a child whose parent might yet end it, and go on
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ def process_table(record: Record) -> Table:
     for alike in groups[:_MOST_PROCESS_ROWS]:
         first, launches = alike[0], sorted(each.launches for each in alike)
         waits = [f"waits in {each.unfinished:,}, {each.operation}" for each in first.collectives if each.unfinished]
+        waits = waits if first.kernel else []
         made = [f"made {each.made:,}" for each in first.collectives]
         status = f" with status {first.exit_code}" if first.exit_code else ""
         rows.append(

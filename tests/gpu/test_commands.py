@@ -72,7 +72,7 @@ def test_an_executable_keeps_its_arguments_output_and_status(cudadbg, fake):
 
 def test_a_command_on_the_path_reads_its_input_and_is_told_to_have_launched_nothing(cudadbg):
     done = cudadbg("sh", "--", "-c", "cat; exit 5")
-    assert (done.returncode, done.stdout, done.report["notes"]) == (5, "typed\n", ["sh launched no kernel."])
+    assert (done.returncode, done.stdout, done.report["notes"]) == (5, "typed\n", ["No kernel was seen to launch."])
 
 
 def test_the_launches_of_children_add_up(cudadbg, fake):
@@ -89,6 +89,7 @@ def test_a_fault_in_a_child_ends_the_job(cudadbg, fake):
 def test_files_that_cannot_be_run_or_watched(cudadbg, fake, monkeypatch):
     Path("main.c").write_text("int main() { return 7; }")
     subprocess.run("gcc -c main.c && gcc -static main.o -o static && cp static plain && chmod -x plain", shell=True)
+    Path("orphan").write_text("#!/no/such -x\n")
     Path("cut").write_bytes(Path("static").read_bytes()[:30])
     for words, told in [
         (["main.o"], "it is a library or an object file"),
@@ -96,6 +97,8 @@ def test_files_that_cannot_be_run_or_watched(cudadbg, fake, monkeypatch):
         (["cut"], "it is damaged"),
         (["static", "main.c"], "it runs alone"),
         (["static", "--backend", "cpu"], "needs a GPU"),
+        (["./uname"], "Cannot read"),
+        (["orphan"], "its interpreter, '/no/such', is missing"),
         (["no-such-command"], "Cannot read no-such-command"),
     ]:
         done = cudadbg(*words)
@@ -141,7 +144,7 @@ def test_what_is_wrong_with_a_modules_lines_is_told_when_its_kernel_is_stuck(cud
 
 
 def test_a_command_gets_the_signals_that_jobs_are_sent_and_a_terminal_only_where_there_is_one(cudadbg):
-    script = "trap 'exit 9' USR1; test -t 1 && echo out; test -t 2 && echo err; echo ready; sleep 600 & wait"
+    script = "trap 'kill $!; exit 9' USR1; test -t 1 && echo out; test -t 2 && echo err; sleep 30 & echo ready; wait"
     command = [sys.executable, "-m", "cudadbg", "run", "sh", "--", "-c", script]
     for open_pair, printed in ((os.pipe, ["ready"]), (os.openpty, ["out", "err", "ready"])):
         ours, theirs = open_pair()
@@ -235,10 +238,54 @@ def test_each_machine_saves_its_part_when_it_is_ended_and_the_parts_merge(cudadb
         machines.append(subprocess.Popen(command, cwd=ranks, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
     for count, machine in enumerate(machines, 1):
         assert machine.stdout.read(count) == b"." * count
-        time.sleep(1)
+        time.sleep(4)  # a wait counts after 2 s
         machine.send_signal(signal.SIGTERM)
         machine.communicate(timeout=60)
     assert len(os.listdir("parts")) == 2
     assert cudadbg("parts", action="show").report["cause"]["summary"] == SKIPPED
     shutil.copy(next(Path("parts").iterdir()), "parts/again.json")
     assert "several reports of one rank" in cudadbg("parts", action="show").stderr
+
+
+def test_a_kernel_is_not_taken_for_its_namesake_in_another_process(cudadbg):
+    build("-cubin", "-lineinfo", "-arch=sm_86", source="__global__ void poll(volatile int *flag) { *flag = 1; }")
+    first = "import os, sys; os.system(sys.executable + ' -c \"import fake_card; fake_card.load(b\\'image\\')\"')"
+    done = cudadbg("--timeout", "0.3", *python(f"{first}\nlaunch('_Z4pollPVi')\nwait()"))
+    assert (done.stdout, done.report["observations"][-1].startswith("poll ran without probes")) == ("plain\n", True)
+
+
+def test_a_program_that_replaces_itself_leaves_its_kernels_behind(cudadbg):
+    done = cudadbg(
+        "--timeout", "1", *python("import os; launch('k'); os.execlp('sh', 'sh', '-c', 'sleep 2; echo fine')")
+    )
+    assert (done.returncode, done.stdout, done.report["notes"]) == (0, "fine\n", [])
+
+
+def test_children_that_are_forked_after_a_harmless_call_are_watched_apart(cudadbg):
+    Path("main.py").write_text(
+        "import ctypes, os\nctypes.CDLL('libcuda.so.1').cuLibraryLoadData(None, b'none', 0, 0, 0, 0, 0, 0)\n"
+        "if os.fork(): os.wait()\nelse:\n    from fake_card import *\n    launch('stuck'); wait()\n"
+    )
+    report = cudadbg(sys.executable, "--timeout", "0.3", "--time-limit", "20", "--", "main.py").report
+    assert (report["verdict"], report["kernel"]) == ("timeout", "stuck")
+
+
+def test_the_drivers_words_in_a_log_are_no_fault_and_a_late_writer_is_waited_for(cudadbg):
+    line = "Starting GPU coredump generation"
+    done = cudadbg("bash", "--", "-c", f"exec > >(sleep 0.5; cat > log); echo {line} >&2; echo kept")
+    assert (done.returncode, done.report["stderr"], Path("log").read_text()) == (0, f"{line}\n", "kept\n")
+
+
+def test_loading_a_module_again_takes_no_more_memory(cudadbg):
+    build("-cubin", "-lineinfo", "-arch=sm_86")
+    count = "print(open('/proc/self/maps').read().count('memfd'), file=sys.stderr)"
+    done = cudadbg(*python(f"load('image')\n{count}\nfor _ in range(20): load('image')\n{count}"))
+    assert (done.stdout, len(set(done.report["stderr"].split()))) == ("probed\n" * 21, 1)
+
+
+def test_a_part_that_failed_is_not_hidden_by_one_that_did_not(cudadbg, fake):
+    for line in ("true", '"$0" finish'):
+        cudadbg("sh", "--json", "parts/", "--", "-c", line, fake / "scenarios")
+    report = cudadbg("parts", action="show").report
+    assert (report["exit_code"], sum(each["count"] for each in report["launches"])) == (3, 1001)
+    assert "one of the parts" in cudadbg("parts", "--json", "parts/all.json", action="show").stderr

@@ -122,7 +122,8 @@ def test_a_child_is_held_up_only_if_the_others_do_nothing_but_wait_for_it(start,
     (peer,) = run.until(run.worker.peers)
     host = run.until(lambda: (host := peer.host()) and host.pending and "waiting" in states(host) and host)
     run.worker.wait(0.2)
-    assert ("active" in states(peer.host())) == could_act
+    assert peer.host().is_awaited != could_act
+    assert ("the process that started it" in [each.name for each in peer.host().outsiders]) == could_act
     assert "spin" in kernels(host)
 
 

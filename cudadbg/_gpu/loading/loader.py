@@ -30,13 +30,13 @@ _Built = tuple[ProbedModule, bytes]
 
 
 class Loader:
-    def __init__(self, prober: Prober, script: Path | None, announce: Callable[[ProbedModule | str], None]) -> None:
+    def __init__(
+        self, prober: Prober, script: Path | None, announce: Callable[[int, ProbedModule | str], None]
+    ) -> None:
         """`script` may hold, as a string, the source of what it loads."""
         self._prober, self._script, self._announce = prober, script and user_file(str(script)), announce
-        self._lock = threading.Lock()
         self._turns: dict[bytes, threading.Lock] = {}  # the ranks of a job load the same modules at once
         self._built: dict[bytes, _Built | None] = {}
-        self._announced: set[bytes] = set()
 
     def answer(self, petition: Petition) -> Grant | None:
         """Whatever goes wrong in here, the module runs as it is."""
@@ -53,24 +53,18 @@ class Loader:
                     self._built[key] = self._build(image, petition, name)
         except Exception as error:
             if not is_library_file(petition.path):
-                self._announce(f"The device code of {name} runs without probes: {reason_of(error)}")
+                self._announce(petition.pid, f"The device code of {name} runs without probes: {reason_of(error)}")
             return None
         if not (built := self._built[key]):
             return None
         module, cubin = built
         if not any(each.probed for each in module.kernels.values()):
-            self._announce_once(key, module)
+            self._announce(petition.pid, module)
             return None
         file = shared_memory()
         with open(file, "wb", closefd=False) as written:
             written.write(cubin)
-        return Grant(file, lambda: self._announce_once(key, module))
-
-    def _announce_once(self, key: bytes, module: ProbedModule) -> None:
-        with self._lock:
-            if key not in self._announced:
-                self._announced.add(key)
-                self._announce(module)
+        return Grant(file, lambda: self._announce(petition.pid, module))
 
     def _read(self, petition: Petition) -> Image | None:
         is_file, home = petition.wish == Wish.IMAGE_FILE, Path(f"/proc/{petition.pid}")

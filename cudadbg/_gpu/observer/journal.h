@@ -117,6 +117,7 @@ struct Header {
     u32 held;     // the watchdog is ending the kernels, and the program must not go on as if they had finished
     // From the observer.
     u64 answered, last_id, node_cursor, table;
+    u32 keeper, unused;  // a thread that lasts as long as the process's image does
     u32 status, owner, events, fault, exit_status, device;
     u32 work_slots, allocation_slots, launch_slots, failure_slots;
     u8 table_handle[64];
@@ -147,6 +148,7 @@ struct Journal {
 static_assert(sizeof(Journal) == JOURNAL_BYTES, "journal.py has another layout");
 
 inline Journal* journal;
+inline u32 text_used = 1;
 inline bool watched;  // false in a process that cannot reach the watchdog
 
 template <class T, class V>

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "link.h"
+#include "records.h"
 
 // A library is loaded for every card at once, and machine code suits one kind. 0 if there are several.
 inline u32 common_capability() {
@@ -20,6 +21,27 @@ inline u32 common_capability() {
     return common;
 }
 
+struct Replacement {
+    const void* image;
+    int file = -1;
+};
+
+// The driver may read an image long after it was loaded, so each one that differs is kept for good. Takes `file`.
+inline Replacement keep(int file, bool needs_file) {
+    static auto& kept = immortal<std::unordered_map<std::string_view, Replacement>>();
+    const size_t size = lseek(file, 0, SEEK_END);
+    void* image = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0);
+    if (image == MAP_FAILED) return close(file), Replacement{};
+    Lock lock(state_mutex);
+    auto [entry, is_new] = kept.try_emplace({static_cast<char*>(image), size}, Replacement{image});
+    if (!is_new) munmap(image, size);
+    if (needs_file && entry->second.file < 0)
+        entry->second.file = file;
+    else
+        close(file);
+    return entry->second;
+}
+
 // `load` makes the program's call with another image, or another path if `is_path`. If that fails, the original loads.
 template <class Load>
 Word load_with_probes(Word original, bool is_path, Load load) {
@@ -33,13 +55,8 @@ Word load_with_probes(Word original, bool is_path, Load load) {
     Link link;
     const int file = link.ask(petition);
     if (file < 0) return load(original);
-    // Neither is given back after a success: the driver may read the image later, when it loads lazily.
-    const size_t size = lseek(file, 0, SEEK_END);
-    void* image = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0);
-    const std::string name = "/proc/self/fd/" + std::to_string(file);
-    const bool loaded = image != MAP_FAILED && !load(reinterpret_cast<Word>(is_path ? name.c_str() : image));
-    if (!loaded || !is_path) close(file);
-    if (loaded) return link.confirm(), CUDA_SUCCESS;
-    if (image != MAP_FAILED) munmap(image, size);
-    return load(original);
+    const Replacement replacement = keep(file, is_path);
+    const std::string name = "/proc/self/fd/" + std::to_string(replacement.file);
+    if (!replacement.image || load(reinterpret_cast<Word>(is_path ? name.c_str() : replacement.image))) return load(original);
+    return link.confirm(), CUDA_SUCCESS;
 }

@@ -77,7 +77,6 @@ Word pass_load(const Gate& gate, WORDS(Word)) {
 }
 
 void understand(Gate& gate) {
-    claim_journal();
     Lock lock(state_mutex);
     static const char* const blocking = getenv("CUDA_LAUNCH_BLOCKING");
     static const bool blocks = blocking && atoi(blocking);
@@ -112,6 +111,9 @@ Word pass_gate(WORDS(Word)) {
         return result;
     }
     if (observing || !started) return gate.real.load()(WORDS());
+    // The child of a process that has a context cannot use CUDA, and must not write to its parent's journal.
+    if (!claimed && watched_context) return gate.real.load()(WORDS());
+    claim_journal();
     if (!gate.understood) understand(gate);
     if (gate.meaning && (gate.meaning->role == Role::LOAD || gate.meaning->role == Role::LOAD_LIBRARY)) return pass_load(gate, WORDS());
     return gate.meaning ? pass_to_driver(gate, WORDS()) : pass_to_runtime(gate, WORDS());

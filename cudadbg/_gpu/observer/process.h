@@ -3,14 +3,18 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <initializer_list>
 #include <mutex>
+#include <new>
+#include <utility>
 
 #include "crash.h"
 #include "link.h"
@@ -26,6 +30,7 @@ inline Journal* map_journal(int descriptor) {
     return static_cast<Journal*>(memory);
 }
 
+inline std::atomic<bool> claimed;
 inline void claim_journal();
 
 inline bool is_in(void* code, const char* library) {
@@ -88,35 +93,44 @@ inline void start_thread(void* (*function)(void*)) {
 // Just before the watchdog kills the process, hands over the unfinished line, and what `std::cout` keeps by itself.
 inline void* flush_on_request(void*) {
     Header& header = journal->header;
+    publish(header.keeper, syscall(SYS_gettid));
     void* const cout = dlsym(RTLD_DEFAULT, "_ZSt4cout");
     const auto flush = reinterpret_cast<void (*)(void*)>(dlsym(RTLD_DEFAULT, "_ZNSo5flushEv"));
     while (sem_wait(&header.flush)) continue;
     fflush(stdout);
     if (cout && flush && *static_cast<void**>(cout)) flush(cout);
     sem_post(&header.flushed);
-    return nullptr;
+    for (;;) pause();
 }
 
 // Runs before `main`, in the one process that is given the journal's descriptor.
 inline void join_process() {
     const char* descriptor = getenv("CUDADBG_JOURNAL");
     if (!descriptor) return;
-    journal = map_journal(atoi(descriptor));
-    close(atoi(descriptor));
+    const int file = atoi(descriptor);
     unsetenv("CUDADBG_JOURNAL");
+    // A static program passes the variable on to its children, which do not lead the process group.
+    if (struct stat status; getpid() != getpgrp() || fstat(file, &status) || status.st_size != sizeof(Journal)) return;
+    journal = map_journal(file);
+    close(file);
     watch_for_crashes();
     start_thread(flush_on_request);
 }
 
 // At the first use of CUDA. Any other process than the command's own asks for a journal then.
 inline void claim_journal() {
-    static std::once_flag claimed;
-    std::call_once(claimed, [] {
+    static std::once_flag claiming;
+    if (claimed) return;
+    std::call_once(claiming, [] {
+        // A child may yet use the GPU if its parent only asked the runtime for something, such as its version.
+        static const int forgets = pthread_atfork(nullptr, nullptr, [] { new (&claiming) std::once_flag, claimed = false; });
+        (void)forgets;
         watched = journal && executable_pid == getpid();
         if (!watched) {
             Petition petition{JOURNAL, 0, 0, 0, 0, {}};
             const int descriptor = Link().ask(petition);
-            journal = map_journal(descriptor);
+            const Journal* const parents = std::exchange(journal, map_journal(descriptor));
+            if (parents) memcpy(journal->text, parents->text, text_used);
             if (!(watched = descriptor >= 0)) return;
             close(descriptor);
             offer_own_stacks();
@@ -125,4 +139,5 @@ inline void claim_journal() {
         publish(journal->header.owner, getpid());
         meet_python();
     });
+    claimed = true;
 }

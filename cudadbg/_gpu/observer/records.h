@@ -24,7 +24,7 @@ T& immortal() {
 
 inline Text intern(const std::string& text) {
     static auto& known = immortal<std::unordered_map<std::string, Text>>();
-    static u32 used = 1;
+    u32& used = text_used;
     if (auto found = known.find(text); found != known.end()) return found->second;
     if (used + text.size() >= TEXT_BYTES) return 0;
     const Text at = used;

@@ -3,12 +3,12 @@
 It is given `folder`. It must import nothing of the program's, and leave no trace.
 """
 
+import _thread
 import contextlib
 import json
 import os
 import pickle
 import sys
-import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,10 +18,10 @@ _KEPT = ("record_id", "process_group", "collective_seq_id", "profiling_name", "s
 @contextlib.contextmanager
 def without_lazy_imports(names: dict[str, Any]) -> Iterator[None]:
     """To name a frame PyTorch asks whether it has `_inductor`, and so imports that, which takes seconds."""
-    own, lazy = threading.get_ident(), names["__getattr__"]
+    own, lazy = _thread.get_ident(), names["__getattr__"]
 
     def only_for_others(name: str) -> Any:
-        if threading.get_ident() == own:
+        if _thread.get_ident() == own:
             raise AttributeError(name)
         return lazy(name)
 

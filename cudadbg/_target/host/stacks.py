@@ -28,7 +28,7 @@ _IS_X86 = platform.machine() == "x86_64"
 _TGKILL = 234 if _IS_X86 else 131
 # System calls that go on after the handler: read, poll, sched_yield, nanosleep, wait4 and futex.
 _RESUMED = {"0", "7", "24", "35", "61", "202"} if _IS_X86 else set()
-_CLOCK_SLEEP = "230"
+_READ, _CLOCK_SLEEP = "0", "230"
 
 
 def offsets_of(stack: Any) -> tuple[int, ...]:
@@ -75,6 +75,8 @@ def _may_ask(pid: int, thread: HostThread, status: dict[str, str]) -> int | None
         return 0
     try:
         number, *arguments = Path(f"/proc/{pid}/task/{thread.tid}/syscall").read_text().split()
+        if number == _READ and Path(f"/proc/{pid}/fd/{int(arguments[0], 16)}").is_socket():
+            return None  # it may have a time limit, and then is not resumed
     except (OSError, ValueError):
         return None
     if _IS_X86 and number == _CLOCK_SLEEP:
