@@ -52,7 +52,8 @@ def translate() -> str:
             body = language.PRIMITIVES[name] + ("\nret void" if result == "void" else f"\nret {result} %r")
         else:
             linkage, body = "", _Body(function).text()
-        parts.append(f"define {linkage}{result} @{PREFIX}{name}({parameters}) nounwind {{\n{body}\n}}")
+        attributes = "nounwind" + " alwaysinline" * (name in language.INLINED)
+        parts.append(f"define {linkage}{result} @{PREFIX}{name}({parameters}) {attributes} {{\n{body}\n}}")
     return "\n".join(parts)
 
 

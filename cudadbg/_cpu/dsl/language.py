@@ -17,6 +17,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 PRIMITIVES: dict[str, str] = {}
+INLINED: set[str] = set()
 
 
 class Pointer:
@@ -129,6 +130,12 @@ def native(function: F) -> F:
         raise NameError(f"two native functions are named {function.__name__}, and all share one namespace")
     FUNCTIONS[function.__name__] = function
     return function
+
+
+def inlined(function: F) -> F:
+    """A native function that is copied into its callers, where constant arguments prune it."""
+    INLINED.add(function.__name__)
+    return native(function)
 
 
 def _primitive(function: F) -> F:

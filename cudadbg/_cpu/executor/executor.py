@@ -258,10 +258,13 @@ class Executor:
         self.journal.running(step)
         began = time.monotonic()
         self.stalled = bool(self._run_machine(machine.address, max(round(seconds * 1e9), 1)))
-        self.journal.ran(step, (machine.clock - step.clock) / 1e9)
+        elapsed = (machine.clock - step.clock) / 1e9
+        self.journal.ran(step, elapsed)
         if machine.trouble:
             self._explain()
             return []
+        for running in () if self.stalled or machine.seed or machine.stepper else self._running.values():
+            running.kernel.count_work(elapsed / len(self._running))
         if machine.slept and not self.journal.is_closed:
             # A kernel that sleeps while it waits for the host must not use up its patience faster than the host works.
             time.sleep(max(0, began + machine.slept / 1e9 - time.monotonic()))

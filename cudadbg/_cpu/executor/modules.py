@@ -18,6 +18,7 @@ from cudadbg._cpu.layout.segments import Piece
 from cudadbg._cpu.machine.records import CODE_STRIDE, CODE_WINDOW, NOT_COMPILED, TABLE_ADDRESS, Ending, Segment
 from cudadbg._cpu.translate.emitter import literal_bits
 from cudadbg._cpu.translate.segment import PARAMETERS, Translation, translate
+from cudadbg._cpu.translate.shortcuts import may_have_one
 from cudadbg._errors import UnsupportedError
 from cudadbg._probe import table
 from cudadbg._ptx.model import TYPE_BYTES, Function, Imm, PtxError, Sym, Variable
@@ -28,6 +29,7 @@ from cudadbg._target.worker import Allocation
 _SEGMENT = np.dtype([(name, np.int64) for name in fields(Segment)])
 _BATCH = 200  # instructions compiled together, since each trip through LLVM has a fixed cost
 _SHORT = 12  # instructions that cost less to compile in vain than a trip of their own
+_SECONDS_A_SHORTCUT = 0.001  # of running, to be of the order of what it takes to compile
 USE_A_GPU = "Run it on a GPU, with --backend gpu."
 
 
@@ -38,6 +40,7 @@ class Kernel:
         self.tells = False  # a listener of what its threads do
         self.refusals: dict[int, str] = {}  # by site
         self._addresses: dict[str, int] = {}  # of compiled segments, by their text
+        self._worked, self._is_hot = 0.0, False
 
     @cached_property
     def program(self) -> Program:
@@ -98,7 +101,10 @@ class Kernel:
         """That segment, and some that follow it."""
         rows, batch = (
             self.segments,
-            {each: translate(self.program, each, tells=self.tells) for each in self._batch(number)},
+            {
+                each: translate(self.program, each, tells=self.tells, is_hot=self._is_hot)
+                for each in self._batch(number)
+            },
         )
         # Unrolled loops and probes repeat the same code many times.
         if new := {each.body: each for each in batch.values() if each.body not in self._addresses}:
@@ -107,6 +113,19 @@ class Kernel:
             row = rows[number]
             row["code"], row["cost"], row["mode"] = self._addresses[each.body], each.cost, each.mode
             self.refusals |= each.refusals
+
+    def count_work(self, seconds: float) -> None:
+        """Once it has run for long enough, segments are translated again, with shortcuts. The clock cannot tell."""
+        self._worked += seconds
+        if self._is_hot or self.tells or self._worked < _SECONDS_A_SHORTCUT:
+            return
+        if self._worked >= _SECONDS_A_SHORTCUT * sum(self._shortcuts):
+            self._is_hot = True
+            self.segments["code"][np.flatnonzero(self._shortcuts)] = NOT_COMPILED
+
+    @cached_property
+    def _shortcuts(self) -> list[int]:
+        return [sum(map(may_have_one, piece.body)) for _, piece in self.program.segments]
 
     def compile_all(self) -> None:
         for number in range(len(self.segments)):

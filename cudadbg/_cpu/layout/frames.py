@@ -20,7 +20,7 @@ from cudadbg._cpu.machine.records import (
 )
 from cudadbg._ptx import effects
 from cudadbg._ptx.marks import KEPT
-from cudadbg._ptx.model import TYPE_BYTES, Address, Function, Instruction, Reg, Special, Sym, Variable
+from cudadbg._ptx.model import TYPE_BYTES, Address, Function, Imm, Instruction, Reg, Special, Sym, Variable
 
 CARRY = "%carry"
 UPPER = ".upper"  # a 128-bit register is two of 64 bits
@@ -57,6 +57,7 @@ class Frame:
         self.not_only_summed = {name for each in others for name in self._reads[each.index]}
         self.kept = {name for name in function.registers if name.startswith(KEPT)}
         self.steady = self._steady() - self.kept if function.is_kernel else set()
+        self.literals = self._literals()
         self.saved: list[set[str]] = []  # what each segment must store
         self.slots: dict[str, int] = {}
         self._liveness: tuple[list[str], list[int]] = [], []
@@ -85,6 +86,15 @@ class Frame:
                 if len(names) == 1 and definitions[names[0]] == 1 and not each.guard and self._is_steady(each, found):
                     found.add(names[0])
         return found
+
+    def _literals(self) -> dict[str, int]:
+        """The steady registers that hold a whole number."""
+        moves = (each.operands for each in self.function.instructions if each.op == "mov" and len(each.operands) == 2)
+        return {
+            to.name: source.value
+            for to, source in moves
+            if isinstance(to, Reg) and to.name in self.steady and isinstance(source, Imm) and not source.float_bits
+        }
 
     def _is_steady(self, instruction: Instruction, steady: set[str]) -> bool:
         if instruction.op == "ld":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cudadbg._analysis.memory import SHARED_OFFSET, SHARED_TAG
-from cudadbg._cpu.dsl.language import call, native
+from cudadbg._cpu.dsl.language import call, inlined, native
 from cudadbg._cpu.machine.records import (
     BLOCK_SHIFT,
     LOCAL_WINDOW,
@@ -28,11 +28,15 @@ def slot_of(warp: Warp) -> int:
     return warp.block.sm * warp.machine.warps_per_sm + warp.slot
 
 
-@native
+@inlined
 def tell(warp: Warp, mask: int, site: int, kind: int, detail: int) -> None:
+    if warp.machine.listener:
+        tell_listener(warp, mask, site, kind, detail)
+
+
+@native
+def tell_listener(warp: Warp, mask: int, site: int, kind: int, detail: int) -> None:
     machine, event = warp.machine, warp.machine.event
-    if not machine.listener:
-        return
     event.slot, event.block_slot = slot_of(warp), slot_of(Warp(warp.block.first_warp))
     event.cluster_slot = slot_of(Warp(warp.block.cluster.first_warp))
     event.kind, event.site, event.mask, event.detail = kind, site, mask & warp.enabled, detail

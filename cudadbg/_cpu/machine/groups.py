@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cudadbg._cpu.dsl.language import copy_bytes, native, size_of
+from cudadbg._cpu.dsl.language import copy_bytes, inlined, native, size_of
 from cudadbg._cpu.machine.records import NEVER, Group, Schedule, State, Warp
 
 GROUP_BYTES = size_of(Group)
@@ -28,7 +28,7 @@ def remove(warp: Warp, group: Group) -> None:
     copy_bytes(group.address, warp.groups[warp.group_count].address, GROUP_BYTES)
 
 
-@native
+@inlined
 def send(warp: Warp, group: Group, mask: int, pc: int) -> None:
     """Moves some lanes, but not all, to `pc`. Those that leave a loop one by one then wait in a single group."""
     if warp.machine.schedule != Schedule.LOCKSTEP:
@@ -75,7 +75,7 @@ def pick_top(warp: Warp) -> Group:
     return Group(0)
 
 
-@native
+@inlined
 def pick(warp: Warp) -> Group:
     """The ready group that is furthest behind, so that it catches up with the others at `warp.horizon`."""
     warp.horizon, warp.rivals = NEVER, 0

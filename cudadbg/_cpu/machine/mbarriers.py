@@ -5,7 +5,17 @@ from __future__ import annotations
 from cudadbg._cpu.dsl.language import Longs, copy_bytes, lanes, native
 from cudadbg._cpu.machine.events import tell_lane
 from cudadbg._cpu.machine.memory import SPACE_BITS, WRITE, fail, locate
-from cudadbg._cpu.machine.records import RANK_SHIFT, SCOPE_SHIFT, Happening, Order, Scope, Space, Trouble, Warp
+from cudadbg._cpu.machine.records import (
+    ALL_LANES,
+    RANK_SHIFT,
+    SCOPE_SHIFT,
+    Happening,
+    Order,
+    Scope,
+    Space,
+    Trouble,
+    Warp,
+)
 
 EXPECTED_AT = 1
 BYTES_AT = 21
@@ -34,9 +44,32 @@ def advance(warp: Warp, lane: int, site: int, at: int, arrivals: int, size: int,
 
 
 @native
+def arrive_together(warp: Warp, site: int, mode: int) -> int:
+    """Whether all lanes arrive once at one mbarrier that has room for them. If so, it is done."""
+    machine, address, odd = warp.machine, warp.machine.a[0], 0
+    for lane in range(32):
+        odd |= machine.a[lane] ^ address | machine.b[lane] ^ 1 | machine.c[lane]
+    if odd:
+        return 0
+    at = locate(warp, 0, site, address, 8 << 8 | WRITE | mode & SPACE_BITS)
+    if not at or -(Longs(at)[0] >> PENDING_AT) & COUNT < 32:
+        return 0
+    first = advance(warp, 0, site, at, 1, 0, mode)
+    state = Longs(at)[0]
+    for lane in range(32):
+        machine.a[lane] = state + (lane - 1 << PENDING_AT)
+    machine.a[0], Longs(at)[0] = first, machine.a[31]
+    advance(warp, 31, site, at, 1, 0, mode)
+    return 1
+
+
+@native
 def change_mbarrier(warp: Warp, mask: int, site: int, mode: int) -> None:
     """Takes the address, the arrivals, and the bytes to expect; gives the state before."""
     machine, address, at = warp.machine, 0, 0
+    is_whole = mask & warp.enabled == ALL_LANES
+    if is_whole and not mode & DROP and not machine.listener and arrive_together(warp, site, mode):
+        return
     for lane in lanes(mask & warp.enabled):
         if not at or machine.a[lane] != address:
             address = machine.a[lane]

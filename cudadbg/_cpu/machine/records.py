@@ -41,6 +41,7 @@ SCOPE_SHIFT = 4
 COUNTED = 32
 CLUSTER_BARRIER = 16  # in place of a barrier's number
 DELAY_SLOTS = 32
+EXCHANGED = 1 << 32  # in place of the lanes that a SYNC returns: the code has given each lane its result
 
 
 class Schedule(IntEnum):

@@ -6,7 +6,7 @@ cache, to the next. The card fills up only with blocks that take longer or wait.
 
 from __future__ import annotations
 
-from cudadbg._cpu.dsl.language import Words, clear_bytes, lowest_bit, native
+from cudadbg._cpu.dsl.language import Words, clear_bytes, inlined, lowest_bit, native
 from cudadbg._cpu.machine.events import block_number, tell
 from cudadbg._cpu.machine.groups import runnable
 from cudadbg._cpu.machine.records import (
@@ -28,7 +28,7 @@ from cudadbg._cpu.machine.records import (
     State,
     Warp,
 )
-from cudadbg._cpu.machine.warps import TURN_NS, run_warp
+from cudadbg._cpu.machine.warps import TURN_NS, is_plain_machine, run_warp, take_turn
 
 FIRST_TURNS = 4
 START_WARP_NS = 15
@@ -57,16 +57,16 @@ def claim_sm(machine: Machine, grid: Grid) -> int:
     return -1
 
 
-@native
+@inlined
 def start_warp(machine: Machine, grid: Grid, block: Block, index: int) -> None:
     warp, sm = Warp(block.first_warp + index * grid.warp_bytes), machine.sms[block.sm]
     warp.machine, warp.grid, warp.block, warp.index = machine, grid, block, index
     warp.registers = warp.address + WARP_HEAD
     warp.local = warp.registers + grid.register_bytes
     warp.thread_ids = grid.thread_ids + index * 3 * 32 * 4
-    warp.slot = lowest_bit(~sm.taken_slots)
-    sm.taken_slots |= 1 << warp.slot
-    block.slots |= 1 << warp.slot
+    warp.slot = slot = lowest_bit(~sm.taken_slots)
+    sm.taken_slots |= 1 << slot
+    block.slots |= 1 << slot
     warp.live, warp.enabled = (1 << min(grid.threads - 32 * index, 32)) - 1, ALL_LANES
     warp.active = warp.group_count = 1
     warp.strain = warp.latch_mask = warp.cluster_arrived = warp.cluster_passed = 0
@@ -84,15 +84,18 @@ def start_block(machine: Machine, cluster: Cluster, rank: int) -> None:
     grid, block = cluster.grid, cluster.blocks[rank]
     shape, number = grid.cluster_size, grid.started
     across, down = grid.size[0] // shape[0], grid.size[1] // shape[1]
-    block.x = number % across * shape[0] + rank % shape[0]
-    block.y = number // across % down * shape[1] + rank // shape[0] % shape[1]
-    block.z = number // across // down * shape[2] + rank // shape[0] // shape[1]
+    block.x, block.y, block.z = number % across, number // across % down, number // across // down
+    if grid.cluster_blocks > 1:
+        block.x = block.x * shape[0] + rank % shape[0]
+        block.y = block.y * shape[1] + rank // shape[0] % shape[1]
+        block.z = block.z * shape[2] + rank // shape[0] // shape[1]
     block.cluster, block.rank, block.live_warps, block.open_barriers, block.slots = cluster, rank, grid.warps, 0, 0
     block.first_warp = cluster.first_warp + rank * grid.warps * grid.warp_bytes
     shared = cluster.first_warp + grid.cluster_blocks * grid.warps * grid.warp_bytes
     shared += rank * (grid.shared_end + 63 & ~63)
     size = grid.shared_end - grid.shared_start
-    clear_bytes(shared + grid.shared_start, (grid.shared_end + 63 & ~63) - grid.shared_start)
+    if size:
+        clear_bytes(shared + grid.shared_start, (grid.shared_end + 63 & ~63) - grid.shared_start)
     block.shared.start, block.shared.size, block.shared.delta = grid.shared_start, size, shared
     window = block.generic_shared
     window.start, window.size, window.delta = SHARED_WINDOW + grid.shared_start, size, shared - SHARED_WINDOW
@@ -141,14 +144,14 @@ def retire(machine: Machine, cluster: Cluster) -> None:
 @native
 def run_cluster(machine: Machine, cluster: Cluster, turns: int) -> None:
     grid = cluster.grid
-    count = grid.cluster_blocks * grid.warps
+    count, is_plain = grid.cluster_blocks * grid.warps, is_plain_machine(machine)
     deadline, busy = machine.clock + turns * count * TURN_NS, 1
     while busy and cluster.live_warps and machine.clock < deadline and not machine.trouble:
         busy = cluster.woken = 0
         for index in range(count):
             warp = Warp(cluster.first_warp + index * grid.warp_bytes)
             if warp.active and warp.enabled:
-                busy |= run_warp(warp)
+                busy |= take_turn(warp, 1) if is_plain else run_warp(warp)
             if warp.live and machine.schedule == Schedule.SERIAL:
                 break
         busy |= cluster.woken

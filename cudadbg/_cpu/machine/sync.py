@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from cudadbg._cpu.dsl.language import count_bits, lanes, lowest_bit, native
+from cudadbg._cpu.dsl.language import count_bits, inlined, lanes, lowest_bit, native
 from cudadbg._cpu.machine.events import tell
 from cudadbg._cpu.machine.groups import remove, split
 from cudadbg._cpu.machine.records import (
     ALL_LANES,
     CLUSTER_BARRIER,
+    Barrier,
     Block,
     Cluster,
     Collective,
@@ -128,22 +129,34 @@ def settle_collective(warp: Warp, collective: int) -> None:
         release(warp, State.AT_SYNC, complete)
 
 
-@native
+@inlined
 def check_barrier(block: Block, number: int) -> None:
+    barrier = block.barriers[number]
+    if barrier.arrived >= (barrier.expected if barrier.expected else block.live_warps):
+        open_barrier(block, number)
+
+
+@native
+def open_barrier(block: Block, number: int) -> None:
     barrier, grid = block.barriers[number], block.cluster.grid
-    if barrier.arrived < (barrier.expected if barrier.expected else block.live_warps):
-        return
     block.open_barriers &= ~(1 << number)
     block.cluster.woken = 1
     tell(Warp(block.first_warp), ALL_LANES, 0, Happening.COMPLETE, number)
     for index in range(grid.warps):
         warp = Warp(block.first_warp + index * grid.warp_bytes)
-        for position in range(warp.group_count):
-            group = warp.groups[position]
-            if group.state == State.IN_BARRIER and group.wait == number:
-                group.state, warp.active = State.READY, 1
-                warp.votes, warp.voters = barrier.votes, barrier.voters
-                tell(warp, group.mask, 0, Happening.PASS, number)
+        if warp.group_count == 1:
+            pass_barrier(warp, warp.groups[0], barrier, number)
+        else:
+            for position in range(warp.group_count):
+                pass_barrier(warp, warp.groups[position], barrier, number)
+
+
+@inlined
+def pass_barrier(warp: Warp, group: Group, barrier: Barrier, number: int) -> None:
+    if group.state == State.IN_BARRIER and group.wait == number:
+        group.state, warp.active = State.READY, 1
+        warp.votes, warp.voters = barrier.votes, barrier.voters
+        tell(warp, group.mask, 0, Happening.PASS, number)
 
 
 @native
@@ -156,6 +169,11 @@ def settle_barrier(warp: Warp, number: int) -> None:
         group = warp.groups[index]
         if group.state == State.AT_BARRIER:
             group.state = State.READY if group.passes_through else State.IN_BARRIER
+    count_arrival(warp, number, here)
+
+
+@inlined
+def count_arrival(warp: Warp, number: int, here: int) -> None:
     block = warp.block
     barrier = block.barriers[number]
     if not block.open_barriers >> number & 1:
@@ -205,8 +223,7 @@ def wait_for_cluster(warp: Warp, group: Group) -> None:
 
 @native
 def leave(warp: Warp, group: Group) -> None:
-    mask, block = group.mask, warp.block
-    cluster = block.cluster
+    mask = group.mask
     warp.live &= ~mask
     remove(warp, group)
     for index in range(warp.group_count):
@@ -216,6 +233,12 @@ def leave(warp: Warp, group: Group) -> None:
             settle_collective(warp, other.wait)
         elif other.state == State.AT_BARRIER:
             settle_barrier(warp, other.wait)
+    count_exit(warp, mask)
+
+
+@inlined
+def count_exit(warp: Warp, mask: int) -> None:
+    block, cluster = warp.block, warp.block.cluster
     if not warp.live:
         warp.group_count = 0
         block.live_warps -= 1
@@ -223,4 +246,5 @@ def leave(warp: Warp, group: Group) -> None:
         for number in lanes(block.open_barriers):
             check_barrier(block, number)
     cluster.missing -= count_bits(mask & ~warp.cluster_arrived)
-    check_cluster(cluster)
+    if not cluster.missing:
+        check_cluster(cluster)

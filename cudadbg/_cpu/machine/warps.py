@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from cudadbg._cpu.dsl.language import Words, call, lanes, lowest_bit, native
+from cudadbg._cpu.dsl.language import Words, call, inlined, lanes, lowest_bit, native
 from cudadbg._cpu.machine.groups import diverge, pick, rest, send, split
 from cudadbg._cpu.machine.memory import fail, fail_access, serve
 from cudadbg._cpu.machine.policy import delay_before
 from cudadbg._cpu.machine.records import (
     CODE_STRIDE,
     CODE_WINDOW,
+    EXCHANGED,
     NOT_COMPILED,
     Ending,
     Group,
+    Machine,
     Schedule,
     Segment,
     Service,
@@ -19,7 +21,15 @@ from cudadbg._cpu.machine.records import (
     Trouble,
     Warp,
 )
-from cudadbg._cpu.machine.sync import exchange, leave, settle_barrier, settle_collective, wait_for_cluster
+from cudadbg._cpu.machine.sync import (
+    count_arrival,
+    count_exit,
+    exchange,
+    leave,
+    settle_barrier,
+    settle_collective,
+    wait_for_cluster,
+)
 
 TURN_NS = 8_000
 # Lanes wait this many turns for the rest of their warp to catch up, and then take turns with it.
@@ -127,25 +137,26 @@ def finish_segment(warp: Warp, group: Group, segment: Segment, result: int) -> N
         scatter(warp, group, segment)
 
 
-@native
-def run_group(warp: Warp, group: Group, deadline: int) -> None:
+@inlined
+def run_group(warp: Warp, group: Group, deadline: int, is_plain: int) -> int:
+    """Whether that leaves the warp nothing to run. `is_plain` is a constant: see `is_plain_machine`."""
     machine, segments = warp.machine, warp.grid.segments
     pc, mask, frame, horizon = group.pc, group.mask, group.frame, warp.horizon
-    lockstep, stepper = machine.schedule == Schedule.LOCKSTEP, machine.stepper
+    lockstep, stepper = not is_plain and machine.schedule == Schedule.LOCKSTEP, machine.stepper
     registers = warp.registers + (frame & 0xFFFFFFFF)
     warp.frame, warp.local_top = frame, (frame + segments[pc].frame_size) >> 32
     while True:
         segment, result = segments[pc], 0
-        if segment.exposure:
+        if not is_plain and segment.exposure:
             delay = delay_before(warp, pc, segment.exposure)
             if delay:
                 group.pc, group.state, group.wait = pc, State.SLEEPING, machine.clock + delay
-                return
-        if stepper:
+                return 0
+        if not is_plain and stepper:
             if segment.has_breakpoint or stepper.tick >= stepper.alert or warp.index == stepper.index:
                 group.pc = pc
                 if call(stepper.hook, stepper.address, warp.address, group.address, 0):
-                    return
+                    return 0
             warp.reported &= ~mask
             stepper.tick += 1
             stepper.trail += (pc << 32 | mask) * stepper.tick
@@ -154,7 +165,7 @@ def run_group(warp: Warp, group: Group, deadline: int) -> None:
         if segment.code > NOT_COMPILED:
             result = call(segment.code, warp.address, registers, mask, frame >> 32)
         if machine.trouble:
-            return
+            return 0
         machine.clock += segment.cost
         ending, here, pc = segment.ending, pc, segment.next
         if ending == Ending.BRANCH:
@@ -165,19 +176,43 @@ def run_group(warp: Warp, group: Group, deadline: int) -> None:
         elif ending == Ending.LATCH:
             if should_yield(warp, here, mask, segment.mode):
                 break
-        elif ending == Ending.SYNC and (not result or lockstep):
-            exchange(warp, mask, segment.mode)
+        elif ending == Ending.SYNC and (result == EXCHANGED or not result or lockstep):
+            if result != EXCHANGED:
+                exchange(warp, mask, segment.mode)
         elif ending != Ending.JUMP:
             break
         if (pc == horizon if lockstep else pc >= horizon) or machine.clock >= deadline:
             group.pc = pc
-            return
+            return 0
     group.pc = pc
+    if is_plain and warp.group_count == 1:
+        # The commonest endings, for a warp that is together.
+        if ending == Ending.BARRIER and not segment.mode:
+            warp.pending_votes = warp.pending_votes & ~mask | result
+            group.state, group.wait, group.passes_through = State.IN_BARRIER, warp.barrier, 0
+            count_arrival(warp, warp.barrier, mask)
+            return group.state != State.READY
+        if ending == Ending.EXIT:
+            warp.live = 0
+            count_exit(warp, mask)
+            return 1
     finish_segment(warp, group, segment, result)
+    return 0
+
+
+@inlined
+def is_plain_machine(machine: Machine) -> int:
+    """The usual case, which has its own copy of the scheduler without the tests for the others."""
+    return machine.schedule != Schedule.LOCKSTEP and not machine.seed and not machine.stepper
 
 
 @native
 def run_warp(warp: Warp) -> int:
+    return take_turn(warp, 0)
+
+
+@inlined
+def take_turn(warp: Warp, is_plain: int) -> int:
     """Whether it used its whole turn."""
     machine = warp.machine
     deadline = machine.clock + TURN_NS
@@ -194,5 +229,7 @@ def run_warp(warp: Warp) -> int:
                     rest(warp)
             return 1
         machine.worked = 1
-        run_group(warp, group, deadline)
+        if run_group(warp, group, deadline, is_plain):
+            warp.active = 0
+            break
     return 0

@@ -5,11 +5,12 @@ Each lane first leaves what it offers in its warp's record. Once all have come, 
 
 from __future__ import annotations
 
-from cudadbg._cpu.machine.records import CLUSTER_BARRIER, Collective, Warp
+from cudadbg._cpu.machine.records import CLUSTER_BARRIER, EXCHANGED, Collective, Machine, Warp
 from cudadbg._cpu.machine.sync import arrive_at_cluster
 from cudadbg._cpu.translate import events
 from cudadbg._cpu.translate.emitter import Emitter, Unsupported, resumes, translates
 from cudadbg._cpu.translate.ir import Value
+from cudadbg._ptx.model import Imm, Operand, Reg
 
 _REDUCTIONS = {
     "add": Collective.ADD,
@@ -62,7 +63,40 @@ def _shuffle_source(e: Emitter) -> tuple[Value, Value]:
 
 @translates("shfl", "sync up down bfly idx")
 def shuffle(e: Emitter) -> None:
-    gather(e, Collective.SHUFFLE, _members(e), e.get(1), _shuffle_source(e)[0])
+    members, offered, sources = _members(e), e.get(1), _shuffle_source(e)[0]
+    step, limits = (_literal(e, each) for each in e.operands[2:4])
+
+    def meet() -> list[Value]:
+        gather(e, Collective.SHUFFLE, members, offered, sources)
+        return [e.result.resize(64)]
+
+    def exchange_now(picks: list[int]) -> list[Value]:
+        e.place(Warp, "received").store(e.code.shuffle(offered, offered, picks))
+        return [e.constant(EXCHANGED, "i64")]
+
+    if step is None or limits is None or e.tells:
+        meet()
+        return
+    picks = [_fixed_source(e, lane, step & 31, limits) for lane in range(32)]
+    is_whole = e.active.test("eq", -1) & e.field(Machine, "listener").test("eq", 0)
+    (e.result,) = e.code.either(is_whole, lambda: exchange_now(picks), meet, 1000)
+
+
+def _literal(e: Emitter, operand: Operand) -> int | None:
+    if isinstance(operand, Reg):
+        return e.frame.literals.get(operand.name)
+    return operand.value if isinstance(operand, Imm) else None
+
+
+def _fixed_source(e: Emitter, lane: int, step: int, limits: int) -> int:
+    """As `_shuffle_source`, for operands that are known now."""
+    segment = limits >> 8 & 31
+    bound = lane & segment | limits & 31 & ~segment
+    if "up" in e.mods:
+        return lane - step if lane - step >= bound else lane
+    sources = {"idx": lane & segment | step & ~segment, "down": lane + step}
+    source = sources.get(e.modifier("idx down"), lane ^ step)
+    return source if source <= bound else lane
 
 
 @resumes("shfl")

@@ -79,9 +79,10 @@ class Emitter:
 
     instruction: Instruction
 
-    def __init__(self, program: Program, frame: Frame, piece: Piece, tells: bool) -> None:
+    def __init__(self, program: Program, frame: Frame, piece: Piece, tells: bool, is_hot: bool = False) -> None:
         self.program, self.frame, self.piece = program, frame, piece
         self.tells = tells  # a listener of what it does
+        self.is_hot = is_hot  # so worth a longer compilation
         self.code = code = Code()
         self.warp, self.registers, self.local = (
             Value(code, name, "i64", True) for name in ("%warp", "%frame", "%local")
@@ -94,6 +95,8 @@ class Emitter:
         self.cost = 0
         self.routines: dict[str, Callable[[], str]] = {}  # those that it calls, with their source
         self.products: dict[str, tuple[list[Value], list[Value]]] = {}  # the factors in registers that sums may fuse
+        self.bases: dict[str, tuple[Value, int]] = {}  # of addresses, with their offsets
+        self.patterns: dict[object, tuple[Value, Value, Value]] = {}  # see `shortcuts`
         self.guard: Value | None = None
         # A value of type "float" is a result whose NaNs are still the host's.
         self._values: dict[str, Value] = {}
@@ -137,7 +140,8 @@ class Emitter:
 
     def store_lanes(self, at: Value, value: Value) -> None:
         """Leaves the items of the other lanes as they are."""
-        at.store(self._active_lanes.choose(value, at.load(value.type, uniform=False)))
+        # Volatile, or LLVM makes it a masked store, for which the next load would have to wait.
+        at.store(self._active_lanes.choose(value, at.load(value.type, uniform=False)), volatile=True)
 
     def sources(self, kind: str | None = None) -> list[Value]:
         return [self.get(operand, kind) for operand in self.operands[1:]]
@@ -194,7 +198,10 @@ class Emitter:
         operand = self.operands[operand] if isinstance(operand, int) else operand
         if not isinstance(operand, Address):
             return self.get_bits(operand, f"b{bits}")
-        return self.get_bits(operand.base or Imm(0), f"b{bits}") + operand.offset
+        base = self.get_bits(operand.base or Imm(0), f"b{bits}")
+        address = base + operand.offset
+        self.bases[address.text] = base, operand.offset
+        return address
 
     def read(self, name: str) -> Value:
         if name not in self._values:

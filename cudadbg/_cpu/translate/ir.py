@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 _FLOAT_BITS = {"float": 32, "double": 64}
 
@@ -163,6 +163,7 @@ class Code:
         self.lines: list[str] = []
         self.declarations: dict[str, str] = {}
         self._spread: dict[tuple[str, str], Value] = {}
+        self._label = ""  # of the latest block that `either` began
 
     def emit(self, instruction: str, kind: str, uniform: bool) -> Value:
         name = f"%v{len(self.lines)}"
@@ -196,6 +197,25 @@ class Code:
         name, text = "@data." + hashlib.sha256(content).hexdigest()[:16], "\\" + content.hex("\\")
         self.declarations[name] = f'{name} = private constant [{len(content)} x i8] c"{text}", align 8'
         return self.emit(f"ptrtoint ptr {name} to i64", "i64", True)
+
+    def either(
+        self, test: Value, yes: Callable[[], list[Value]], no: Callable[[], list[Value]], odds: int
+    ) -> list[Value]:
+        """Runs one of the two, of which later code may use only the results. `odds` to one, it is `yes`."""
+        name, spread, sides = f"either{len(self.lines)}", self._spread, []
+        weights = f'!{{!"branch_weights", i32 {odds}, i32 1}}'
+        self.lines.append(f"br {test}, label %{name}.yes, label %{name}.no, !prof {weights}")
+        for self._label, side in ((f"{name}.yes", yes), (f"{name}.no", no)):
+            self._spread = dict(spread)
+            self.lines.append(f"{self._label}:")
+            sides.append([(each, self._label) for each in side()])
+            self.lines.append(f"br label %{name}")
+        self._spread, self._label = spread, name
+        self.lines.append(f"{name}:")
+        return [
+            self.emit(f"phi {a.full_type} [{a.text}, %{after_a}], [{b.text}, %{after_b}]", a.type, a.uniform)
+            for (a, after_a), (b, after_b) in zip(*sides, strict=True)
+        ]
 
     def forget_spread(self) -> None:
         """After a branch, earlier values may not have been computed."""

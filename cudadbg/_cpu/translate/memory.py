@@ -11,10 +11,9 @@ from cudadbg._cpu.machine.records import (
     SHARED_WINDOW,
     Block,
     Grid,
-    Machine,
     Space,
 )
-from cudadbg._cpu.translate import events
+from cudadbg._cpu.translate import events, shortcuts
 from cudadbg._cpu.translate.emitter import ORDERS, SCOPES, Emitter, Unsupported, translates
 from cudadbg._cpu.translate.ir import Value
 from cudadbg._cpu.translate.routines import Access
@@ -47,8 +46,10 @@ def load(e: Emitter, space: Space, address: Value, item_bytes: int, count: int =
     if address.uniform and space in (Space.GLOBAL, Space.SHARED):
         at = e.call(locate_one, address, access.packed, kind="i64")
         values = [(at + index * item_bytes).load(item) for index in range(count)]
+    elif shortcuts.applies(e, access):
+        values = shortcuts.load(e, access, address)
     else:
-        _run(e, access, address)
+        shortcuts.run_routine(e, access, address)
         values = [e.staging(index).load(item, uniform=False) for index in range(count)]
     events.accessed(e, access, address)
     return values
@@ -60,18 +61,13 @@ def store(e: Emitter, space: Space, address: Value, values: list[Value]) -> None
         at = e.call(locate_one, address, access.packed, kind="i64")
         for index, value in enumerate(values):
             (at + index * access.item_bytes).store(e.first_lane(value))
+    elif shortcuts.applies(e, access):
+        shortcuts.store(e, access, address, values[0])
     else:
         for index, value in enumerate(values):
             e.staging(index).store(value.spread())
-        _run(e, access, address)
+        shortcuts.run_routine(e, access, address)
     events.accessed(e, access, address, values[0])
-
-
-def _run(e: Emitter, access: Access, address: Value) -> None:
-    e.place(Machine, "a").store(address.resize(access.address_bits).spread())
-    e.routines[access.name] = access.source
-    e.cost += 4 * access.count
-    e.call(access.name)
 
 
 def address_in(e: Emitter, space: Space, index: int) -> Value:

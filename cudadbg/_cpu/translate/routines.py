@@ -26,7 +26,7 @@ from cudadbg._cpu.machine.records import (
 from cudadbg._cpu.translate.ir import Code, Value
 
 _CACHE_LINE = 64
-_AHEAD = 128
+_AHEAD = 512
 
 
 @dataclass(frozen=True)
@@ -153,10 +153,7 @@ class _Routine:
         pointer, alignment = at.cast("inttoptr", "ptr"), code.constant(1, "i32")
         data = self.staging.load(self.item, uniform=False)
         if self.access.space != Space.SHARED:
-            # For a later warp: the processor does not see the pattern through all that runs in between.
-            for ahead in range(_AHEAD, _AHEAD + 32 * self.access.size, _CACHE_LINE):
-                how = [code.constant(each, "i32") for each in (0, 3, 1)]  # to read, to keep, and as data
-                code.call("llvm.prefetch.p0", [(at + ahead).cast("inttoptr", "ptr"), *how])
+            prefetch(at, self.access)
         if self.access.writes:
             code.call(f"llvm.masked.store.v32{self.item}.p0", [data, pointer, alignment, lanes])
         else:
@@ -180,6 +177,13 @@ class _Routine:
         more = Value(code, f"%{name}.rest", "i32", True).test("ne", 0)
         code.lines += [f"br {more}, label %{name}, label %done", f"{name}.after:"]
         code.forget_spread()
+
+
+def prefetch(at: Value, access: Access) -> None:
+    """For a later warp: the processor does not see the pattern through all that runs in between."""
+    how = [at.code.constant(each, "i32") for each in (0, 3, 1)]  # to read, to keep, and as data
+    for ahead in range(_AHEAD, _AHEAD + 32 * access.size, _CACHE_LINE) if access.count == 1 else ():
+        at.code.call("llvm.prefetch.p0", [(at + ahead).cast("inttoptr", "ptr"), *how])
 
 
 def _field(record: Value, kind: type, name: str) -> Value:

@@ -31,9 +31,9 @@ class Translation:
 PARAMETERS = "i64 %warp, i64 %frame, i64 %mask, i64 %local"
 
 
-def translate(program: Program, number: int, *, tells: bool = False) -> Translation:
+def translate(program: Program, number: int, *, tells: bool = False, is_hot: bool = False) -> Translation:
     frame, piece = program.segments[number]
-    e = Emitter(program, frame, piece, tells)
+    e = Emitter(program, frame, piece, tells, is_hot)
     refusals = {}
     last_writer = {
         name: each for each in piece.instructions if each is not piece.last for name in frame.writes[each.index]
