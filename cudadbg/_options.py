@@ -23,3 +23,4 @@ class Options:
     explore: int | None = None  # how many schedules to try
     seed: int | None = None  # of the one schedule to run
     debug: bool = False  # whether reports hold variables, for which the CPU back end runs a -G build
+    cores: int | None = None  # the most that the CPU back end may use; all by default

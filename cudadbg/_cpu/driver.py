@@ -18,6 +18,7 @@ from cudadbg._artifacts import KernelLibrary, SourceFile
 from cudadbg._card import Card
 from cudadbg._cpu.codes import CudaFailure
 from cudadbg._cpu.executor import Executor
+from cudadbg._cpu.executor.crew import cores_for
 from cudadbg._cpu.functions import Function
 from cudadbg._cpu.memory import Memory
 from cudadbg._cpu.tools.checks.checker import Checker
@@ -42,7 +43,9 @@ def open_driver(card: Card, options: Options, scratch: Path) -> CpuDriver:
 class CpuDriver:
     def __init__(self, card: Card, options: Options) -> None:
         self._card = card
-        self._executor = Executor(card, schedule=options.schedule, seed=options.seed, on_print=_print)
+        self._executor = Executor(
+            card, schedule=options.schedule, seed=options.seed, on_print=_print, cores=cores_for(options)
+        )
         self._checker = (
             None if options.sanitize is False else Checker(self._executor, is_thorough=bool(options.sanitize))
         )

@@ -43,6 +43,7 @@ def run(
     explore: int | None = None,
     seed: int | None = None,
     debug: bool = False,
+    cores: int | None = None,
 ) -> Report:
     """Runs a whole program, given as source text or as a file, and returns its report. Output is printed as it comes.
 
@@ -67,6 +68,7 @@ def run(
         explore=explore,
         seed=seed,
         debug=debug,
+        cores=cores,
     )
     with one_interrupt(), RunDisplay() as display:
         if path := _path(source):
@@ -94,6 +96,7 @@ def compile(
     sanitize: bool | None = None,
     seed: int | None = None,
     debug: bool = False,
+    cores: int | None = None,
 ) -> Kernels:
     """Compiles kernels, given as source text or as a file, to launch from Python.
 
@@ -114,6 +117,7 @@ def compile(
         sanitize=sanitize,
         seed=seed,
         debug=debug,
+        cores=cores,
     )
     with one_interrupt():
         library = Library(project_of(source), options)

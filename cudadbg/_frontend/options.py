@@ -82,6 +82,7 @@ def add_run_options(parser: argparse.ArgumentParser, *, with_commands: bool = Fa
     add("--no-check", dest="sanitize", action="store_false", help="do not check small launches on the CPU back end")
     add("--explore", type=int, metavar="N", help="try N schedules, and report the first that fails; implies the CPU")
     add("--seed", type=int, metavar="S", help="run the schedule that --explore gave this number; implies the CPU")
+    add("--cores", type=int, metavar="N", help="the most processor cores that the CPU back end uses; all by default")
     add("--debug", action="store_true", default=None, help="keep the variables of a hang or a fault in the report")
 
 
@@ -119,7 +120,7 @@ def checked_options(
     for name in ("device", "arch", "stdin"):
         if not isinstance(getattr(options, name), str | None):
             raise UsageError(f"{name} must be text, not {type(getattr(options, name)).__name__}.")
-    for name in ("explore", "seed"):
+    for name in ("explore", "seed", "cores"):
         value = getattr(options, name)
         if value is not None and (isinstance(value, bool) or not isinstance(value, int) or not 0 < value < 2**31):
             raise UsageError(f"{name} must be a whole number from 1 to {2**31 - 1:,}, not {value!r}.")

@@ -10,15 +10,15 @@ from cudadbg._target.worker import Allocation, Launch
 
 
 class Device:
-    def __init__(self, schedule="independent", card=None):
+    def __init__(self, schedule="independent", card=None, cores=1):
         self.printed = []
-        self.executor = Executor(named_card(card), schedule=schedule, on_print=self.printed.append)
+        self.executor = Executor(named_card(card), schedule=schedule, on_print=self.printed.append, cores=cores)
         self._arrays = {}
 
-    def address(self, array):
+    def address(self, array, kind="device"):
         if array.ctypes.data not in self._arrays:
             self._arrays[array.ctypes.data] = array
-            self.executor.register(Allocation(array.ctypes.data, array.nbytes, "device"))
+            self.executor.register(Allocation(array.ctypes.data, array.nbytes, kind))
         return array.ctypes.data
 
     def start(self, kernel, blocks, threads, *arguments, registers=32, **options):

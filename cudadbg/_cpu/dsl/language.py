@@ -161,6 +161,8 @@ declare double @log2(double)
 declare double @sin(double)
 declare double @cos(double)
 declare double @tanh(double)
+declare i32 @sched_yield()
+declare i32 @clock_gettime(i32, ptr)
 """
 
 
@@ -320,6 +322,43 @@ def swap_long(at: int, old: int, new: int) -> int:
     %pair = cmpxchg ptr %p, i64 %old, i64 %new seq_cst seq_cst
     %done = extractvalue {i64, i1} %pair, 1
     %r = zext i1 %done to i64"""
+    raise NotImplementedError
+
+
+@_primitive
+def add_long(at: int, amount: int) -> int:
+    """%p = inttoptr i64 %at to ptr
+    %r = atomicrmw add ptr %p, i64 %amount seq_cst"""
+    raise NotImplementedError
+
+
+@_primitive
+def load_long(at: int) -> int:
+    """%p = inttoptr i64 %at to ptr
+    %r = load atomic i64, ptr %p acquire, align 8"""
+    raise NotImplementedError
+
+
+@_primitive
+def store_long(at: int, value: int) -> None:
+    """%p = inttoptr i64 %at to ptr
+    store atomic i64 %value, ptr %p release, align 8"""
+
+
+@_primitive
+def yield_core() -> None:
+    """%status = call i32 @sched_yield()"""
+
+
+@_primitive
+def real_time() -> int:
+    """%time = alloca [2 x i64] ; clock 1 is CLOCK_MONOTONIC
+    %status = call i32 @clock_gettime(i32 1, ptr %time)
+    %parts = load [2 x i64], ptr %time
+    %seconds = extractvalue [2 x i64] %parts, 0
+    %rest = extractvalue [2 x i64] %parts, 1
+    %whole = mul i64 %seconds, 1000000000
+    %r = add i64 %whole, %rest"""
     raise NotImplementedError
 
 

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cudadbg._card import round_up
-from cudadbg._cpu.machine.records import CONSTANT_ADDRESSES, HINTS, Machine, Regions
+from cudadbg._cpu.dsl.language import fields
+from cudadbg._cpu.machine.records import CONSTANT_ADDRESSES, HINTS, Audience, Machine, Region, Regions
 from cudadbg._target.worker import Allocation
 
 # The executor's own addresses. Nothing is mapped there, so host code that uses one crashes, as it does with a GPU.
@@ -43,7 +44,7 @@ class AddressSpace:
         self._entries: dict[int, Entry] = {}
         self._next_own = {False: _OWN_ADDRESSES, True: CONSTANT_ADDRESSES}
         self.freed: deque[Allocation] = deque(maxlen=_REMEMBERED_FREES)
-        self._regions = np.zeros((0, 3), np.int64)  # the native code's copy; the first is empty
+        self._regions = np.zeros((0, len(fields(Region))), np.int64)  # the native code's copy; the first is empty
         self._grow()
 
     def reserve(self, size: int, alignment: int, *, constant: bool = False) -> int:
@@ -59,7 +60,8 @@ class AddressSpace:
         self._starts.insert(index, allocation.address)
         self._entries[allocation.address] = Entry(allocation, backing, listed)
         self._regions[index + 2 : count + 1] = self._regions[index + 1 : count]
-        self._regions[index + 1] = allocation.address, allocation.size, backing - allocation.address
+        audience = _audience(allocation)
+        self._regions[index + 1] = allocation.address, allocation.size, backing - allocation.address, audience, 0
         self._machine.region_count = count + 1
 
     def remove(self, address: int) -> None:
@@ -69,6 +71,10 @@ class AddressSpace:
         # The empty row after the last moves down too, so no hint is left pointing at a stale one.
         self._regions[index + 1 : count] = self._regions[index + 2 : count + 1]
         self._machine.region_count = count - 1
+
+    @property
+    def has_managed(self) -> bool:
+        return bool((self._regions[:, 3] == Audience.WAITING_HOST).any())
 
     def at(self, address: int) -> Entry:
         return self._entries[address]
@@ -99,7 +105,16 @@ class AddressSpace:
         return [self._entries[start].allocation for start in self._starts if self._entries[start].listed]
 
     def _grow(self) -> None:
-        self._regions = np.concatenate([self._regions, np.zeros((len(self._regions) + 64, 3), np.int64)])
+        self._regions = np.concatenate(
+            [self._regions, np.zeros((len(self._regions) + 64, len(fields(Region))), np.int64)]
+        )
         first = self._regions.ctypes.data
         self._machine.regions, self._machine.region_count = Regions(first), len(self._starts) + 1
         (ctypes.c_int64 * HINTS).from_address(self._machine.hints.address)[:] = [first] * HINTS
+
+
+def _audience(allocation: Allocation) -> Audience:
+    """Code reads constants without asking, so a write to them is as bad as one that the host sees."""
+    if allocation.kind == "host" or allocation.address >> 40 == CONSTANT_ADDRESSES >> 40:
+        return Audience.ANYONE
+    return Audience.WAITING_HOST if allocation.kind == "managed" else Audience.DEVICE

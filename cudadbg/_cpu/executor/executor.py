@@ -16,6 +16,7 @@ from cudadbg._cpu.dsl.compiler import PREFIX
 from cudadbg._cpu.dsl.language import size_of
 from cudadbg._cpu.executor.address_space import AddressSpace, Pages
 from cudadbg._cpu.executor.assertions import with_other_assertions
+from cudadbg._cpu.executor.crew import Helpers, wants_help
 from cudadbg._cpu.executor.faults import FaultSite
 from cudadbg._cpu.executor.jit import jit
 from cudadbg._cpu.executor.journal import Journal, Ran, Started
@@ -24,7 +25,7 @@ from cudadbg._cpu.executor.modules import Kernel, LoadedModule
 from cudadbg._cpu.executor.services import Services
 from cudadbg._cpu.executor.textures import Texture, Textures
 from cudadbg._cpu.machine import records
-from cudadbg._cpu.machine.records import TABLE_ADDRESS, Grid, Machine, Multiprocessors, Service, Trouble, Warp
+from cudadbg._cpu.machine.records import TABLE_ADDRESS, Crew, Grid, Machine, Multiprocessors, Service, Trouble, Warp
 from cudadbg._cpu.machine.scheduler import count_live, list_runnable, run_machine
 from cudadbg._options import Schedule
 from cudadbg._probe import table
@@ -61,6 +62,7 @@ class Executor:
         seed: int | None = None,
         on_print: Callable[[bytes], None],
         table_address: int | None = None,
+        cores: int = 1,
     ) -> None:
         self.card, self.schedule = card, schedule
         self.tool: Tool | None = None
@@ -68,6 +70,9 @@ class Executor:
         self.stalled = False  # the last run found every thread blocked for good
         self.compile_seconds = 0.0  # real time, which the device's clock leaves out
         self.stack_limit = 1024
+        self.helpers: Helpers | None = None  # once a launch has wanted them
+        self.is_host_held: Callable[[], bool] = lambda: True  # so that it cannot touch memory during `run`
+        self._cores = cores if schedule == "independent" else 1
         self._table_size = size = table.size_on(card)
         self._pages = [Pages(size_of(Machine)), Pages(card.sms * size_of(records.Multiprocessor)), Pages(size)]
         self.table_address = table_address or self._pages[2].address
@@ -76,7 +81,7 @@ class Executor:
         machine.callback = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
         machine.schedule, machine.seed = records.Schedule[schedule.upper()], seed or 0
         machine.sms, machine.sm_count = Multiprocessors(self._pages[1].address), card.sms
-        machine.warps_per_sm = card.threads_per_sm // 32
+        machine.warps_per_sm, machine.watched = card.threads_per_sm // 32, -1
         for index in range(card.sms):
             sm = machine.sms[index]
             sm.warps, sm.blocks = machine.warps_per_sm, card.blocks_per_sm
@@ -90,7 +95,8 @@ class Executor:
         self._workspaces: dict[int, Pages] = {}
         self.launches = 0
         self._shape = lru_cache(maxsize=256)(self._new_shape)
-        self._spare_arena: Pages | None = None
+        # What several cores leave in an arena differs from run to run, so it only goes to launches that cannot read it.
+        self._spare_arenas: dict[bool, Pages] = {}
         self._error: BaseException | None = None
 
     @property
@@ -233,7 +239,7 @@ class Executor:
         self.stack_limit, self.heap_limit = limits
         sizes = (launch.grid, launch.block, launch.cluster, launch.shared_bytes)
         shape = self._shape(kernel, sizes, registers, barriers, self.stack_limit)
-        arena, self._spare_arena = self._spare_arena, None
+        arena = self._spare_arenas.pop(shape.may_share, None)
         if not arena or arena.size < shape.arena_bytes:
             arena = Pages(shape.arena_bytes)
         workspace = self._new_workspace() if launch.cooperative else 0
@@ -257,7 +263,10 @@ class Executor:
         step = Ran(machine.clock, seconds, ctypes.string_at(self.table_address, table.CONTROL.itemsize))
         self.journal.running(step)
         began = time.monotonic()
+        if self._cores > 1:
+            self._call_helpers()
         self.stalled = bool(self._run_machine(machine.address, max(round(seconds * 1e9), 1)))
+        machine.crew = Crew(0)
         elapsed = (machine.clock - step.clock) / 1e9
         self.journal.ran(step, elapsed)
         if machine.trouble:
@@ -274,6 +283,14 @@ class Executor:
         if self.tool:
             self.tool.ran()
         return finished
+
+    def _call_helpers(self) -> None:
+        machine = self._machine
+        if machine.listener or machine.stepper or machine.seed or self.stalled:
+            return
+        if launches := [each for each in self._running.values() if wants_help(each)]:
+            self.helpers = self.helpers or Helpers(machine, self._cores)
+            machine.crew = self.helpers.call(launches, self._memory.has_managed and self.is_host_held())
 
     def _new_shape(
         self, kernel: Kernel, sizes: tuple[Dim3, Dim3, Dim3 | None, int], registers: int, barriers: int, stack: int
@@ -292,7 +309,8 @@ class Executor:
         if running.workspace:
             self._memory.remove(running.workspace)
             del self._workspaces[running.workspace]
-        self._spare_arena = running.arena if running.arena_used <= _KEPT_ARENA_BYTES else None
+        if running.arena_used <= _KEPT_ARENA_BYTES:
+            self._spare_arenas[running.may_share] = running.arena
 
     def _link(self) -> None:
         following = Grid(0)

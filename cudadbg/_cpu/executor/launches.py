@@ -12,11 +12,12 @@ from cudadbg._card import Card, blocks_per_sm, footprint, round_up
 from cudadbg._cpu.dsl.language import fields, size_of
 from cudadbg._cpu.executor.address_space import Pages
 from cudadbg._cpu.executor.modules import Kernel
-from cudadbg._cpu.machine.records import BLOCK_BYTES, CLUSTER_HEAD, PARAMETER_WINDOW, WARP_HEAD, Grid
+from cudadbg._cpu.machine.records import BLOCK_BYTES, CLUSTER_HEAD, MOST_CORES, PARAMETER_WINDOW, WARP_HEAD, Grid
 from cudadbg._errors import UsageError
 from cudadbg._target.worker import Dim3, Launch
 
 _AT = {name: field.offset // 8 for name, field in fields(Grid).items()}
+_LARGEST_SHARED_BLOCK = 4 << 20  # bytes of state, which a core copies before each turn
 
 
 class Shape:
@@ -39,7 +40,13 @@ class Shape:
         resident = card.sms * blocks_per_sm(card, threads, registers, shared, barriers) // prod(cluster)
         if not resident:
             raise UsageError(f"A block of {launch.kernel} does not fit on the {card.name}.")
-        self.arena_bytes = cluster_bytes * min(total, resident)
+        self.may_share = (
+            total > 1
+            and prod(cluster) == 1
+            and cluster_bytes <= _LARGEST_SHARED_BLOCK
+            and not (program.reads_leftovers or program.sees_time)
+        )
+        self.arena_bytes = cluster_bytes * (min(total, resident) + MOST_CORES * self.may_share)
         self._thread_ids = _thread_ids(launch.block)
         values: dict[str, int | tuple[int, ...]] = {
             "segments": kernel.segments.ctypes.data,
@@ -74,6 +81,7 @@ class Shape:
 class RunningLaunch:
     def __init__(self, kernel: Kernel, launch: Launch, shape: Shape, number: int, arena: Pages, workspace: int) -> None:
         self.kernel, self.launch, self.arena, self.workspace, self._shape = kernel, launch, arena, workspace, shape
+        self.may_share = shape.may_share  # its blocks among cores
         self.number, size = number, kernel.program.parameter_bytes
         self._parameters = ctypes.create_string_buffer((launch.parameters or b"")[:size], size)
         self._record = record = (ctypes.c_int64 * len(shape.record)).from_buffer_copy(shape.record.data)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from cudadbg._card import round_up
-from cudadbg._cpu.layout.frames import Frame
-from cudadbg._cpu.layout.segments import Callees, Piece, polls
+from cudadbg._cpu.layout.frames import ALLOCA, Frame
+from cudadbg._cpu.layout.segments import CLOCKS, Callees, Piece, polls
 from cudadbg._cpu.machine.records import ROW_BYTES
 from cudadbg._ptx import effects
 from cudadbg._ptx.graphs import components, reachable
@@ -89,6 +89,22 @@ class Program:
 
     def number(self, frame: Frame, piece: Piece | None) -> int:
         return self.first_segment[frame.function] + piece.number if piece else -1
+
+    @cached_property
+    def reads_leftovers(self) -> bool:
+        """Whether a thread might read local memory or a register that it has not set, and so an earlier block's."""
+        return any(
+            any(each.space == "local" for each in function.variables.values())
+            or ALLOCA in frame.locals
+            or any(not name.startswith("%cdbg") for name in frame.live_at(frame.pieces[0]))
+            for function, frame in self.frames.items()
+        )
+
+    @cached_property
+    def sees_time(self) -> bool:
+        leaves = (leaf for each in self.sites for leaf in effects.leaves(each.operands))
+        reads_clock = any(isinstance(each, Special) and each.name.startswith(CLOCKS) for each in leaves)
+        return reads_clock or any(each.op == "nanosleep" for each in self.sites)
 
     def stack(self, limit: int) -> tuple[int, int]:
         """Bytes of registers for a warp, and of local memory for a thread."""

@@ -12,6 +12,7 @@ from cudadbg._ptx.flow import FlowGraph, Loop
 from cudadbg._ptx.marks import STATEMENT
 from cudadbg._ptx.model import Function, Instruction, Reg, Special
 
+CLOCKS = ("%clock", "%globaltimer")
 _LONGEST = 160  # instructions: LLVM's time grows faster than the length of a block
 _COLLECTIVES = frozenset(
     {"shfl", "vote", "match", "redux", "elect", "wmma", "mma", "ldmatrix", "stmatrix", "movmatrix"}
@@ -69,8 +70,7 @@ def polls(function: Function, polling_callees: frozenset[str] = frozenset()) -> 
             return not _POLLING_MODS.isdisjoint(instruction.mods)
         if instruction.op == "call":
             return effects.callee(instruction) in polling_callees
-        clocks = ("%clock", "%globaltimer")
-        return any(isinstance(each, Special) and each.name.startswith(clocks) for each in instruction.operands)
+        return any(isinstance(each, Special) and each.name.startswith(CLOCKS) for each in instruction.operands)
 
     return set(filter(may_poll, function.instructions))
 

@@ -28,9 +28,11 @@ from cudadbg._cpu.dsl.language import (
     swap_long,
     swap_word,
 )
+from cudadbg._cpu.machine.claims import claim
 from cudadbg._cpu.machine.events import event_address, tell, tell_lane
 from cudadbg._cpu.machine.numbers import BFLOAT, HALF, narrow, widen
 from cudadbg._cpu.machine.records import (
+    ALL_LANES,
     HINTS,
     LOCAL_CELL,
     LOCAL_WINDOW,
@@ -83,6 +85,7 @@ def fail(warp: Warp, mask: int, site: int, trouble: int) -> None:
     if mask and not machine.trouble:
         machine.trouble, machine.trouble_site = trouble, site
         machine.trouble_warp, machine.trouble_lane, machine.trouble_frame = warp, lowest_bit(mask), warp.frame
+    if mask:
         warp.enabled = 0
 
 
@@ -98,7 +101,9 @@ def fail_access(warp: Warp, lane: int, site: int, trouble: int, address: int, ac
 
 @native
 def serve(warp: Warp, mask: int, site: int, service: int) -> None:
-    if mask:
+    if warp.machine.core:
+        fail(warp, mask, site, Trouble.HELD)
+    elif mask:
         call(warp.machine.callback, service, warp.address, mask, site)
 
 
@@ -144,7 +149,7 @@ def locate(warp: Warp, lane: int, site: int, address: int, access: int) -> int:
         else:
             space = Space.GLOBAL
     access = access & ~SPACE_BITS | space
-    found, extent = 0, size - spare
+    found, extent, region = 0, size - spare, Region(0)
     if space == Space.GLOBAL:
         region = Region(warp.machine.hints[site & HINTS - 1])
         if not holds(region, address, extent):
@@ -171,7 +176,48 @@ def locate(warp: Warp, lane: int, site: int, address: int, access: int) -> int:
         return fail_access(warp, lane, site, Trouble.OUT_OF_BOUNDS, address, access)
     if address & (size if spare else min(size, 16)) - 1:
         return fail_access(warp, lane, site, Trouble.MISALIGNED, address, access)
+    if warp.machine.core and space == Space.GLOBAL:
+        return claim_access(warp, region, found, size, access & WRITE)
+    if warp.machine.core and space == Space.PARAM and access & WRITE:
+        fail(warp, 1 << lane, site, Trouble.HELD)
+        return 0
     return found
+
+
+@native
+def claim_access(warp: Warp, region: Region, place: int, size: int, writes: int) -> int:
+    """In a batch. Gives the place back, or 0 if the turn must be given up."""
+    if claim(warp.machine.core, region, place, size, writes):
+        return place
+    fail(warp, 1, 0, Trouble.HELD)
+    return 0
+
+
+@native
+def claim_row(warp: Warp, region: Region, place: int, access: int) -> int:
+    """For 32 items side by side. What it returns can always be read and written."""
+    found = claim_access(warp, region, place, 32 * (access >> 8 & SIZE_BITS), access & WRITE)
+    return found if found else warp.machine.staging.address
+
+
+@native
+def claim_lanes(warp: Warp, mask: int, region: Region, access: int) -> int:
+    """For addresses in `Machine.a` that are all in that region. Returns whether the access may go ahead."""
+    addresses, size, start, end = warp.machine.a, access >> 8 & SIZE_BITS, 0, 0
+    if region == warp.block.generic_shared:
+        return 1
+    odd = mask ^ ALL_LANES
+    for lane in range(32):
+        odd |= addresses[lane] - lane * size ^ addresses[0]
+    if not odd:
+        return claim_access(warp, region, addresses[0] + region.delta, 32 * size, access & WRITE)
+    for lane in lanes(mask):
+        if addresses[lane] < start or addresses[lane] > end:
+            if end and not claim_access(warp, region, start + region.delta, end - start, access & WRITE):
+                return 0
+            start = end = addresses[lane]
+        end = max(end, addresses[lane] + size)
+    return claim_access(warp, region, start + region.delta, end - start, access & WRITE)
 
 
 @native

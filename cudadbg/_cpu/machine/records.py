@@ -41,6 +41,9 @@ SCOPE_SHIFT = 4
 COUNTED = 32
 CLUSTER_BARRIER = 16  # in place of a barrier's number
 DELAY_SLOTS = 32
+MOST_CORES = 16
+BATCH_TURNS = 256
+CLAIM_BITS = 17
 EXCHANGED = 1 << 32  # in place of the lanes that a SYNC returns: the code has given each lane its result
 
 
@@ -163,6 +166,14 @@ class Scope(IntEnum):
     MBARRIER = 4  # the word is one, and orders whoever can reach it
 
 
+class Audience(IntEnum):
+    """Who could see a write to a region while a kernel runs. A write that may be undone must be seen by nobody."""
+
+    DEVICE = 0
+    WAITING_HOST = 1  # managed memory, which the host cannot look at while all its threads wait for the device
+    ANYONE = 2
+
+
 class Event(Record):
     """Something that lanes of one warp have just done. It is all that a listener knows of the device."""
 
@@ -188,6 +199,8 @@ class Region(Record):
     start: int
     size: int
     delta: int  # added to an address to find its bytes
+    audience: int
+    written: int  # the last launch that has wanted to write it in a batch
 
 
 class Regions(Array[Region]):
@@ -362,6 +375,8 @@ class Grid(Record):
     last: Cluster
     started: int  # clusters
     total: int
+    tally: Tally  # if its blocks may run on several cores
+    own_spares: Annotated[Longs, MOST_CORES]  # a Cluster for each core
 
 
 class Sampler(Record):
@@ -423,6 +438,10 @@ class Machine(Record):
     listener: int  # a native function of `listener_state` and `event`, or 0
     listener_state: int
     stepper: Pace  # if there is a debugger
+    crew: Crew  # if there are other cores to share turns with
+    core: Core  # if this is a core's machine for a batch, and not the device's
+    watched: int  # then the launch; otherwise -1
+    was_strained: int  # so what happened depends on `resident`
     # Operands and results of the functions that compiled code calls, one item a lane.
     a: Annotated[Longs, 32]
     b: Annotated[Longs, 32]
@@ -435,6 +454,82 @@ class Machine(Record):
     matrix: Annotated[Doubles, 2 * MATRIX_ITEMS]
     hints: Annotated[Longs, HINTS]  # the Region that each instruction used last
     event: Annotated[Event, 1]
+
+
+class Tally(Record):
+    """How a kernel has done on several cores. Times are real."""
+
+    credit: int
+    pause: int
+    resume_at: int
+    helped: int  # turns that helpers have given
+    undone: int
+
+
+class Core(Record):
+    index: int
+    machine: Machine
+    batch: int
+    audience: int  # the widest that it may write for
+    wanted: Region  # to write, which was not watched
+    claimed: Longs  # by any core
+    written: Longs
+    read: Longs
+    lines: Longs  # the entries of `read` that are in use
+    line_count: int
+    log: int  # old bytes, each time followed by their place and size
+    log_start: int
+    log_end: int
+    elapsed: int
+    overhead: int
+    apart: Annotated[Longs, 16]  # keeps cores out of each other's cache lines
+
+
+class Cores(Array[Core]):
+    item = Core
+
+
+class Turn(Record):
+    batch: int  # set last
+    core: Core
+    log: int  # where its part of that begins
+    elapsed: int  # -1 if it failed
+    worked: int
+    survivor: Cluster  # unless its threads have all ended
+    resident: int  # as guessed, if that mattered
+    unused: int
+
+
+class Turns(Array[Turn]):
+    item = Turn
+
+
+class Progress(Record):
+    settled: int  # turns
+    is_over: int
+    clock: int
+    deadline: int
+
+
+class Crew(Record):
+    """A number that cores change under each other is the first item of an array, to have a cache line to itself."""
+
+    machine: Machine
+    core_count: int
+    audience: int
+    batch: int
+    grid: Grid
+    count: int
+    is_placing: int
+    gate: Annotated[Longs, 16]
+    awake: Annotated[Longs, 16]
+    next: Annotated[Longs, 16]
+    resident: Annotated[Longs, 16]  # after the settled turns
+    lock: Annotated[Longs, 16]
+    progress: Annotated[Progress, 1]
+    plan: Annotated[Longs, BATCH_TURNS]  # for each turn a multiprocessor if it `is_placing`, or else a Cluster
+    turns: Annotated[Turns, BATCH_TURNS]
+    cores: Annotated[Cores, MOST_CORES]
 
 
 # Compiled code moves whole vectors, so what follows a record starts on a cache line.

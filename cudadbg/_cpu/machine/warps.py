@@ -12,6 +12,7 @@ from cudadbg._cpu.machine.records import (
     EXCHANGED,
     NOT_COMPILED,
     Ending,
+    Grid,
     Group,
     Machine,
     Schedule,
@@ -201,6 +202,11 @@ def run_group(warp: Warp, group: Group, deadline: int, is_plain: int) -> int:
 
 
 @inlined
+def crowding(grid: Grid, resident: int) -> int:
+    return resident * grid.warps // CROWD
+
+
+@inlined
 def is_plain_machine(machine: Machine) -> int:
     """The usual case, which has its own copy of the scheduler without the tests for the others."""
     return machine.schedule != Schedule.LOCKSTEP and not machine.seed and not machine.stepper
@@ -222,7 +228,8 @@ def take_turn(warp: Warp, is_plain: int) -> int:
             rest(warp)
             break
         if machine.clock >= deadline:
-            warp.strain += 1 + machine.resident * warp.grid.warps // CROWD
+            warp.strain += 1 + crowding(warp.grid, machine.resident)
+            machine.was_strained |= warp.group_count > 1
             if warp.strain >= PATIENT_TURNS and warp.group_count > 1 and machine.schedule != Schedule.LOCKSTEP:
                 group.state = State.DEFERRED
                 if not warp.rivals:

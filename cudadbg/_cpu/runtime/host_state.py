@@ -38,6 +38,18 @@ def host_state(context: Context) -> HostState:
     return HostState(tuple(_threads(context)), tuple(work), tuple(outsiders(os.getpid(), registered)))
 
 
+def is_host_held(context: Context) -> bool:
+    """Whether all the program's threads wait for the device, and so stay there while its lock is held."""
+    threads = host_threads.thread_ids(os.getpid())
+    return bool(threads) and all(tid in context.device.waits or _is_ours(context, tid) for tid in threads or ())
+
+
+def _is_ours(context: Context, tid: int) -> bool:
+    helpers = context.device.executor.helpers
+    is_helper = helpers is not None and tid in helpers.thread_ids
+    return is_helper or (tid in context.own_threads and tid != context.device.calling_back)
+
+
 def _threads(context: Context) -> Iterable[HostThread]:
     pid = os.getpid()
     before = host_threads.thread_ids(pid)
@@ -47,9 +59,7 @@ def _threads(context: Context) -> Iterable[HostThread]:
             yield HostThread("waiting", marker.operation.call, _unfinished(marker.after), marker.id, tid == pid, tid)
         elif call := context.in_call.get(tid):
             yield host_threads.active_thread(pid, tid, call)
-        elif (tid not in context.own_threads or tid == context.device.calling_back) and (
-            state := host_threads.thread_state(pid, tid)
-        ):
+        elif not _is_ours(context, tid) and (state := host_threads.thread_state(pid, tid)):
             # It may have begun a call since, and be blocked on our lock.
             yield host_threads.active_thread(pid, tid) if tid in context.in_call else state
     if before is None or before != host_threads.thread_ids(pid):

@@ -20,11 +20,12 @@ import numpy as np
 
 from cudadbg._cpu import messages
 from cudadbg._cpu.executor import Executor
+from cudadbg._cpu.executor.crew import cores_for
 from cudadbg._cpu.runtime import PROGRAM_ROOM
 from cudadbg._cpu.runtime.context import Context
 from cudadbg._cpu.runtime.device import Device
 from cudadbg._cpu.runtime.dispatch import DISPATCH, Dispatcher
-from cudadbg._cpu.runtime.host_state import host_state
+from cudadbg._cpu.runtime.host_state import host_state, is_host_held
 from cudadbg._cpu.runtime.overlap import Overlap
 from cudadbg._cpu.runtime.printing import Printer
 from cudadbg._cpu.tools.checks.checker import Checker
@@ -78,6 +79,7 @@ class Server:
             seed=job.options.seed,
             on_print=self._printer.add,
             table_address=None if job.table_file is None else _address(self._shared[2]),
+            cores=cores_for(job.options),
         )
         self._sources = {path: file for module in job.program.modules for path, file in module.sources.items()}
         overlap = None
@@ -93,6 +95,7 @@ class Server:
         self._device = Device(self._executor, self._report_fault, overlap)
         self._device.holds_host = bool(job.plan)
         self._context = Context(job, self._device, self._printer, link.send, self._stack)
+        self._executor.is_host_held = lambda: is_host_held(self._context)
 
     def warm_up(self) -> None:
         """Does now what each of many forks would do."""

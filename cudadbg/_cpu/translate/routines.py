@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from cudadbg._cpu.dsl.compiler import PREFIX
 from cudadbg._cpu.dsl.language import offset_of
-from cudadbg._cpu.machine.memory import SPARE_SHIFT, WRITE, locate_lanes
+from cudadbg._cpu.machine.memory import SPARE_SHIFT, WRITE, claim_lanes, locate_lanes
 from cudadbg._cpu.machine.records import (
     HINTS,
     LOCAL_CELL,
@@ -123,6 +123,11 @@ class _Routine:
         limit = (size - (access.size - access.spare - 1)).maximum(0, signed=True).resize(addresses.bits)
         outside = (addresses - start.resize(addresses.bits)).test("uge", limit)
         self.leave_if(self.any_lane(outside | self.misaligned), "slow")
+        if access.space in (Space.GLOBAL, Space.GENERIC):
+            self.leave_if(~is_watched(self.machine, region, access), "claimed")
+            arguments = [self.warp, self.mask.resize(64), region, region.like(access.packed)]
+            self.leave_if(self.code.call(PREFIX + claim_lanes.__name__, arguments, "i64").test("eq", 0), "done")
+            self.code.lines += ["br label %claimed", "claimed:"]
         if access.count == 1:
             lane_zero = self.leader - (self.first * access.size).resize(addresses.bits)
             steps = self.code.table(range(0, 32 * access.size, access.size), addresses.type)
@@ -177,6 +182,13 @@ class _Routine:
         more = Value(code, f"%{name}.rest", "i32", True).test("ne", 0)
         code.lines += [f"br {more}, label %{name}, label %done", f"{name}.after:"]
         code.forget_spread()
+
+
+def is_watched(machine: Value, region: Value, access: Access) -> Value:
+    """Whether it has to be claimed, since other cores are at work."""
+    if access.writes:
+        return _field(machine, Machine, "core").test("ne", 0)
+    return _field(region, Region, "written").test("eq", _field(machine, Machine, "watched"))
 
 
 def prefetch(at: Value, access: Access) -> None:

@@ -9,11 +9,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from cudadbg._cpu.dsl.compiler import PREFIX
 from cudadbg._cpu.dsl.language import offset_of
+from cudadbg._cpu.machine.memory import claim_row
 from cudadbg._cpu.machine.records import HINTS, Block, Machine, Region, Space, Warp
 from cudadbg._cpu.translate.emitter import Emitter
 from cudadbg._cpu.translate.ir import Value
-from cudadbg._cpu.translate.routines import Access, prefetch
+from cudadbg._cpu.translate.routines import Access, is_watched, prefetch
 from cudadbg._ptx.model import Instruction
 
 _USUALLY = 100
@@ -36,37 +38,34 @@ def applies(e: Emitter, access: Access) -> bool:
 
 def load(e: Emitter, access: Access, address: Value) -> list[Value]:
     item, pattern = f"i{8 * access.item_bytes}", _pattern(e, access, address)
-    place, room = _locate(e, access, pattern.first)
+    target = _Target(e, access, pattern.first)
 
     def checked() -> list[Value]:
         run_routine(e, access, address)
         return [e.staging(index).load(item, uniform=False) for index in range(access.count)]
 
     def same() -> list[Value]:
-        return [(place + index * access.item_bytes).load(item).spread() for index in range(access.count)]
+        return [(target.place + index * access.item_bytes).load(item).spread() for index in range(access.count)]
 
     def same_or_checked() -> list[Value]:
-        return e.code.either(pattern.is_same & room.test("sge", access.size), same, checked, _USUALLY)
+        return e.code.either(pattern.is_same & target.has_room_for(1) & target.is_free, same, checked, _USUALLY)
 
     def adjacent() -> list[Value]:
-        if access.space == Space.GLOBAL:
-            prefetch(place, access)
-        return [place.load(item, uniform=False)]
+        return [target.row().load(item, uniform=False)]
 
     if access.count > 1:
         return same_or_checked()
-    return e.code.either(pattern.is_adjacent & room.test("sge", 32 * access.size), adjacent, same_or_checked, 2)
+    is_row = pattern.is_adjacent & target.has_room_for(32) & (target.is_free | e.mask.test("eq", -1))
+    return e.code.either(is_row, adjacent, same_or_checked, 2)
 
 
 def store(e: Emitter, access: Access, address: Value, value: Value) -> None:
     pattern, data = _pattern(e, access, address), value.spread()
-    place, room = _locate(e, access, pattern.first)
+    target = _Target(e, access, pattern.first)
     is_whole = (e.mask & e.field(Warp, "enabled").resize(32)).test("eq", -1)
 
     def adjacent() -> list[Value]:
-        if access.space == Space.GLOBAL:
-            prefetch(place, access)
-        place.store(data)
+        target.row().store(data)
         return []
 
     def checked() -> list[Value]:
@@ -74,7 +73,7 @@ def store(e: Emitter, access: Access, address: Value, value: Value) -> None:
         run_routine(e, access, address)
         return []
 
-    e.code.either(pattern.is_adjacent & is_whole & room.test("sge", 32 * access.size), adjacent, checked, _USUALLY)
+    e.code.either(pattern.is_adjacent & is_whole & target.has_room_for(32), adjacent, checked, _USUALLY)
 
 
 def run_routine(e: Emitter, access: Access, address: Value) -> None:
@@ -96,12 +95,28 @@ def _pattern(e: Emitter, access: Access, address: Value) -> _Pattern:
     return _Pattern((first + offset).resize(64), same, adjacent)
 
 
-def _locate(e: Emitter, access: Access, first: Value) -> tuple[Value, Value]:
-    """Where the address is in this process, and how many bytes may be used from there on."""
-    if access.space == Space.SHARED:
-        region = e.block + offset_of(Block, "shared")
-    else:
-        region = e.field(Machine, "hints", e.site & HINTS - 1)
-    start, size, delta = ((region + offset_of(Region, name)).load("i64") for name in ("start", "size", "delta"))
-    is_usable = (first - start).test("ult", size) & (first & access.size - 1).test("eq", 0)
-    return first + delta, is_usable.choose(size - (first - start), 0)
+class _Target:
+    """Lane 0's item."""
+
+    def __init__(self, e: Emitter, access: Access, first: Value) -> None:
+        self._e, self._access, self._is_global = e, access, access.space == Space.GLOBAL
+        shared = e.block + offset_of(Block, "shared")
+        self._region = region = e.field(Machine, "hints", e.site & HINTS - 1) if self._is_global else shared
+        start, size, delta = ((region + offset_of(Region, name)).load("i64") for name in ("start", "size", "delta"))
+        is_usable = (first - start).test("ult", size) & (first & access.size - 1).test("eq", 0)
+        self.place, self._room = first + delta, is_usable.choose(size - (first - start), 0)
+        self.is_free = ~is_watched(e.machine, region, access) if self._is_global else e.constant(1, "i1")
+
+    def has_room_for(self, items: int) -> Value:
+        return self._room.test("sge", items * self._access.size)
+
+    def row(self) -> Value:
+        """The place of all lanes' items."""
+        if not self._is_global:
+            return self.place
+        prefetch(self.place, self._access)
+        return self._e.code.either(self.is_free, lambda: [self.place], self._claimed, 2)[0]
+
+    def _claimed(self) -> list[Value]:
+        arguments = [self._e.warp, self._region, self.place, self.place.like(self._access.packed)]
+        return [self._e.code.call(PREFIX + claim_row.__name__, arguments, "i64")]

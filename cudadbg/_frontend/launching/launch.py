@@ -100,7 +100,7 @@ def launch(library: Library, signature: Signature, binding: Binding, shape: Laun
 
 
 def _warm_launcher(library: Library, options: Options) -> Launcher:
-    key = (library.card, options.schedule, options.sanitize, options.seed)
+    key = (library.card, options.schedule, options.sanitize, options.seed, options.cores)
     launcher = _launchers.get(key)
     if launcher and launcher.child.returncode is None and launcher.child.poll() is not None:
         print_output("stderr", "cudadbg: the worker had died. A new one starts, with fresh __device__ variables.\n")

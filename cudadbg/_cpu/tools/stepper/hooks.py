@@ -17,6 +17,7 @@ from cudadbg._cpu.dsl.language import (
     lanes,
     native,
 )
+from cudadbg._cpu.machine.blocks import keep, start_cluster
 from cudadbg._cpu.machine.events import block_number
 from cudadbg._cpu.machine.groups import runnable
 from cudadbg._cpu.machine.memory import TENTATIVE, locate, peek
@@ -36,7 +37,6 @@ from cudadbg._cpu.machine.records import (
     Trouble,
     Warp,
 )
-from cudadbg._cpu.machine.scheduler import keep, start_cluster
 from cudadbg._cpu.machine.warps import run_warp
 
 MOST_WATCHED = 32
