@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import subprocess
 from pathlib import Path
 
+from cudadbg._build import cache
 from cudadbg._build.commands import NVIDIA_FUNCTION
 from cudadbg._build.native import build_native
 from cudadbg._build.toolkit import Toolkit
@@ -35,5 +37,10 @@ def real_runtime(toolkit: Toolkit) -> str:
 
 
 def _symbols(library: str, which: str) -> list[str]:
-    listing = subprocess.run(["nm", "--dynamic", which, library], capture_output=True, text=True).stdout
-    return [line.split()[-1].partition("@")[0] for line in listing.splitlines()]
+    key = cache.make_key("dynamic symbols", which, hashlib.sha256(Path(library).read_bytes()).hexdigest())
+    if (names := cache.load(key, list[str])) is None:
+        listing = subprocess.run(["nm", "--dynamic", which, library], capture_output=True, text=True)
+        names = [line.split()[-1].partition("@")[0] for line in listing.stdout.splitlines()]
+        if not listing.returncode:
+            cache.store(key, names)
+    return names

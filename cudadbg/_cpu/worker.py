@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import mmap
 import os
-import socket
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -18,14 +17,12 @@ from numpy.typing import NDArray
 from cudadbg._artifacts import ProbedModule, Program
 from cudadbg._build.toolkit import find_toolkit
 from cudadbg._card import Card
-from cudadbg._cpu import last_words, messages
+from cudadbg._cpu import last_words, messages, standby
 from cudadbg._cpu.host_library import real_runtime, stand_ins
 from cudadbg._options import Options
 from cudadbg._probe import table
-from cudadbg._process.child import Child, OnOutput
+from cudadbg._process.child import OnOutput
 from cudadbg._process.interrupts import deferred_interrupts
-from cudadbg._process.memory import shared_memory
-from cudadbg._process.python import serving_command
 from cudadbg._report.values import Values
 from cudadbg._target.checks import Checkup
 from cudadbg._target.history import HostCall, Replay, ThreadId, Whereabouts, Word
@@ -74,20 +71,15 @@ class CpuWorker:
             self._resources = resources.pop_all()
 
     def _start(self, resources: contextlib.ExitStack, options: Options, on_output: OnOutput) -> None:
-        files = [shared_memory(table.size_on(self.card)), shared_memory(mmap.PAGESIZE), shared_memory(SAMPLE.itemsize)]
-        for file in files:
-            resources.callback(os.close, file)
+        process = resources.enter_context(contextlib.closing(standby.take(options.stdin)))
+        files, self._child, process.child.on_output = process.files, process.child, on_output
+        for file, size in zip(files, (table.size_on(self.card), mmap.PAGESIZE, SAMPLE.itemsize), strict=True):
+            os.ftruncate(file, size)
         self._table, self._last_words = (resources.enter_context(mmap.mmap(file, 0)) for file in files[:2])
         self._sample = np.frombuffer(mmap.mmap(files[2], 0), SAMPLE, 1).reshape(())
         resources.callback(setattr, self, "_sample", np.zeros((), SAMPLE))  # the last view of it unmaps it
-        ours, theirs = socket.socketpair()
-        ours.setblocking(True)
-        theirs.setblocking(True)
-        self._link = resources.enter_context(Connection(ours.detach()))
-        with theirs:
-            command = serving_command("cudadbg._cpu.runtime.serve", [theirs.fileno()], "-I", "-S")
-            child = Child(command, on_output, stdin=options.stdin, pass_fds=(theirs.fileno(), *files), uses_gpu=False)
-        self._child = resources.enter_context(child)
+        self._link = resources.enter_context(Connection(process.link.detach()))
+        resources.callback(self._child.kill)  # before its link closes
         self._send(self._job(options, files))
 
     def _job(self, options: Options, files: list[int]) -> messages.Job:

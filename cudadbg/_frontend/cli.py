@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import signal
@@ -14,6 +16,7 @@ from typing import TYPE_CHECKING
 from cudadbg._errors import CudadbgError, UsageError
 from cudadbg._frontend.debugger import names
 from cudadbg._frontend.options import Parser, add_run_options, parsed_options
+from cudadbg._process.python import quieten_blas
 from cudadbg._views.files import FORMS, render
 
 if TYPE_CHECKING:
@@ -26,6 +29,10 @@ _USAGE_STATUS = 2
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # the process is ours, and most of its objects come from imports and last to its end
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
+        quieten_blas()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:

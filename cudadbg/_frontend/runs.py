@@ -13,6 +13,7 @@ from cudadbg._artifacts import Program, SourceFile
 from cudadbg._build.source import read_source
 from cudadbg._build.toolkit import require_supported_system
 from cudadbg._card import Card
+from cudadbg._cpu import standby
 from cudadbg._errors import SetupError, UsageError
 from cudadbg._frontend import deadline, head_start
 from cudadbg._frontend.commands import Command
@@ -44,9 +45,12 @@ def run_files(paths: Sequence[Path], options: Options, echo: OnOutput, on_status
     return _run_script(paths[0], options, echo, on_status)
 
 
+@standby.dismissing()
 def run_program(project: Project | Linked, options: Options, echo: OnOutput, on_status: OnStatus) -> Record:
     head_start.load_watchdog()
     card, notes = choose_target(options)
+    if card.backend == "cpu":
+        standby.start_early(options.stdin)
     if not project.is_program(options):
         raise UsageError(
             f"{project.sources[0].name} has no main(), so there is nothing to run. "

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 from frontend_support import KERNELS, PATIENCE_S, PROGRAM, WAITING_LINE
 
@@ -110,3 +111,49 @@ def test_fine():
     assert "3 failed, 1 passed, 1 error" in done.stdout, done.stdout
     assert "HUNG" in done.stdout and "The test's deadline is 1 s" in done.stdout
     assert "_frontend" not in done.stdout
+
+
+MANY_BLOCKS = r"""
+#include <cstdio>
+#include <cstdlib>
+__global__ void step(unsigned *x, unsigned *total) {
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    x[i] = x[i] * 33 + i;
+    if (i % 50000 == 0) x[i] += x[i / 2] + atomicAdd(total, x[i]);
+}
+__global__ void wait(volatile unsigned *x) {
+    while (x[1] == 0) {}
+}
+int main(int count, char **) {
+    unsigned *x, *total, hash = 0;
+    cudaMallocManaged(&x, 4 << 20);
+    cudaMalloc(&total, 8);
+    cudaMemset(total, 0, 8);
+    for (int i = 0; i < 20; i++) step<<<4096, 256>>>(x, total);
+    cudaDeviceSynchronize();
+    for (int i = 0; i < 1 << 20; i++) hash = hash * 31 + x[i];
+    printf("%u %d\n", hash, getenv("OPENBLAS_THREAD_TIMEOUT") != nullptr);
+    if (count > 1) wait<<<300, 256>>>(total);
+    return cudaDeviceSynchronize();
+}
+"""
+
+
+@pytest.mark.parametrize(("args", "verdict"), [("", "finished"), ("hang", "hung")])
+def test_the_number_of_cores_changes_neither_output_nor_verdict(args, verdict):
+    one, many = (
+        cudadbg.run(MANY_BLOCKS, backend="cpu", args=args, cores=n, check=False, timeout=60) for n in (1, None)
+    )
+    assert one.verdict == many.verdict == verdict
+    assert one.stdout == many.stdout
+    assert one.stdout.endswith(" 0\n")
+    with pytest.raises(cudadbg.UsageError, match="cores must be"):
+        cudadbg.run(MANY_BLOCKS, cores=0)
+
+
+def test_a_compile_error_leaves_no_worker_behind():
+    before = set(psutil.Process().children(recursive=True))
+    with pytest.raises(cudadbg.CompileError):
+        cudadbg.run("int main() { return missing; }", backend="cpu")
+    new = set(psutil.Process().children(recursive=True)) - before
+    assert not [each for each in new if "runtime.serve" in " ".join(each.cmdline())]

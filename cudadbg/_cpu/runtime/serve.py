@@ -21,6 +21,7 @@ import numpy as np
 from cudadbg._cpu import messages
 from cudadbg._cpu.executor import Executor
 from cudadbg._cpu.executor.crew import cores_for
+from cudadbg._cpu.executor.jit import jit
 from cudadbg._cpu.runtime import PROGRAM_ROOM
 from cudadbg._cpu.runtime.context import Context
 from cudadbg._cpu.runtime.device import Device
@@ -240,6 +241,7 @@ def _address(mapping: mmap.mmap) -> int:
 def main(descriptor: int) -> None:
     link = Link(descriptor)
     try:
+        jit()  # while the job may still be on its way
         Server(link, link.connection.recv()).run_program()
     except BaseException as error:
         link.give_up(error)
