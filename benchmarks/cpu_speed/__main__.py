@@ -1,8 +1,9 @@
 """Times the CPU back end beside plain C++ and Numba's CUDA simulator, at the sizes of `overhead/main.cu small`.
 
-    python benchmarks/cpu_speed [--numba] [KERNEL...]
+    python benchmarks/cpu_speed [--numba | --cores N] [KERNEL...]
 
 Needs nvcc and g++, and for --numba the package numba. Times are the processor's, not the device's clock.
+With --cores it compares that many cores with one, in wall time.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import numpy as np
 
 from cudadbg._cpu.cards import named_card
 from cudadbg._cpu.executor import Executor
+from cudadbg._cpu.machine.records import MOST_CORES
 from cudadbg._probe.rewrite import probe_module
 from cudadbg._target.worker import Allocation, Launch
 
@@ -43,19 +45,19 @@ x = np.random.default_rng(0).random(N, np.float32)
 y = np.zeros(N, np.float32)
 
 
-def best_ms(run, rounds=ROUNDS):
+def best_ms(run, rounds=ROUNDS, clock=time.process_time):
     """Also returns what it computed."""
     times = []
     for _ in range(rounds):
         y[:] = 0
-        began = time.process_time()
+        began = clock()
         run()
-        times.append(time.process_time() - began)
+        times.append(clock() - began)
     return 1e3 * min(times), y.copy()
 
 
-def on_executor(ptx, name):
-    executor = Executor(named_card(), on_print=print)
+def launcher(ptx, name, cores=1):
+    executor = Executor(named_card(), on_print=print, cores=cores)
     for array in (x, y):
         executor.register(Allocation(array.ctypes.data, array.nbytes, "device"))
     kernel, (grid, block, n) = executor.load(ptx).kernel(name), CASES[name]
@@ -67,7 +69,23 @@ def on_executor(ptx, name):
             executor.run(SLICE_S)
             assert not executor.fault, executor.fault
 
+    return executor, run
+
+
+def on_executor(ptx, name):
+    executor, run = launcher(ptx, name)
     return *best_ms(run), 1e3 * executor.now() / ROUNDS
+
+
+def compare_cores(ptx, names, cores):
+    print(f"| kernel | 1 core, ms | {cores} cores, ms | times faster |\n|---|--:|--:|--:|")
+    for name in names:
+        runs = [launcher(ptx, name, each)[1] for each in (1, cores)]
+        # By turns, so that a change in the machine's load falls on both alike.
+        rounds = [[best_ms(run, clock=time.perf_counter) for run in runs] for _ in range(5)]
+        assert all(one[1].tobytes() == many[1].tobytes() for one, many in rounds), f"{name}: the results differ"
+        one, many = (min(ms for ms, _ in column) for column in zip(*rounds, strict=True))
+        print(f"| {name} | {one:.2f} | {many:.2f} | {one / many:.2f} |")
 
 
 def on_simulator(name):
@@ -85,12 +103,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kernels", nargs="*", default=list(CASES))
     parser.add_argument("--numba", action="store_true")
+    parser.add_argument("--cores", type=int, choices=range(2, MOST_CORES + 1), metavar="N")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         source = HERE.parent / "overhead" / "kernels.cu"
         subprocess.run(["nvcc", "-arch=sm_90", "-lineinfo", "-ptx", source, "-o", f"{folder}/k.ptx"], check=True)
         subprocess.run(["g++", "-O2", "-shared", "-fPIC", HERE / "plain.cpp", "-o", f"{folder}/plain.so"], check=True)
         module, plain = probe_module(Path(folder, "k.ptx").read_text()), ctypes.CDLL(f"{folder}/plain.so")
+    if arguments.cores:
+        compare_cores(module.ptx, arguments.kernels, arguments.cores)
+        return
     print("| kernel | C++, ms | no probes, ms | probes, ms | over C++ | device's clock, ms | times faster than Numba |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     ratios = []
