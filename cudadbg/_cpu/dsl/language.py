@@ -326,6 +326,17 @@ def swap_long(at: int, old: int, new: int) -> int:
 
 
 @_primitive
+def seldom(a: int) -> int:
+    """%is_true = icmp ne i64 %a, 0
+    br i1 %is_true, label %yes, label %no, !prof !{!"branch_weights", i32 1, i32 2000}
+    yes:
+    br label %no
+    no:
+    %r = phi i64 [1, %yes], [0, %0]"""
+    raise NotImplementedError
+
+
+@_primitive
 def add_long(at: int, amount: int) -> int:
     """%p = inttoptr i64 %at to ptr
     %r = atomicrmw add ptr %p, i64 %amount seq_cst"""

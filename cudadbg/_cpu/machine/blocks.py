@@ -22,7 +22,7 @@ from cudadbg._cpu.machine.records import (
     State,
     Warp,
 )
-from cudadbg._cpu.machine.warps import TURN_NS, is_plain_machine, run_warp, take_turn
+from cudadbg._cpu.machine.warps import TURN_NS, is_plain_machine, run_plain_warp, run_warp
 
 FIRST_TURNS = 4
 START_WARP_NS = 15
@@ -153,16 +153,28 @@ def retire(machine: Machine, cluster: Cluster) -> None:
 
 
 @native
+def run_plain_warps(first: int, stride: int, count: int) -> int:
+    warp, end, busy = Warp(first), first + count * stride, 0
+    while warp.address < end:
+        if warp.active and warp.enabled:
+            busy |= run_plain_warp(warp)
+        warp = Warp(warp.address + stride)
+    return busy
+
+
+@native
 def run_cluster(machine: Machine, cluster: Cluster, turns: int) -> None:
     grid = cluster.grid
     count, is_plain = grid.cluster_blocks * grid.warps, is_plain_machine(machine)
     deadline, busy = machine.clock + turns * count * TURN_NS, 1
     while busy and cluster.live_warps and machine.clock < deadline and not machine.trouble:
         busy = cluster.woken = 0
-        for index in range(count):
+        if is_plain:
+            busy = run_plain_warps(cluster.first_warp, grid.warp_bytes, count)
+        for index in range(0 if is_plain else count):
             warp = Warp(cluster.first_warp + index * grid.warp_bytes)
             if warp.active and warp.enabled:
-                busy |= take_turn(warp, 1) if is_plain else run_warp(warp)
+                busy |= run_warp(warp)
             if warp.live and machine.schedule == Schedule.SERIAL:
                 break
         busy |= cluster.woken

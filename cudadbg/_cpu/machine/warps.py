@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cudadbg._cpu.dsl.language import Words, call, inlined, lanes, lowest_bit, native
+from cudadbg._cpu.dsl.language import Words, call, inlined, lanes, lowest_bit, native, seldom
 from cudadbg._cpu.machine.groups import diverge, pick, rest, send, split
 from cudadbg._cpu.machine.memory import fail, fail_access, serve
 from cudadbg._cpu.machine.policy import delay_before
@@ -10,6 +10,7 @@ from cudadbg._cpu.machine.records import (
     CODE_STRIDE,
     CODE_WINDOW,
     EXCHANGED,
+    NEVER,
     NOT_COMPILED,
     Ending,
     Grid,
@@ -139,8 +140,8 @@ def finish_segment(warp: Warp, group: Group, segment: Segment, result: int) -> N
 
 
 @inlined
-def run_group(warp: Warp, group: Group, deadline: int, is_plain: int) -> int:
-    """Whether that leaves the warp nothing to run. `is_plain` is a constant: see `is_plain_machine`."""
+def run_group(warp: Warp, group: Group, deadline: int, is_plain: int, is_whole: int) -> int:
+    """Whether that leaves the warp nothing to run. The flags are constants, and `is_whole` says it has one group."""
     machine, segments = warp.machine, warp.grid.segments
     pc, mask, frame, horizon = group.pc, group.mask, group.frame, warp.horizon
     lockstep, stepper = not is_plain and machine.schedule == Schedule.LOCKSTEP, machine.stepper
@@ -161,11 +162,13 @@ def run_group(warp: Warp, group: Group, deadline: int, is_plain: int) -> int:
             warp.reported &= ~mask
             stepper.tick += 1
             stepper.trail += (pc << 32 | mask) * stepper.tick
-        if segment.code == NOT_COMPILED:
-            serve(warp, mask, pc, Service.COMPILE)
-        if segment.code > NOT_COMPILED:
+        if segment.code:
+            if seldom(segment.code == NOT_COMPILED):
+                serve(warp, mask, pc, Service.COMPILE)
+                if machine.trouble:
+                    return 0
             result = call(segment.code, warp.address, registers, mask, frame >> 32)
-        if machine.trouble:
+        if seldom(machine.trouble):
             return 0
         machine.clock += segment.cost
         ending, here, pc = segment.ending, pc, segment.next
@@ -182,11 +185,11 @@ def run_group(warp: Warp, group: Group, deadline: int, is_plain: int) -> int:
                 exchange(warp, mask, segment.mode)
         elif ending != Ending.JUMP:
             break
-        if (pc == horizon if lockstep else pc >= horizon) or machine.clock >= deadline:
+        if (not is_whole and (pc == horizon if lockstep else pc >= horizon)) or machine.clock >= deadline:
             group.pc = pc
             return 0
     group.pc = pc
-    if is_plain and warp.group_count == 1:
+    if is_whole or (is_plain and warp.group_count == 1):
         # The commonest endings, for a warp that is together.
         if ending == Ending.BARRIER and not segment.mode:
             warp.pending_votes = warp.pending_votes & ~mask | result
@@ -209,19 +212,35 @@ def crowding(grid: Grid, resident: int) -> int:
 @inlined
 def is_plain_machine(machine: Machine) -> int:
     """The usual case, which has its own copy of the scheduler without the tests for the others."""
-    return machine.schedule != Schedule.LOCKSTEP and not machine.seed and not machine.stepper
+    return machine.schedule == Schedule.INDEPENDENT and not machine.seed and not machine.stepper
 
 
 @native
 def run_warp(warp: Warp) -> int:
-    return take_turn(warp, 0)
+    """Whether it used its whole turn."""
+    return take_turn(warp, warp.machine.clock + TURN_NS, 0)
+
+
+@native
+def go_on_plainly(warp: Warp, deadline: int) -> int:
+    return take_turn(warp, deadline, 1)
 
 
 @inlined
-def take_turn(warp: Warp, is_plain: int) -> int:
-    """Whether it used its whole turn."""
+def run_plain_warp(warp: Warp) -> int:
+    """As `run_warp`. Most turns are of a warp that stays together until a barrier or its end."""
+    machine, deadline = warp.machine, warp.machine.clock + TURN_NS
+    if warp.group_count == 1 and warp.groups[0].state == State.READY and not machine.trouble:
+        warp.horizon, warp.rivals, warp.strain, machine.worked = NEVER, 0, 0, 1
+        if run_group(warp, warp.groups[0], deadline, 1, 1):
+            warp.active = 0
+            return 0
+    return go_on_plainly(warp, deadline)
+
+
+@inlined
+def take_turn(warp: Warp, deadline: int, is_plain: int) -> int:
     machine = warp.machine
-    deadline = machine.clock + TURN_NS
     while not machine.trouble:
         group = pick(warp)
         if not group:
@@ -236,7 +255,7 @@ def take_turn(warp: Warp, is_plain: int) -> int:
                     rest(warp)
             return 1
         machine.worked = 1
-        if run_group(warp, group, deadline, is_plain):
+        if run_group(warp, group, deadline, is_plain, 0):
             warp.active = 0
             break
     return 0
