@@ -14,7 +14,7 @@ from cudadbg._cpu.dsl.language import Longs, size_of
 from cudadbg._cpu.executor.address_space import Pages
 from cudadbg._cpu.executor.jit import jit
 from cudadbg._cpu.executor.launches import RunningLaunch
-from cudadbg._cpu.machine.batches import MOST_CREDIT_NS, help_out
+from cudadbg._cpu.machine.batches import help_out
 from cudadbg._cpu.machine.records import (
     CLAIM_BITS,
     MOST_CORES,
@@ -25,6 +25,7 @@ from cudadbg._cpu.machine.records import (
     Multiprocessors,
     Tally,
 )
+from cudadbg._cpu.machine.tally import MOST_CREDIT_NS
 from cudadbg._options import Options
 
 _LOG_BYTES = 64 << 20
@@ -44,8 +45,8 @@ class Helpers:
         self._tallies: weakref.WeakKeyDictionary[object, Tally] = weakref.WeakKeyDictionary()
         self._bells: list[SimpleQueue[bool]] = []
         self._crew = crew = Crew(self._allocate(size_of(Crew)))
-        crew.machine, crew.core_count, claimed = machine, cores, self._table()
-        for index in range(cores):
+        crew.machine, crew.threads, claimed = machine, cores, self._table()
+        for index in range(2 * cores):
             core, own = crew.cores[index], Machine(self._allocate(size_of(Machine)))
             core.index, core.machine, core.claimed = index, own, claimed
             core.written, core.read, core.lines = self._table(), self._table(), self._table()
@@ -66,10 +67,14 @@ class Helpers:
 
     def call(self, launches: list[RunningLaunch], is_host_held: bool) -> Crew:
         """Wakes them, unless those launches have lately done better without."""
-        crew, now = self._crew, time.monotonic_ns()
+        crew, now, is_wanted = self._crew, time.monotonic_ns(), False
         for each in launches:
-            each.grid.tally = self.tally(each.kernel)
-        if crew.awake[0] < len(self._bells) and any(each.grid.tally.resume_at <= now for each in launches):
+            each.grid.tally = tally = self.tally(each.kernel)
+            tally.marked_at = 0
+            is_wanted |= tally.resume_at <= now
+        if not is_wanted:
+            return Crew(0)
+        if crew.awake[0] < len(self._bells):
             _ring(self._bells, True)
         crew.audience = Audience.WAITING_HOST if is_host_held else Audience.DEVICE
         return crew

@@ -46,7 +46,7 @@ class Shape:
             and cluster_bytes <= _LARGEST_SHARED_BLOCK
             and not (program.reads_leftovers or program.sees_time)
         )
-        self.arena_bytes = cluster_bytes * (min(total, resident) + MOST_CORES * self.may_share)
+        self.arena_bytes = cluster_bytes * (min(total, resident) + 2 * MOST_CORES * self.may_share)
         self._thread_ids = _thread_ids(launch.block)
         values: dict[str, int | tuple[int, ...]] = {
             "segments": kernel.segments.ctypes.data,

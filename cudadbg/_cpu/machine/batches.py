@@ -1,9 +1,11 @@
 """Gives blocks their turns on several cores, with exactly the outcome that one core would have.
 
-A batch is a list of turns that the scheduler is about to give, in its order. Each core takes the next few and runs them
-on a Machine of its own. The first core follows behind, and keeps the longest run of turns from the start that went as
-they would have there. The rest are undone: those from a fault, a call to Python or a clash of writes on, and those past
-the end of the time slice. If a core has read what another wrote, all are. The scheduler then goes on by itself.
+A batch is a list of turns that the scheduler is about to give, in its order. Each thread begins with its own part of
+it, whose blocks are in its cache, and runs them on a Machine of its own. One that goes back to help with an earlier
+part does so as another Core. The first thread keeps the longest run of turns from the start that went as they would
+have on the device's Machine. The rest are undone: those from a fault, a call to Python or a clash of writes on, and
+those past the end of the time slice. If a Core has read what another wrote, all are. The scheduler then goes on by
+itself.
 
 So it is only speed that depends on real time, on whether a helper turns up, or on which core takes a turn.
 """
@@ -15,6 +17,7 @@ from cudadbg._cpu.machine.blocks import FIRST_TURNS, charge, fits, keep, open_cl
 from cudadbg._cpu.machine.claims import drop_own_reads, has_read_claims, save, undo
 from cudadbg._cpu.machine.groups import GROUP_BYTES
 from cudadbg._cpu.machine.records import (
+    APART,
     BATCH_TURNS,
     HINTS,
     WARP_HEAD,
@@ -24,10 +27,10 @@ from cudadbg._cpu.machine.records import (
     Grid,
     Machine,
     Region,
-    Tally,
     Trouble,
     Warp,
 )
+from cudadbg._cpu.machine.tally import is_worth_sharing, weigh
 from cudadbg._cpu.machine.warps import crowding
 
 OPEN = 1 << 15  # `Crew.gate` is the batch's number << 16 | OPEN | the helpers that are in it
@@ -35,11 +38,7 @@ LAST_BATCH = (1 << 31) - 1
 CHUNK_NS = 4_000  # of the device's time: a core takes about this much work at once
 LARGEST_CHUNK = 16
 SPINS = 256  # between offers of the core to other threads
-# These are real time.
-IDLE_NS = 400_000  # after which a helper goes to sleep
-MOST_CREDIT_NS = 2_000_000
-LONGEST_PAUSE_NS = 200_000_000
-PAUSE_FACTOR = 16  # times what was lost, so that failed batches cost a few percent
+IDLE_NS = 400_000  # of real time, after which a helper goes to sleep
 
 
 @native
@@ -96,15 +95,14 @@ def run_turn(crew: Crew, core: Core, number: int) -> None:
     turn.survivor = cluster if cluster.live_warps else Cluster(0)
     turn.resident = own.resident if own.was_strained else 0
     store_long(turn.address, core.batch)
-    core.elapsed += own.clock
 
 
 @native
 def call_off(crew: Crew) -> None:
     """No turn that is still running will be kept."""
     crew.progress.is_over = 1
-    add_long(crew.next.address, crew.count)
-    for index in range(crew.core_count):
+    store_long(crew.limit.address, 0)
+    for index in range(2 * crew.threads):
         crew.cores[index].machine.trouble = Trouble.HELD
 
 
@@ -115,6 +113,8 @@ def settle(crew: Crew) -> None:
         turn = crew.turns[progress.settled]
         if load_long(turn.address) != crew.batch:
             break
+        if turn.resident:
+            crew.grid.tally.was_strained = 1
         is_misjudged = turn.resident and crowding(crew.grid, turn.resident) != crowding(
             crew.grid, resident + crew.is_placing
         )
@@ -134,7 +134,7 @@ def settle(crew: Crew) -> None:
 def join_batch(crew: Crew, core: Core) -> None:
     own, machine = core.machine, crew.machine
     core.batch, core.log, core.audience = crew.batch, core.log_start, crew.audience
-    core.line_count = core.overhead = core.elapsed = own.trouble = 0
+    core.line_count = own.trouble = 0
     if own.regions != machine.regions:
         for site in range(HINTS):
             own.hints[site] = machine.regions.address
@@ -143,20 +143,21 @@ def join_batch(crew: Crew, core: Core) -> None:
 
 
 @native
-def take_turns(crew: Crew, core: Core) -> None:
+def take_turns(crew: Crew, core: Core, first_part: int, end_part: int) -> None:
+    """In rising order, so that those of one Core need no check against each other."""
     join_batch(crew, core)
-    own, chunk = core.machine, 1
-    while not own.trouble and core.log - core.log_start < core.log_end - core.log:
-        first = add_long(crew.next.address, chunk)
-        if first >= crew.count:
-            break
-        for offset in range(min(chunk, crew.count - first)):
+    own, chunk, part = core.machine, 1, first_part
+    while part < end_part and not own.trouble and core.log - core.log_start < core.log_end - core.log:
+        first, end = add_long(crew.next.address + part * APART, chunk), (part + 1) * crew.count // crew.parts
+        if first >= min(end, load_long(crew.limit.address)):
+            part += 1
+            continue
+        for offset in range(min(chunk, end - first)):
             run_turn(crew, core, first + offset)
             if own.trouble:
-                add_long(crew.next.address, crew.count)
+                store_long(crew.limit.address, min(first + offset, load_long(crew.limit.address)))
                 break
-        share = (crew.count - first) // (2 * crew.core_count)
-        chunk = max(min(min(CHUNK_NS // max(own.clock, 1), LARGEST_CHUNK), share), 1)
+        chunk = max(min(min(CHUNK_NS // max(own.clock, 1), LARGEST_CHUNK), (end - first) // 4), 1)
         if not core.index:
             settle(crew)
     drop_own_reads(core)
@@ -171,7 +172,10 @@ def help_out(crew: Crew, core: Core) -> None:
         for _ in range(SPINS):
             gate = load_long(crew.gate.address)
             if gate & OPEN and gate >> 16 != core.batch and swap_long(crew.gate.address, gate, gate + 1):
-                take_turns(crew, core)
+                own_part = core.index % crew.parts
+                take_turns(crew, core, own_part, crew.parts)
+                if own_part:
+                    take_turns(crew, crew.cores[crew.threads + core.index], 0, own_part)
                 add_long(crew.gate.address, -1)
                 idle_until = real_time() + IDLE_NS
         yield_core()
@@ -191,33 +195,18 @@ def undo_unsettled(crew: Crew) -> None:
 
 
 @native
-def weigh(tally: Tally, gain: int) -> None:
-    """Leaves the kernel to one core for a while once its batches have lost more time than they have won."""
-    tally.credit = min(tally.credit + gain, max(tally.credit, MOST_CREDIT_NS))
-    if tally.credit < 0:
-        tally.pause = min(max(-tally.credit * PAUSE_FACTOR, 2 * tally.pause), LONGEST_PAUSE_NS)
-        tally.credit, tally.resume_at = 0, real_time() + tally.pause
-    elif gain > 0:
-        tally.pause //= 2
-
-
-@native
 def run_batch(machine: Machine, grid: Grid, count: int, is_placing: int, deadline: int) -> int:
     """How many of the turns in `Crew.plan` it has given."""
-    crew, began = machine.crew, real_time()
+    crew, tally, began, spins = machine.crew, grid.tally, real_time(), 0
     first, progress = crew.cores[0], crew.progress
     crew.batch += 1
-    crew.grid, crew.count, crew.is_placing, crew.next[0], crew.resident[0] = (
-        grid,
-        count,
-        is_placing,
-        0,
-        machine.resident,
-    )
+    crew.grid, crew.count, crew.is_placing, crew.resident[0] = grid, count, is_placing, machine.resident
+    crew.parts, crew.limit[0] = 1 if tally.was_strained else crew.threads, count  # a guess is best near the settled
+    for part in range(crew.parts):
+        crew.next[part * APART // 8] = part * count // crew.parts
     progress.settled, progress.is_over, progress.clock, progress.deadline = 0, 0, machine.clock, deadline
     store_long(crew.gate.address, crew.batch << 16 | OPEN)
-    take_turns(crew, first)
-    busy, spins = max(real_time() - began - first.overhead, 0), 0
+    take_turns(crew, first, 0, crew.parts)
     add_long(crew.gate.address, -OPEN)
     while load_long(crew.gate.address) & OPEN - 1:
         settle(crew)
@@ -225,7 +214,7 @@ def run_batch(machine: Machine, grid: Grid, count: int, is_placing: int, deadlin
         if not spins % SPINS:
             yield_core()
     settle(crew)
-    for index in range(crew.core_count):
+    for index in range(2 * crew.threads):
         core = crew.cores[index]
         if core.batch == crew.batch and has_read_claims(core):
             progress.settled, progress.clock = 0, machine.clock
@@ -234,10 +223,12 @@ def run_batch(machine: Machine, grid: Grid, count: int, is_placing: int, deadlin
     undo_unsettled(crew)
     for number in range(progress.settled):
         machine.worked |= crew.turns[number].worked
-        grid.tally.helped += crew.turns[number].core != first
-    alone = busy * (progress.clock - machine.clock) // max(first.elapsed, 1)
+        tally.helped += crew.turns[number].core != first
+    if is_placing and progress.settled:
+        last = crew.turns[progress.settled - 1]
+        tally.lifetime = 0 if last.survivor else (progress.clock - machine.clock) // progress.settled
+    weigh(tally, progress.clock - machine.clock, real_time() - began)
     machine.clock = progress.clock
-    weigh(grid.tally, alone - (real_time() - began))
     return progress.settled
 
 
@@ -246,7 +237,7 @@ def may_share(machine: Machine, grid: Grid) -> int:
     crew = machine.crew
     if not crew or not grid.tally or machine.trouble or crew.batch == LAST_BATCH:
         return 0
-    return load_long(crew.awake.address) and real_time() >= grid.tally.resume_at
+    return load_long(crew.awake.address) and is_worth_sharing(grid.tally, machine.clock)
 
 
 @native
@@ -278,6 +269,8 @@ def share_placing(machine: Machine, grid: Grid, deadline: int) -> int:
     crew = machine.crew
     while may_share(machine, grid):
         count, most, sm = 0, min(grid.total - grid.started, BATCH_TURNS), machine.next_sm
+        if grid.tally.lifetime:
+            most = min(most, max((deadline - machine.clock) // grid.tally.lifetime + 1, 1))
         for _ in range(machine.sm_count):
             if count < most and fits(machine.sms[sm], grid):
                 crew.plan[count] = sm

@@ -12,10 +12,6 @@ from __future__ import annotations
 from cudadbg._cpu.dsl.language import Longs, copy_bytes, inlined, native, swap_long
 from cudadbg._cpu.machine.records import ALL_LANES, CLAIM_BITS, Core, Region
 
-# Roughly what tracking adds, in real time, for the choice between one core and several.
-LINE_NS = 6
-SAVED_BYTES_A_NS = 16
-
 
 @inlined
 def words_in(entry: int, batch: int) -> int:
@@ -30,7 +26,6 @@ def save(core: Core, place: int, size: int) -> int:
         return 0
     copy_bytes(core.log, place, size)
     Longs(top - 16)[0], Longs(top - 16)[1], core.log = place, size, top
-    core.overhead += size // SAVED_BYTES_A_NS
     return 1
 
 
@@ -47,7 +42,6 @@ def claim_line(core: Core, line: int, words: int, writes: int) -> int:
     batch, index = core.batch, line + (line >> CLAIM_BITS) * 0x9E3779B1 & (1 << CLAIM_BITS) - 1
     own = words_in(core.written[index], batch)
     words &= ~own
-    core.overhead += LINE_NS
     if words and not writes:
         known = words_in(core.read[index], batch)
         core.read[index] = batch << 32 | known | words

@@ -43,6 +43,7 @@ CLUSTER_BARRIER = 16  # in place of a barrier's number
 DELAY_SLOTS = 32
 MOST_CORES = 16
 BATCH_TURNS = 256
+APART = 128  # bytes between numbers that different cores change
 CLAIM_BITS = 17
 EXCHANGED = 1 << 32  # in place of the lanes that a SYNC returns: the code has given each lane its result
 
@@ -376,7 +377,7 @@ class Grid(Record):
     started: int  # clusters
     total: int
     tally: Tally  # if its blocks may run on several cores
-    own_spares: Annotated[Longs, MOST_CORES]  # a Cluster for each core
+    own_spares: Annotated[Longs, 2 * MOST_CORES]  # a Cluster for each Core
 
 
 class Sampler(Record):
@@ -462,6 +463,13 @@ class Tally(Record):
     credit: int
     pause: int
     resume_at: int
+    pace: int  # of one core, against the device's clock
+    sample_at: int
+    samples_due: int
+    marked_at: int  # the start of a sample
+    marked_clock: int
+    lifetime: int  # of a block on the device's clock, if the latest ended in its first turn
+    was_strained: int
     helped: int  # turns that helpers have given
     undone: int
 
@@ -480,8 +488,6 @@ class Core(Record):
     log: int  # old bytes, each time followed by their place and size
     log_start: int
     log_end: int
-    elapsed: int
-    overhead: int
     apart: Annotated[Longs, 16]  # keeps cores out of each other's cache lines
 
 
@@ -515,21 +521,23 @@ class Crew(Record):
     """A number that cores change under each other is the first item of an array, to have a cache line to itself."""
 
     machine: Machine
-    core_count: int
+    threads: int
     audience: int
     batch: int
     grid: Grid
     count: int
     is_placing: int
+    parts: int
     gate: Annotated[Longs, 16]
     awake: Annotated[Longs, 16]
-    next: Annotated[Longs, 16]
+    limit: Annotated[Longs, 16]  # no turn from this one on is worth beginning
+    next: Annotated[Longs, MOST_CORES * APART // 8]  # in each part
     resident: Annotated[Longs, 16]  # after the settled turns
     lock: Annotated[Longs, 16]
     progress: Annotated[Progress, 1]
     plan: Annotated[Longs, BATCH_TURNS]  # for each turn a multiprocessor if it `is_placing`, or else a Cluster
     turns: Annotated[Turns, BATCH_TURNS]
-    cores: Annotated[Cores, MOST_CORES]
+    cores: Annotated[Cores, 2 * MOST_CORES]
 
 
 # Compiled code moves whole vectors, so what follows a record starts on a cache line.
