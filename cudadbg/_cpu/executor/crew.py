@@ -25,11 +25,10 @@ from cudadbg._cpu.machine.records import (
     Multiprocessors,
     Tally,
 )
-from cudadbg._cpu.machine.tally import MOST_CREDIT_NS
 from cudadbg._options import Options
 
 _LOG_BYTES = 64 << 20
-_FIRST_CREDIT_NS = MOST_CREDIT_NS // 2
+_FIRST_CREDIT_NS = 1_000_000  # the first batches also touch new pages
 _MANY_THREADS = 1 << 16  # a smaller launch gets help only once it has outlasted a time slice
 
 
