@@ -131,3 +131,33 @@ KERNEL mark_bytes(unsigned char* bytes) {
 }
 
 KERNEL print_letters(const char* letters, long long most) { printf("%.3s %.*s|%.s", letters, (int)most, letters, letters + 3); }
+
+// Each result twice: with operands that the translation knows, and with the same ones plus `zero`.
+template <int step, int width>
+__device__ __forceinline__ void shuffle_both_ways(int* out, int zero) {
+    for (int way = 0; way < 2; way++) {
+        int value = threadIdx.x, *own = out + (way * 32 + threadIdx.x) * 4, by = way ? step + zero : step;
+        own[0] = __shfl_sync(~0u, value, by, width), own[1] = __shfl_up_sync(~0u, value, by, width);
+        own[2] = __shfl_down_sync(~0u, value, by, width), own[3] = __shfl_xor_sync(~0u, value, by, width);
+    }
+}
+
+extern "C" __global__ void fixed_shuffles(int* out, long long zero) {
+    shuffle_both_ways<1, 32>(out, zero), shuffle_both_ways<19, 32>(out + 256, zero);
+    shuffle_both_ways<3, 8>(out + 512, zero), shuffle_both_ways<9, 8>(out + 768, zero);
+    shuffle_both_ways<37, 16>(out + 1024, zero), shuffle_both_ways<0, 2>(out + 1280, zero);
+}
+
+// The lanes arrive `together` at a time. Each keeps the state that it got, and the first the final one too.
+extern "C" __global__ void arrivals(unsigned long long* out, long long expected, long long together) {
+    __shared__ unsigned long long word;
+    unsigned at = __cvta_generic_to_shared(&word);
+    if (!threadIdx.x) asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(at), "r"((int)expected) : "memory");
+    for (int turn = 0; turn < blockDim.x / together; turn++) {
+        __syncthreads();
+        if (threadIdx.x / together == turn)
+            asm volatile("mbarrier.arrive.shared.b64 %0, [%1];" : "=l"(out[threadIdx.x]) : "r"(at) : "memory");
+    }
+    __syncthreads();
+    if (!threadIdx.x) out[blockDim.x] = word;
+}
