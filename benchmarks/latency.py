@@ -100,6 +100,12 @@ def commands(card, repeats):
     compare_with_nvcc(card, repeats, "cudadbg run", lambda source: quietly(*command, source))
 
 
+def unchecked(card, repeats):
+    """The program reads unset memory. The CPU back end finds that, and waits for a debug build to name the variable."""
+    command = [sys.executable, "-m", "cudadbg", "run", "--backend", card.backend, "--no-check"]
+    compare_with_nvcc(card, repeats, "cudadbg run --no-check", lambda source: quietly(*command, source))
+
+
 def launches(card, repeats):
     scale = cudadbg.compile(KERNELS, backend=card.backend).scale
     arrays = {"NumPy": np.ones(1024, np.float32)}
@@ -145,7 +151,7 @@ def watchdog(card, repeats):
     )
 
 
-ROWS = {row.__name__: row for row in (builds, commands, launches, loading, watchdog)}
+ROWS = {row.__name__: row for row in (builds, commands, unchecked, launches, loading, watchdog)}
 
 
 def main():
