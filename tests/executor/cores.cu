@@ -41,11 +41,11 @@ KERNEL(places) {
 
 // Lanes race in shared memory, and who wins depends on when a long loop makes way, and so on the resident blocks.
 KERNEL(impatient) {
-    __shared__ volatile unsigned count;
+    __shared__ unsigned count;
     if (threadIdx.x % 2) {
-        for (unsigned i = x[blockIdx.x] % n; i; i--) count = count + 1;
+        for (unsigned i = x[blockIdx.x] % n; i; i--) atomicAdd(&count, i);
     } else {
-        for (unsigned i = x[blockIdx.x + 1] % n; i; i--) count = count * 3;
+        for (unsigned i = x[blockIdx.x + 1] % n; i; i--) atomicXor(&count, i * 7);
     }
     y[ME] = count;
 }

@@ -91,7 +91,7 @@ def test_races_and_atomics_come_out_as_on_one_core(ptx, name, n):
 
 
 def test_a_race_within_a_warp_comes_out_as_on_one_core(ptx):
-    compare(ptx, "impatient", 30_000, lambda helped, _: helped, slices=12)
+    compare(ptx, "impatient", 5000, lambda helped, _: helped, slices=120)
 
 
 @pytest.mark.parametrize("n", [SHORT, LONG])
