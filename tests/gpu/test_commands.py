@@ -183,10 +183,16 @@ def test_without_a_dump_the_report_has_the_launch_and_the_python_line(cudadbg):
 
 
 def test_asking_a_thread_for_its_frames_does_not_shorten_its_sleep(cudadbg):
-    sleeper = "t = time.monotonic() + 4; s = (ctypes.c_long * 2)(int(t) + 1, 0)"
-    slept = "print(ctypes.CDLL(None).clock_nanosleep(1, 1, s, None), time.monotonic() > t)"
-    stuck = "subprocess.Popen([sys.executable, '-c', 'from fake_card import *; launch(\"k\"); wait()'])"
-    assert cudadbg(*python(f"import time, subprocess\n{stuck}\n{sleeper}\n{slept}")).stdout == "0 True\n"
+    script = """\
+import subprocess, time
+code = "from fake_card import *; join(0, 2); collective('a', False); print(); wait()"
+other = subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE)
+join(1, 2), other.stdout.readline()
+until = int(time.monotonic()) + 7
+print(ctypes.CDLL(None).clock_nanosleep(1, 1, (ctypes.c_long * 2)(until, 0), None), time.monotonic() >= until)
+other.kill()"""
+    done = cudadbg(*python(script))
+    assert (done.stdout, "rank 1 made 0, and sleeps at line 7" in " ".join(done.stderr.split())) == ("0 True\n", True)
 
 
 @pytest.mark.parametrize(
