@@ -66,7 +66,7 @@ def test_the_panel_and_the_inspectors_variables(lab):  # noqa: F811
 def test_breakpoints_in_the_gutter_of_cuda_and_python_cells(lab):  # noqa: F811
     page = lab("gutter", "%load_ext cudadbg", f"%%cuda\n{CODE}", "first = 1\nsecond = first + 1\nprint('sum', second)")
     command(page, "notebook:run-cell-and-select-next")
-    page.locator(".jp-DebuggerBugButton").click()
+    page.locator(".jp-DebuggerBugButton[aria-disabled=false]").click()  # not until the kernel has started
     expect(page.locator(".jp-DebuggerBugButton")).to_have_attribute("aria-pressed", "true")
     cells, stack = page.locator(".jp-CodeCell"), page.locator(".jp-DebuggerCallstack")
 
