@@ -29,9 +29,9 @@ def announce_note(text: str) -> None:
     _append(os.environ[_MESSAGES], msgspec.json.encode(text) + b"\n")
 
 
-def announce_handler(number: int) -> None:
-    """Call it in the watched process, when its own code sets a handler for that signal."""
-    _append(os.environ[_MESSAGES], b"%d\n" % number)
+def announce_handler(number: int, is_set: bool) -> None:
+    """Call it in the watched process, when its own code sets or removes a handler. Probing does both, for SIGINT."""
+    _append(os.environ[_MESSAGES], b"%d\n" % (number if is_set else -number))
 
 
 def variables(module: ProbedModule) -> list[str]:
@@ -71,7 +71,7 @@ class Announcements:
                 if isinstance(message, str):
                     self.notes.append(message)
                 elif isinstance(message, int):
-                    self.signals.add(message)
+                    (self.signals.add if message > 0 else self.signals.discard)(abs(message))
                 else:
                     self.modules.append(message)
                     self.notes += message.notes

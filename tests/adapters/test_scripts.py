@@ -1,12 +1,13 @@
 """A script behaves as it does under plain Python, and a library whose hook has moved is left alone."""
 
+import contextlib
 import json
 import os
 import subprocess
 import sys
 
 import pytest
-from adapters_support import PROGRAMS, needs, run_script
+from adapters_support import FOLDER, PROGRAMS, needs, run_script
 
 import cudadbg
 from cudadbg._gpu.adapters.start import start_script
@@ -130,3 +131,26 @@ for _ in range(2):
 def test_a_script_with_children_runs_as_it_would(tmp_path, fake_driver):
     done, report = run_command(tmp_path, fake_driver, SCRIPTS["spawn"])
     assert (done.returncode, done.stdout, report["notes"]) == (0, "[2, 4]\n", [])
+
+
+@pytest.mark.parametrize(
+    ("text", "handlers"),
+    [
+        ("import readline", []),
+        ("signal.signal(signal.SIGTERM, print)", ["a handler for SIGTERM"]),
+        ("signal.signal(signal.SIGINT, signal.signal(signal.SIGINT, print))", []),
+        ("signal.signal(signal.SIGINT, print); {probe}", ["a handler for SIGINT"]),
+        ("{probe}", []),
+    ],
+)
+def test_only_handlers_that_the_script_keeps_stand_in_the_way_of_a_proof(tmp_path, fake, monkeypatch, text, handlers):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(fake))
+    monkeypatch.setenv("PYTHONPATH", str(FOLDER.parent / "gpu" / "fake"), prepend=":")
+    text = text.format(probe="from cudadbg._build.runner import Runner\nwith Runner() as runner: runner.run(['true'])")
+    (tmp_path / "main.py").write_text(f"import signal, fake_card\n{text}\nfake_card.launch('k'); fake_card.wait()\n")
+    with contextlib.ExitStack() as stack:
+        worker = start_script(tmp_path / "main.py", Options(stdin=""), print)
+        stack.callback(worker.end)
+        while not ((host := worker.host()) and host.pending):
+            assert worker.wait(0.05) is None
+        assert [each.name for each in worker.host().outsiders if "handler" in each.name] == handlers

@@ -42,4 +42,4 @@ def test_a_hang_that_the_parent_goes_on_to_end_is_left_to_it(app):
 def test_without_probes_a_dump_has_the_line(app):
     report = cudadbg.run(app, instrument=False, timeout=0.3, check=False)
     assert (report.verdict, report.cause) == ("timeout", None)
-    assert {each.line for each in report.threads} & set(CASES[NAME]["lines"])
+    assert {each["line"] for each in report.threads()} & set(CASES[NAME]["lines"])

@@ -52,8 +52,7 @@ def _watch_signal_handlers() -> None:
     @functools.wraps(install)
     def announcing(signalnum: int, handler: Any) -> Any:
         previous = install(signalnum, handler)
-        if callable(handler) and handler is not signal.default_int_handler:
-            announce_handler(signalnum)
+        announce_handler(signalnum, callable(handler) and handler is not signal.default_int_handler)
         return previous
 
     signal.signal = announcing  # type: ignore[assignment]

@@ -20,9 +20,9 @@ from cudadbg._target.worker import Outsider
 
 # A thread brings these on itself, which a blocked one cannot.
 _SYNCHRONOUS = {getattr(signal, f"SIG{name}") for name in ("SEGV", "BUS", "ABRT", "FPE", "ILL", "TRAP", "SYS", "PIPE")}
-# Python and LLVM handle these in every process, only to stop it.
+# Python, LLVM and readline handle these in any process that has them, and none to go on with its work.
 LIBRARY_SIGNALS = {
-    getattr(signal, f"SIG{name}") for name in ("INT", "HUP", "TERM", "QUIT", "USR1", "USR2", "XCPU", "XFSZ")
+    getattr(signal, f"SIG{name}") for name in ("INT", "HUP", "TERM", "QUIT", "USR1", "USR2", "XCPU", "XFSZ", "WINCH")
 }
 SHARER, DEVICE_SHARER = "another process that shares the polled memory", "another process that shares device memory"
 _DIRECT_ACCESS = re.compile(r"/dev/infiniband/|/dev/gdrdrv|/dev/nvidia-fs|\[io_uring\]|/\[aio\]")
