@@ -44,6 +44,8 @@ def measure(name, case, backend):
     options = Options(backend=backend, args=tuple(case.get("args", ())), stdin="", time_limit=PATIENCE_S)
     try:
         record = run_files([PATHS[name]], options, lambda *_: None, on_status)
+        if record.verdict == "finished":
+            return None, "finished"  # on a card, a hang that needs a race may not come
         how = "hung" if record.verdict == "hung" and record.cause else "no cause"
     except Told:
         how = "stalled"
@@ -64,8 +66,8 @@ def main():
             can_run = not case.get("managed" if options.backend == "gpu" else "heavy") and "options" not in case
             if is_chosen and can_run and case["verdict"] == "hung":
                 seconds, how = measure(name, case, options.backend)
-                print(f"{name:28}{seconds:6.2f} s  {how}", flush=True)
-                times.append(seconds)
+                print(f"{name:28}{'' if seconds is None else f'{seconds:.2f} s':>8}  {how}", flush=True)
+                times += [] if seconds is None else [seconds]
     print(f"{len(times)} programs: median {statistics.median(times):.2f} s, slowest {max(times):.2f} s")
 
 
