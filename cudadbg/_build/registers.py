@@ -10,7 +10,7 @@ from typing import NamedTuple
 from cudadbg._card import Card, blocks_per_sm
 
 _MAX_REGISTERS = 255
-_GRANULE = 8  # registers a thread
+GRANULE = 8  # registers a thread
 _ENTRY = re.compile(r"\.entry\s+(?P<name>[\w$]+)\s*(?:\([^)]*\))?(?P<directives>[^{;]*)\{")
 _LIMIT = re.compile(r"\.maxnreg\s+(\d+)")
 
@@ -60,9 +60,9 @@ def register_cap(plain: Usage, card: Card, block_warps: range = range(1, 33)) ->
     def blocks(registers: int) -> list[int]:
         return [blocks_per_sm(card, 32 * warps, registers, plain.static_shared, plain.barriers) for warps in block_warps]
 
-    least = _GRANULE * max(1, math.ceil(plain.registers / _GRANULE))
+    least = GRANULE * max(1, math.ceil(plain.registers / GRANULE))
     wanted = blocks(least)
-    return min(_MAX_REGISTERS, max(each for each in range(least, 257, _GRANULE) if blocks(each) == wanted))
+    return min(_MAX_REGISTERS, max(each for each in range(least, 257, GRANULE) if blocks(each) == wanted))
 
 
 def cap_registers(ptx: str, plain: Mapping[str, Usage], card: Card) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from cudadbg._report import ranges, roles
 from cudadbg._report.model import Cause, Dim3, Focus, Frame, Span, ThreadGroup
+from cudadbg._report.ranges import linear
 from cudadbg._state.groups import spans_of
 from cudadbg._state.places import Layout, Place
 from cudadbg._state.residents import Residents
@@ -100,11 +101,7 @@ def _faulted_thread(fault: Fault, catalogue: Catalogue) -> tuple[int, int, list[
     if not fault.launch or fault.block is None or fault.thread is None or not fault.frames:
         return None
     frames = [catalogue.frame(path, line) for path, line in fault.frames]
-    return _linear(fault.block, fault.launch.grid), _linear(fault.thread, fault.launch.block), frames
-
-
-def _linear(index: Dim3, shape: Dim3) -> int:
-    return (index[2] * shape[1] + index[1]) * shape[0] + index[0]
+    return linear(fault.block, fault.launch.grid), linear(fault.thread, fault.launch.block), frames
 
 
 def _position(index: Dim3, shape: Dim3) -> str:

@@ -112,9 +112,8 @@ class Origins:
         """Those that were launched earlier on the same buffer: their writes to it, and what decides those."""
         buffer = self._stall.arguments.memory.symbols.get(region) if isinstance(region, str) else None
         pointer = self._pointer_to(region) if isinstance(region, int) else None
-        calls = [each for each in self._past.calls if each.kind == "launch" and each.kernel != self._symbol]
-        order = self._past.order_of(self._stall)
-        for call in [each for each in calls if each.order < order or each.count > 1][::-1][:_MOST_LAUNCHES]:
+        calls = [each for each in self._past.calls_before(self._stall, "launch") if each.kernel != self._symbol]
+        for call in calls[::-1][:_MOST_LAUNCHES]:
             if not (launch := self._launch_of(call)):
                 continue
             kernel, parameters = launch.kernel, launch.kernel.entry.code.function.params
@@ -266,14 +265,9 @@ class Origins:
         return max((each for each in pairs if memory.region(each[0]) == memory.region(address)), default=(0, None))[1]
 
     def _transfers(self, region: Region) -> list[HostCall]:
-        """The fills and copies into it before this launch. In a loop, the latest from a place stands for its others."""
-        memory, order = self._stall.arguments.memory, self._past.order_of(self._stall)
-        return [
-            each
-            for each in self._past.calls
-            if each.kind in ("fill", "copy") and (each.order < order or each.count > 1)
-            if memory.region(each.address) == region
-        ]
+        """The fills and copies into it before this launch."""
+        memory, calls = self._stall.arguments.memory, self._past.calls_before(self._stall, "fill", "copy")
+        return [each for each in calls if memory.region(each.address) == region]
 
     def _place(self, call: HostCall, pattern: str) -> _Place | None:
         if not (at := self._past.place_of(call)[1]):

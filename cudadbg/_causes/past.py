@@ -70,6 +70,11 @@ class Past:
         alike = (each.id for each in self._host.pending if is_launch_of(each.launch, stall.kernel, stall.residents))
         return min(alike, default=0)
 
+    def calls_before(self, stall: Stall, *kinds: str) -> list[HostCall]:
+        """In a loop, the latest from a place stands for its others."""
+        order = self.order_of(stall)
+        return [each for each in self.calls if each.kind in kinds and (each.order < order or each.count > 1)]
+
 
 def site_of(point: Point) -> Site:
     return Site.of(point.code.name, point.instruction)

@@ -107,11 +107,11 @@ def _waiting(members: Sequence[_Member], number: int) -> str:
 def _doing(alike: Sequence[Process]) -> str:
     first, count = alike[0], len(alike)
     if first.state != "running":
-        return f"{'has' if count == 1 else 'have'} {first.state}"
+        return f"{phrases.verb(count, 'have')} {first.state}"
     if part := _waits(first):
         return f"{phrases.verb(count, 'wait')} in {part.operation} of group {part.group}{_at(part.chain, ',')}"
     if not first.main:
-        return f"{'is' if count == 1 else 'are'} still there"
+        return f"{phrases.verb(count, 'are')} still there"
     call = f" in {first.main.call}" if first.main.call else ""
     return f"{phrases.verb(count, _DOING[first.main.state])}{call}{_at(first.main.chain, '')}"
 
@@ -119,7 +119,7 @@ def _doing(alike: Sequence[Process]) -> str:
 def _without_kernel(alike: Sequence[Process]) -> str:
     launches = {each.launches for each in alike}
     after = f" after {min(launches):,} {'launch' if launches == {1} else 'launches'}" if len(launches) == 1 else ""
-    has = "has" if len(alike) == 1 else "have"
+    has = phrases.verb(len(alike), "have")
     return phrases.sentence(f"{named(alike)} {has} no kernel running{after}, and {_doing(alike)}")
 
 

@@ -28,12 +28,12 @@ from cudadbg._options import Options
 from cudadbg._probe import table
 from cudadbg._report.values import Values
 from cudadbg._target.checks import Checkup
-from cudadbg._target.debugging import Plan
 from cudadbg._target.history import Replay, ThreadId, Word
 from cudadbg._target.worker import Allocation, Ending, Launch
 
 if TYPE_CHECKING:
     from cudadbg._cpu.tools.stepper.engine import Stepper
+    from cudadbg._target.debugging import Plan
 
 
 def open_driver(card: Card, options: Options, scratch: Path) -> CpuDriver:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import ctypes
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from cudadbg._artifacts import Program
 from cudadbg._card import Card
 from cudadbg._options import Options
-from cudadbg._target.debugging import Plan
 from cudadbg._target.worker import Fault, LaunchCount
+
+if TYPE_CHECKING:
+    from cudadbg._target.debugging import Plan
 
 MAX_FRAMES = 32
 

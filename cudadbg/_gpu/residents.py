@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from cudadbg._gpu.coredump import CALLS, LANES, REGISTERS, Dump
+from cudadbg._report.ranges import linear
 from cudadbg._symbols import sass
 from cudadbg._target.dumps import DumpedLaunch, Spot
 from cudadbg._target.worker import Dim3, Frames
@@ -43,19 +44,19 @@ class _Reader:
     def _launch(self, grid: int, warps: list[tuple[int, Dim3]], multiprocessors: int) -> DumpedLaunch | None:
         if not (launch := self._dump.launch_of(grid)):
             return None
-        blocks = sorted({_linear(index, launch.grid) for _, index in warps})
+        blocks = sorted({linear(index, launch.grid) for _, index in warps})
         rows = {block: row for row, block in enumerate(blocks)}
         at = np.full((len(blocks), math.prod(launch.block)), -1, np.int32)
         spots: dict[Spot, int] = {}
         known: dict[tuple[int, bytes], int] = {}
         for section, block in warps:
-            row = at[rows[_linear(block, launch.grid)]]
+            row = at[rows[linear(block, launch.grid)]]
             lanes = self._dump.lanes(section)
             for lane, (pc, index) in enumerate(zip(lanes["pc"].tolist(), lanes["index"].tolist(), strict=True)):
                 calls = self._calls.get((section, lane))
                 if (key := (pc, self._elf.contents(calls).tobytes() if calls else b"")) not in known:
                     known[key] = spots.setdefault(self._spot(pc, section, lane), len(spots))
-                row[_linear(index, launch.block)] = known[key]
+                row[linear(index, launch.block)] = known[key]
         return DumpedLaunch(launch, list(spots), np.array(blocks, np.int64), at, multiprocessors)
 
     def _spot(self, pc: int, section: int, lane: int) -> Spot:
@@ -70,7 +71,3 @@ class _Reader:
             (base,) = struct.unpack_from("<Q", self._elf.contents(registers[0]).data, 4 * operand[0])
             word = base + operand[1], operand[2]
         return Spot(doing, cubin.functions_at(pc)[-1], offset, self._adopt(frames), exact, listing.get(offset), word)
-
-
-def _linear(index: Dim3, shape: Dim3) -> int:
-    return index[0] + shape[0] * (index[1] + shape[1] * index[2])

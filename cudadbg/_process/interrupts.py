@@ -59,12 +59,26 @@ def spaced_interrupts(seconds: float) -> Iterator[None]:
             signal.signal(signal.SIGINT, handler)
 
 
-@contextlib.contextmanager
-def interrupted_by(*numbers: signal.Signals) -> Iterator[None]:
+def interrupted_by(*numbers: signal.Signals) -> AbstractContextManager[None]:
     """Makes these signals act as Ctrl-C does, unless they are ignored, as under nohup."""
+    return _handled_by(lambda *given: (_installed or signal.default_int_handler)(*given), *numbers)
+
+
+def forwarded_to(pid: int) -> AbstractContextManager[None]:
+    """Passes on the signals by which a scheduler asks a job to save its work, unless the caller handles them."""
+
+    def forward(number: int, _frame: object) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+    return _handled_by(forward, signal.SIGUSR1, signal.SIGUSR2)
+
+
+@contextlib.contextmanager
+def _handled_by(handler: Callable[[int, FrameType | None], object], *numbers: signal.Signals) -> Iterator[None]:
     heeded = [each for each in numbers if _is_main_thread() and signal.getsignal(each) == signal.SIG_DFL]
     for each in heeded:
-        signal.signal(each, lambda *given: (_installed or signal.default_int_handler)(*given))
+        signal.signal(each, handler)
     try:
         yield
     finally:
@@ -87,24 +101,3 @@ def _behind_a_new_gate() -> Iterator[None]:
 
 def _is_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
-
-
-@contextlib.contextmanager
-def forwarded_to(pid: int) -> Iterator[None]:
-    """Passes on the signals by which a scheduler asks a job to save its work, unless the caller handles them."""
-
-    def forward(number: int, _frame: object) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, number)
-
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = [
-        each for each in (signal.SIGUSR1, signal.SIGUSR2) if is_main and signal.getsignal(each) == signal.SIG_DFL
-    ]
-    for number in numbers:
-        signal.signal(number, forward)
-    try:
-        yield
-    finally:
-        for number in numbers:
-            signal.signal(number, signal.SIG_DFL)

@@ -11,7 +11,7 @@ import numpy as np
 from cudadbg._proof.loops import inputs, stuck_loops
 from cudadbg._ptx.graphs import reachable
 from cudadbg._state.arguments import Arguments, overlap
-from cudadbg._state.residency import block_footprint
+from cudadbg._state.residency import block_footprint, has_idle_multiprocessors
 from cudadbg._state.residents import Residents
 from cudadbg._state.stall import Stall
 from cudadbg._symbols.kernels import Kernel
@@ -20,7 +20,6 @@ from cudadbg._target.worker import Card, HostState, Launch, Outsider, Work
 _SURELY_QUEUED_S = 0.6  # a launch with probes that has not shown itself for this long has not started
 _SURELY_UNSTARTED_S = 3.0  # the same for one that has none, because it is short
 _UNSEEN_BLOCK_S = 0.005
-_SMS_IN_USE = 0.75
 
 
 def is_self_contained(stall: Stall) -> bool:
@@ -150,7 +149,7 @@ def _may_gain_room(stalls: Sequence[Stall]) -> bool:
     card = stalls[0].card
     in_use = {sm for stall in stalls for sm in _multiprocessors(card, stall.residents)}
     crowded = any(stall.started < stall.residents.grid_size for stall in stalls)
-    return card.backend == "gpu" and crowded and len(in_use) < _SMS_IN_USE * card.sms
+    return card.backend == "gpu" and crowded and has_idle_multiprocessors(card, len(in_use))
 
 
 def _lacks_room(stalls: Sequence[Stall], work: Work, seconds: float) -> bool:

@@ -69,3 +69,7 @@ def callee(instruction: Instruction) -> str | None:
     """The function that a `call` names; None if it goes through a pointer."""
     target = next((operand for operand in instruction.operands if not isinstance(operand, Group)), None)
     return target.name if isinstance(target, Sym) else None
+
+
+def is_probe(instruction: Instruction) -> bool:
+    return "cdbg" in str(instruction.operands)

@@ -105,3 +105,7 @@ def position_of(spans: list[Span], block: int, thread: int) -> int:
 
 def coordinates(number: int, shape: Dim3) -> Dim3:
     return number % shape[0], number // shape[0] % shape[1], number // (shape[0] * shape[1])
+
+
+def linear(index: Dim3, shape: Dim3) -> int:
+    return index[0] + shape[0] * (index[1] + shape[1] * index[2])

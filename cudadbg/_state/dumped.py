@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from itertools import pairwise
 
 import numpy as np
 
 from cudadbg._ptx.names import function_name
 from cudadbg._report import ranges
 from cudadbg._report.model import Frame, Span, State, ThreadGroup
-from cudadbg._state.groups import in_reading_order, spans_of
+from cudadbg._state.groups import finished_blocks, in_reading_order, spans_of
+from cudadbg._state.residency import has_idle_multiprocessors
 from cudadbg._symbols.kernels import Catalogue, user_frame
 from cudadbg._target.dumps import DumpedLaunch, Spot
 from cudadbg._target.worker import Card
-
-_SMS_IN_USE = 0.75
 
 
 def chain_of(spot: Spot, catalogue: Catalogue) -> list[Frame]:
@@ -42,9 +40,8 @@ def dumped_groups(dumped: DumpedLaunch, catalogue: Catalogue, card: Card) -> lis
 def _absent(dumped: DumpedLaunch, card: Card) -> list[ThreadGroup]:
     """Blocks start in order. Those after the last resident one have exited too, if there is room for them."""
     blocks, size = math.prod(dumped.launch.grid), math.prod(dumped.launch.block)
-    started = blocks if dumped.multiprocessors < _SMS_IN_USE * card.sms else int(dumped.blocks[-1]) + 1
-    edges = pairwise([-1, *dumped.blocks.tolist(), started])
-    done, whole = [(low + 1, high - 1) for low, high in edges if high - low > 1], [(0, size - 1)]
+    started = blocks if has_idle_multiprocessors(card, dumped.multiprocessors) else int(dumped.blocks[-1]) + 1
+    done, whole = finished_blocks(dumped.blocks, started), [(0, size - 1)]
     parts: list[tuple[State, list[Span]]] = [
         ("exited", [*[Span(done, whole)] * bool(done), *spans_of(dumped.blocks, dumped.at < 0)]),
         ("unknown", [Span([(started, blocks - 1)], whole)] * (started < blocks)),

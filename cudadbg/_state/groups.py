@@ -62,13 +62,16 @@ def live_group(snapshot: Snapshot, places: list[Place], threads: Mask, most: int
     return group
 
 
+def finished_blocks(resident: NDArray[np.int64], started: int) -> Ranges:
+    return [(low + 1, high - 1) for low, high in pairwise([-1, *resident.tolist(), started]) if high - low > 1]
+
+
 def absent_groups(residents: Residents, started: int, waiting: Mask, most: int | None) -> list[ThreadGroup]:
     """The threads that have exited, and those that have not started. `waiting` are such threads in resident blocks."""
     size, blocks = residents.block_size, residents.blocks
     gone = ~residents.live & ~waiting
     gone[:, size:] = False
-    edges = np.concatenate(([-1], blocks, [started])).tolist()
-    done = [(low + 1, high - 1) for low, high in pairwise(edges) if high - low > 1]
+    done = finished_blocks(blocks, started)
     unstarted = [(started, residents.grid_size - 1)] if started < residents.grid_size else []
     groups = []
     kinds: list[tuple[State, Ranges, Mask]] = [("exited", done, gone), ("not-started", unstarted, waiting)]

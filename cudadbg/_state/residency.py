@@ -8,6 +8,11 @@ from cudadbg._state.residents import Residents
 from cudadbg._target.worker import Card
 
 _NEARLY_FULL = 0.8  # clusters leave some multiprocessors unused
+_SMS_IN_USE = 0.75
+
+
+def has_idle_multiprocessors(card: Card, in_use: int) -> bool:
+    return in_use < _SMS_IN_USE * card.sms
 
 
 def capacity(card: Card, info: KernelInfo, threads: int, dynamic_shared: int, registers: int | None = None) -> int:

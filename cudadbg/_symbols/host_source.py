@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from cudadbg._build.source import DIRECTIVE, blank
+
 _NOT_CODE = re.compile(r"""//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""")
-_DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|.)*", re.MULTILINE)
 _MACRO = re.compile(r"\s*#\s*define\s+(\w+)\s+(\S[\s\S]*)")
 _CONTROL = re.compile(r"(?:else\s+)?(for|while|if|switch)\b")
 _OPENS_BLOCK = re.compile(r"^(?:else|do|try|extern)?$|\)[\w\s]*$|^(?:typedef\s+)?(?:struct|class|namespace)\b[^=]*$")
@@ -55,13 +56,13 @@ def names_in(expression: str) -> list[Name]:
 
 class HostSource:
     def __init__(self, text: str) -> None:
-        text = _NOT_CODE.sub(lambda each: _blank(each[0]), text)
+        text = _NOT_CODE.sub(lambda each: blank(each[0]), text)
         macros = [
             Statement(text.count("\n", 0, each.start()) + 1, f"auto {macro[1]} = {macro[2]}")
-            for each in _DIRECTIVE.finditer(text)
+            for each in DIRECTIVE.finditer(text)
             if (macro := _MACRO.match(each[0]))
         ]
-        code = _statements(_DIRECTIVE.sub(lambda each: _blank(each[0]), text))
+        code = _statements(DIRECTIVE.sub(lambda each: blank(each[0]), text))
         self._statements = sorted([*macros, *code], key=lambda each: each.line)
 
     def statements_on(self, line: int) -> list[Statement]:
@@ -159,7 +160,3 @@ def _end(text: str, start: int, separators: str) -> int:
         if depth < 0 or (not depth and (text[at] in separators or text.startswith(">>>", at))):
             return at
     return len(text)
-
-
-def _blank(text: str) -> str:
-    return re.sub(r"[^\n]", " ", text)

@@ -53,7 +53,6 @@ class _Marker:
             for name in effects.written(each):
                 self._writers.setdefault(name, []).append(each)
         self._statements = sorted({*self._line_starts(), *self._loop_starts()})
-        self._truths = list(routine.truths())
 
     def mark(self) -> None:
         routine, kept = self._routine, self._routine.kept
@@ -112,7 +111,7 @@ class _Marker:
             text = f"mov.b{_width(variable)} {value_register(number)}, {source.partition('@')[0]};"
             return text + f" mov.pred {flag_register(number)}, 1;" * (is_new or source not in homes)
 
-        for each, name, _ in self._truths if variable.type.size == 1 else ():
+        for each, name, _ in self._routine.truths if variable.type.size == 1 else ():
             if name == variable.name and self._visible(name, each.index) is variable:
                 self._edits.insert(each.end, copy(effects.written(each)[0], [each]), _AFTER_WRITE)
                 assigned.add(each.index)

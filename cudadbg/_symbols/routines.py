@@ -185,7 +185,11 @@ class Routine:
             found.setdefault((call.scope, call.file, call.line), index)
         return found
 
-    def truths(self) -> Iterator[tuple[Instruction, str, bool]]:
+    @cached_property
+    def truths(self) -> list[tuple[Instruction, str, bool]]:
+        return list(self._find_truths())
+
+    def _find_truths(self) -> Iterator[tuple[Instruction, str, bool]]:
         """Where a statement such as `done = a < b;` gets its value: the name, and whether it declares a `bool`.
 
         The compiler leaves these out of its DWARF.
@@ -198,7 +202,7 @@ class Routine:
             # Statements that share a line share a column too, so only the last can be told.
             text = re.sub(r";[\s}]*$", "", self.code.text_at(*each.loc[:2])).rpartition(";")[2].strip()
             later = (other for other in code[each.index + 1 :] if other.op not in ("mov", "bra", STATEMENT))
-            following = next((other.loc for other in later if "cdbg" not in str(other.operands)), None)
+            following = next((other.loc for other in later if not effects.is_probe(other)), None)
             is_last = not following or (following.line and following[:2] != each.loc[:2])
             outline = re.sub(r"\([^()]*\)", "", re.sub(r"\([^()]*\)", "", text))
             if (
@@ -211,7 +215,7 @@ class Routine:
     @cached_property
     def _lost_truths(self) -> dict[Scope, list[Variable]]:
         found: dict[Scope, list[Variable]] = {}
-        for each, name, is_declared in self.truths():
+        for each, name, is_declared in self.truths:
             scope = self.scopes_at(each.index)[-1]
             if is_declared and each.loc and all(other.name != name for other in scope.variables):
                 place = Location(Register(effects.written(each)[0]))
@@ -225,5 +229,5 @@ class Routine:
     def _is_assigned_once(self, variable: Variable) -> bool:
         assert variable.declared
         lines = {each.loc[:2] for each in self.function.instructions if each.loc}
-        traced = {each.loc[:2] for each, name, _ in self.truths() if name == variable.name and each.loc}
+        traced = {each.loc[:2] for each, name, _ in self.truths if name == variable.name and each.loc}
         return not any(assigns(self.code.text_at(*each), variable.name) for each in lines - traced)

@@ -63,7 +63,6 @@ class StackFrame(NamedTuple):
     file: str
     line: int
     arguments: str
-    is_inlined: bool
     key: tuple[int, int]  # the same for as long as the call lasts
 
 

@@ -76,7 +76,12 @@ def run_on_cpu(program, blocks, threads, arguments):
     signature = Signature(KernelLibrary(module, None, ""), kernel, None)
     binding = signature.bind([value for _, value in pairs])
     library = SimpleNamespace(
-        options=Options(backend="cpu"), card=named_card(None), notes=[], shown_notes=set(), sources=[source]
+        options=Options(backend="cpu"),
+        card=named_card(None),
+        notes=[],
+        shown_notes=set(),
+        sources=[source],
+        is_debuggable=False,
     )
     shape = Launch(kernel.symbol, (blocks, 1, 1), (threads, 1, 1), None, 64, False, binding.parameters)
     launch(library, signature, binding, shape, 30)

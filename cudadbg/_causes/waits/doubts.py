@@ -33,9 +33,8 @@ def about_queued(wait: Wait, wanted: Wanted, absent: Absent, past: Past) -> Iter
     if not own and absent.work.after and absent.offer.cohort.arguments.kernel is wait.stall.kernel:
         own = [absent.offer.point]  # in a loop of launches, the next nearly always has the write that this one lacks
     yield from (facts.OwnWrite(wait.line(each)) for each in own[:1])
-    kernel, order = absent.offer.cohort.arguments.kernel, past.order_of(wait.stall)
-    calls = (each for each in past.calls if each.kind == "launch" and each.kernel == kernel.info.symbol)
-    if not own and absent.work.after and any(each.order < order or each.count > 1 for each in calls):
+    kernel, earlier = absent.offer.cohort.arguments.kernel, past.calls_before(wait.stall, "launch")
+    if not own and absent.work.after and any(each.kernel == kernel.info.symbol for each in earlier):
         yield facts.Recurring(kernel.name)
 
 

@@ -123,9 +123,7 @@ def wiped_count(wait: Wait, wanted: Wanted, past: Past) -> Iterator[facts.Wiped]
 
 def may_be_left_over(wait: Wait, wanted: Wanted, past: Past) -> bool:
     """Without a replay, what it started as is not known once anything has been launched before."""
-    order = past.order_of(wait.stall)
-    is_later = any(each.kind == "launch" and (each.order < order or each.count > 1) for each in past.calls)
-    return is_later and not history_of(wait, wanted, past)
+    return bool(past.calls_before(wait.stall, "launch")) and not history_of(wait, wanted, past)
 
 
 def _is_bytewise(call: HostCall, size: int) -> bool:

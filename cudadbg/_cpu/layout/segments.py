@@ -204,7 +204,7 @@ def _append(pieces: list[Piece], piece: Piece) -> Piece:
 
 
 def _exposure(instruction: Instruction) -> int:
-    is_own = instruction.space in ("local", "param", "const") or "cdbg" in str(instruction.operands)
+    is_own = instruction.space in ("local", "param", "const") or effects.is_probe(instruction)
     if is_own or instruction.op not in ("ld", "st", "atom", "red", "mbarrier"):
         return 0
     is_strong = instruction.op not in ("ld", "st") or not _POLLING_MODS.isdisjoint(instruction.mods)

@@ -95,7 +95,7 @@ def _have_all_repeated(executor: Executor, state: Repeats) -> bool:
 
 def _mark(kernel: Kernel, lists: list[np.ndarray]) -> None:
     for number, (frame, piece) in enumerate(kernel.program.segments):
-        own = [each for each in piece.instructions if "cdbg" not in str(each.operands)]
+        own = [each for each in piece.instructions if not effects.is_probe(each)]
         if piece.ending == Ending.LATCH:
             lists.append(_live_registers(frame, piece))
             mark = lists[-1].ctypes.data

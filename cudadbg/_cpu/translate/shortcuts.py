@@ -16,6 +16,7 @@ from cudadbg._cpu.machine.records import HINTS, Block, Machine, Region, Space, W
 from cudadbg._cpu.translate.emitter import Emitter
 from cudadbg._cpu.translate.ir import Value
 from cudadbg._cpu.translate.routines import Access, is_watched, prefetch
+from cudadbg._ptx import effects
 from cudadbg._ptx.model import Instruction
 
 _USUALLY = 100
@@ -29,7 +30,7 @@ class _Pattern(NamedTuple):
 
 def may_have_one(instruction: Instruction) -> bool:
     is_access = instruction.op in ("ld", "st") and instruction.space in ("global", "shared", "const")
-    return is_access and "cdbg" not in str(instruction.operands)
+    return is_access and not effects.is_probe(instruction)
 
 
 def applies(e: Emitter, access: Access) -> bool:

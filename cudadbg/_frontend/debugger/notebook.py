@@ -76,7 +76,7 @@ class NotebookDebugger:
 
     def defined(self, library: Library, parsed: argparse.Namespace) -> None:
         self._offered = library
-        if library.options.debug and library.card.backend == "cpu" and not library.options.sanitize:
+        if library.is_debuggable:
             commands = self._commands()
             for line in parsed.ex or ():
                 commands.attempt(line)

@@ -53,9 +53,6 @@ class Scene:
     def type_of(self, text: str) -> str:
         raise NotImplementedError
 
-    def info(self, command: str) -> str:
-        raise NotImplementedError
-
 
 class LiveScene(Scene):
     def __init__(self, ask: Callable[..., Any], stop: Stop, focus: Focus, record: Record | None) -> None:
@@ -160,7 +157,7 @@ class SavedScene(Scene):
         self._thread: ThreadValues = thread
         self.focus, self.level = focus, 0
         self.stack = [
-            StackFrame(each.function, each.file, each.line, _arguments(each.variables), False, (each.level, 0))
+            StackFrame(each.function, each.file, each.line, _arguments(each.variables), (each.level, 0))
             for each in thread.calls
         ]
 
@@ -191,9 +188,6 @@ class SavedScene(Scene):
     def type_of(self, text: str) -> str:
         with self._reading() as call:
             return printing.type_name(expressions.parse(text, call, partial(evaluate, reader=call)).type)
-
-    def info(self, command: str) -> str:
-        return info.answer(self.record, f"info {command}")
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[SavedCall]:

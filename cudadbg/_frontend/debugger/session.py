@@ -155,11 +155,6 @@ class Session:
         live = self.live
         return bool(live and live is not before and live.stop.reason == "step" and live.focus == plan.focus)
 
-    def interrupt(self) -> None:
-        """From another thread."""
-        if run := self._run:
-            run.inferior.interrupt()
-
     def ask(self, method: str, *arguments: object) -> Any:
         assert self._run
         try:

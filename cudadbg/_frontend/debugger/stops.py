@@ -72,7 +72,12 @@ def announce(
     frame = scene.stack[0]
     if stop.reason == "breakpoint":
         yield f"{hit[0].kind} {hit[0].spec.number}, {frame_line(scene, 0)}"
-    elif stop.reason != "step" or not is_same or not before or before.frame[::5] != frame[::5]:
+    elif (
+        stop.reason != "step"
+        or not is_same
+        or not before
+        or (before.frame.function, before.frame.key) != (frame.function, frame.key)
+    ):
         yield frame_line(scene, 0)
     yield source_line(texts, frame.file, frame.line)
 

@@ -105,7 +105,7 @@ class KernelsTarget(Target):
         self.launcher: DebuggedLauncher | None = None
 
     def modules(self) -> Sequence[ProbedModule]:
-        if not self.options.debug or self.library.card.backend != "cpu" or self.options.sanitize:
+        if not self.library.is_debuggable:
             raise UsageError("To debug these kernels, run their cell again as %%cuda --debug --backend cpu.")
         return [each.library.module for each in self.library.compiled()]
 

@@ -58,7 +58,7 @@ def launch(library: Library, signature: Signature, binding: Binding, shape: Laun
     if (timeout := timeout or options.timeout or deadline.seconds) != options.timeout:
         options = dataclasses.replace(options, timeout=timeout)
     transfer = Transfer(signature, binding.arrays)
-    if options.debug and library.card.backend == "cpu" and not options.sanitize and current.is_loaded():
+    if library.is_debuggable and current.is_loaded():
         from cudadbg._frontend.debugger import launches
 
         return launches.launch(current.commands(), library, signature, transfer, shape, _QUICK_S, timeout)

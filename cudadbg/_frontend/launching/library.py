@@ -47,6 +47,10 @@ class Library:
             for signature in filter(_is_instance, signatures)
         }
 
+    @property
+    def is_debuggable(self) -> bool:
+        return self.options.debug and self.card.backend == "cpu" and not self.options.sanitize
+
     def instance(self, name: str, arguments: Sequence[str]) -> Signature:
         expression = f"{name}<{', '.join(arguments)}>"
         if _squeezed(expression) not in self._instances:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from cudadbg._artifacts import ProbedModule, SourceFile
+from cudadbg._build.registers import GRANULE
 from cudadbg._build.tree import STABLE_FOLDER
 from cudadbg._gpu.link import Grant, Petition, Wish
 from cudadbg._gpu.loading import lines
@@ -22,7 +23,6 @@ from cudadbg._ptx.files import file_table
 from cudadbg._symbols.cubin import Cubin
 
 MAX_PTX_BYTES = 4 << 20  # probing takes about 2 s a megabyte
-_GRANULE = 8  # registers
 _OWN_CHOICE = re.compile(r"(?:^|\s)(?:-(?:arch|m|o)[ =]\S+|-m64|-lineinfo|--generate-line-info|-v|--verbose)(?=\s|$)")
 _LOC = re.compile(r"^\s*\.loc\s", re.M)
 
@@ -125,5 +125,5 @@ def _require_alike(module: ProbedModule, registers: dict[str, int]) -> None:
     if not module.kernels.keys() <= registers.keys():
         raise ValueError("its PTX has other kernels than its machine code")
     for name, kernel in module.kernels.items():
-        if math.ceil((kernel.plain_registers or 0) / _GRANULE) > math.ceil(registers[name] / _GRANULE):
+        if math.ceil((kernel.plain_registers or 0) / GRANULE) > math.ceil(registers[name] / GRANULE):
             raise ValueError("this toolkit's assembler would give it more registers")

@@ -8,6 +8,7 @@ import anywidget
 import traitlets
 
 from cudadbg._views.html.static import asset
+from cudadbg._views.notebook.display import widget_bundle
 
 
 class DebuggerWidget(anywidget.AnyWidget):
@@ -23,8 +24,7 @@ class DebuggerWidget(anywidget.AnyWidget):
     def show(self) -> None:
         from IPython.display import display
 
-        view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
-        display({"text/plain": "", "application/vnd.jupyter.widget-view+json": view}, raw=True)  # type: ignore[no-untyped-call]
+        display(widget_bundle(self, ""), raw=True)  # type: ignore[no-untyped-call]
 
     def retire(self) -> None:
         self.close()

@@ -56,7 +56,7 @@ def show(record: Record, output: _Output | None = None) -> None:
 
     from cudadbg._views.notebook.widget import open_inspector
 
-    _Output().show(_widget_bundle(open_inspector(record, marker), ""))
+    _Output().show(widget_bundle(open_inspector(record, marker), ""))
 
     if record.verdict != "finished":
         from cudadbg._views.plots.picture import report_pictures
@@ -92,7 +92,7 @@ class RunDisplay:
             import ipywidgets
 
             self._live = ipywidgets.HTML(live.status_html(status))
-            self._output.show(_widget_bundle(self._live, status_line(status)))
+            self._output.show(widget_bundle(self._live, status_line(status)))
         else:
             self._live.value = live.status_html(status)
 
@@ -127,5 +127,5 @@ class RunDisplay:
         return view is not None
 
 
-def _widget_bundle(widget: Any, plain: str) -> Bundle:
+def widget_bundle(widget: Any, plain: str) -> Bundle:
     return {"text/plain": plain, _WIDGET_VIEW: {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}}

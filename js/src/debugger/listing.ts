@@ -1,12 +1,12 @@
 import { h } from "../dom";
+import { union } from "../ranges";
 import type { Lane, Send, Sources, State } from "./state";
 
 /** As "0–3, 8". */
 function runs(lanes: Lane[]): string {
-  const all = lanes.map(({ lane }) => lane).sort((a, b) => a - b);
-  const firsts = all.filter((lane) => !all.includes(lane - 1));
-  const lasts = all.filter((lane) => !all.includes(lane + 1));
-  return firsts.map((first, at) => (first === lasts[at] ? first : `${first}–${lasts[at]}`)).join(", ");
+  return union(lanes.map(({ lane }) => [lane, lane]))
+    .map(([first, last]) => (first === last ? first : `${first}–${last}`))
+    .join(", ");
 }
 
 /** The source, with a gutter for breakpoints, and on each line the lanes that are there. */

@@ -1,4 +1,4 @@
-import { h } from "../dom";
+import { h, section } from "../dom";
 
 /** A thread whose variables the report keeps. `cudadbg/_views/html/variables.py` builds it. */
 export interface KeptThread {
@@ -23,6 +23,5 @@ export function variablesPanel(threads: KeptThread[]): HTMLElement | false {
     );
   chooser.addEventListener("change", show);
   show();
-  const head = h("div.cd-head", {}, h("span.cd-title", { role: "heading", "aria-level": 3 }, "Variables"), chooser);
-  return threads.length > 0 && h("section.cd-panel.cd-variables", { "aria-label": "Variables" }, head, body);
+  return threads.length > 0 && section("variables", "Variables", [chooser], body);
 }

@@ -13,6 +13,7 @@ from cudadbg._analysis.dataflow import Code
 from cudadbg._analysis.memory import Access, has_same_address, read_by, written_by
 from cudadbg._cpu.layout.program import Program
 from cudadbg._cpu.tools.checks.state import Site
+from cudadbg._ptx import effects
 from cudadbg._ptx.graphs import reachable
 from cudadbg._ptx.model import Imm, Instruction
 from cudadbg._target.worker import Frames
@@ -93,7 +94,7 @@ def _lock_flags(swap: Access) -> int:
         or not is_invariant(code, loop, swap.address.base or Imm(0))
     ):
         return 0
-    writes = [each for each in code.body(loop) if written_by(code, each) and "cdbg" not in str(each.operands)]
+    writes = [each for each in code.body(loop) if written_by(code, each) and not effects.is_probe(each)]
     return Site.TAKES_LOCK | Site.WAITS_FOR_LOCK * (writes == [instruction])
 
 

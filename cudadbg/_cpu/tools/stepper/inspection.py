@@ -54,9 +54,7 @@ class Inspection:
             ]
             scope = call.activation.scope
             key = call.frame, call.routine.indices(scope.span if scope else None).start
-            frames.append(
-                StackFrame(function, file, line, ", ".join(arguments), bool(scope and scope.called_from), key)
-            )
+            frames.append(StackFrame(function, file, line, ", ".join(arguments), key))
         return frames
 
     def variables(self, focus: Focus, level: int) -> list[Value]:
@@ -100,7 +98,8 @@ class Inspection:
 
     def groups(self, launch: int, block: int | None = None, warp: int | None = None) -> list[ThreadGroup]:
         """Of the whole launch, or the live threads of one warp."""
-        residents, size = self.residents(launch), prod(self.residents(launch).running.launch.block)
+        residents = self.residents(launch)
+        size = prod(residents.running.launch.block)
         masks: dict[tuple[model.State, tuple[Frame, ...]], dict[int, int]] = {}  # the threads of each block, as bits
         live: dict[int, int] = {}
         for row in residents.select(block, warp):

@@ -9,10 +9,9 @@ from __future__ import annotations
 
 import contextlib
 import os
-import socket
 from collections.abc import Iterator
 from dataclasses import dataclass
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import Connection, Pipe, wait
 from multiprocessing.reduction import send_handle
 from typing import Any, NamedTuple
 
@@ -81,7 +80,7 @@ class Past:
 
     def checkpoint(self, position: Position) -> None:
         """From the callback, in the scheduler's own turn. It returns in each errand's process too, with `copy` set."""
-        ours, theirs = _pipe()
+        ours, theirs = Pipe()
         try:
             pid = os.fork()
         except OSError:  # the past is then further away, or out of reach
@@ -223,7 +222,7 @@ class Past:
         return made
 
     def _errand(self, checkpoint: _Checkpoint, errand: Skip | Scan | Visit) -> Connection:
-        ours, theirs = _pipe()
+        ours, theirs = Pipe()
         with theirs:
             checkpoint.link.send(errand)
             send_handle(checkpoint.link, theirs.fileno(), 0)
@@ -243,11 +242,6 @@ class Past:
             if not isinstance(message, More):
                 return message
             copy.send(history.entries[(start := message.entry - history.first) : start + _BATCH])
-
-
-def _pipe() -> tuple[Connection, Connection]:
-    ours, theirs = socket.socketpair()
-    return Connection(ours.detach()), Connection(theirs.detach())
 
 
 @contextlib.contextmanager
